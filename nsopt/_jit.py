@@ -1,0 +1,81 @@
+"""The one place that configures numba: caching, and the notice that compiling has begun."""
+
+import functools
+import hashlib
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# These let sums vectorise. Infinities and NaN keep their meaning.
+_REORDER = {"reassoc", "contract", "nsz"}
+_IMPORT = re.compile(r"^from (nsopt[\w.]*\._\w+) import", re.MULTILINE)
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, and cache it on disk.
+
+    Kernels allocate nothing: callers pass work arrays in. That lets numba drop reference
+    counting, which otherwise dominates both the compile time and the cost of small calls.
+    Kernels return scalars only, because numba turns a Ctrl-C that arrives while it builds an
+    array for Python into a SystemError.
+    """
+    return _compile(function, cache=True)
+
+
+def inner(function: F) -> F:
+    """Compile a function that only kernels call. It is cached as a part of them."""
+    return _compile(function, cache=False, no_cpython_wrapper=True)
+
+
+def vectorised(function: F) -> F:
+    """Like `inner`, for a short loop whose sum may be reordered."""
+    return _compile(function, cache=False, no_cpython_wrapper=True, fastmath=_REORDER)
+
+
+def _compile(function: F, *, cache: bool, **options: Any) -> F:
+    options = {"fastmath": False, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    jit = functools.partial(numba.njit, _nrt=False, nogil=True, **options)
+    if cache:
+        try:
+            # numba names cache files after the function, and watches only its own file. With a
+            # digest in the name, a change to a callee or a NamedTuple elsewhere is seen too.
+            function.__qualname__ += "_" + _digest(function.__module__)
+            return cast(F, jit(cache=True)(function))
+        except (OSError, RuntimeError):  # no source, or no writable cache folder
+            pass
+    return cast(F, jit(cache=False)(function))
+
+
+@functools.cache
+def _digest(module: str) -> str:
+    """Hash a module's source together with the private nsopt modules that it imports."""
+    source = Path(sys.modules[module].__file__ or "").read_text(encoding="utf-8")
+    imported = [_digest(name) for name in _IMPORT.findall(source) if name in sys.modules]
+    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:12]
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Explains the pause, once, to a person at a terminal."""
+
+    shown = False
+
+    def on_start(self, compiling: Any) -> None:
+        module = compiling.data["dispatcher"].py_func.__module__ or ""
+        if self.shown or not module.startswith("nsopt."):
+            return
+        self.shown = True
+        if sys.stderr is not None and sys.stderr.isatty():
+            print("nsopt: compiling the solvers for this machine (about 20 s)", file=sys.stderr)
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

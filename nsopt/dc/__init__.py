@@ -1,0 +1,1 @@
+"""DC functions, expressions and their compiled evaluator."""

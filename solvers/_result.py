@@ -1,0 +1,116 @@
+"""What every solver returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from numpy.typing import NDArray
+
+from nsopt._typing import Floats
+
+if TYPE_CHECKING:
+    from nsopt.dc import Expression, Layout
+
+Status = Literal[
+    "optimal",
+    "stationary",
+    "critical",
+    "max_iter",
+    "time_limit",
+    "stopped",
+    "unbounded",
+    "infeasible",
+    "numerical_error",
+]
+
+MESSAGES: dict[Status, str] = {
+    "optimal": "Proved a global minimum, to within tol.",
+    "stationary": "Reached an approximately Clarke stationary point. It need not be global.",
+    "critical": "Reached a critical point, where f1 and f2 share a subgradient.",
+    "max_iter": "Ran out of iterations. Raise max_iter, or loosen tol.",
+    "time_limit": "Ran out of time. Raise time_limit, or loosen tol.",
+    "stopped": "Stopped by the callback.",
+    "unbounded": "The objective falls without bound. Check its signs, or add bounds.",
+    "infeasible": "No point satisfies the bounds and constraints.",
+    "numerical_error": "Rounding error stopped the progress. Rescale the problem, or loosen tol.",
+}
+
+
+class History(Mapping[str, NDArray[Any]]):
+    """The course of a run, as arrays with one entry per iteration. Entry 0 is the start.
+
+    Every history has ``fun``, ``nfev``, ``time`` (seconds) and ``stationarity``. A solver may add
+    series of its own. Read one as ``history.fun`` or ``history["fun"]``.
+    """
+
+    def __init__(self, series: Mapping[str, NDArray[Any]]) -> None:
+        self._series = dict(series)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._series[name]
+
+    def __getattr__(self, name: str) -> NDArray[Any]:
+        if name.startswith("_") or name not in self._series:
+            raise AttributeError(f"the history has no series {name!r}")
+        return self._series[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._series)
+
+    def __len__(self) -> int:
+        return len(self._series)
+
+    def __repr__(self) -> str:
+        return f"History({len(self['fun'])} entries of {', '.join(self)})"
+
+
+@dataclass(eq=False, kw_only=True)
+class Result:
+    """The outcome of a run, however it ended.
+
+    ``result[w]`` is the value of the variable, or of any expression, ``w`` at ``x``.
+
+    Attributes
+    ----------
+    x : ndarray
+        The best point accepted. It lists the variables in the order of their creation.
+    fun : float
+        The objective at ``x``.
+    status : str
+        Why the run ended. ``"optimal"`` means a proved global minimum.
+    message : str
+        The status in words, with a remedy where there is one.
+    nit, nfev : int
+        Iterations, and evaluations of the objective.
+    time : float
+        Seconds spent, without compiling.
+    bound : float
+        A proved lower bound on the global minimum, or ``-inf``.
+    violation : float
+        The most by which ``x`` breaks a bound or a constraint.
+    history : History
+    """
+
+    x: Floats
+    fun: float
+    status: Status
+    message: str
+    nit: int
+    nfev: int
+    time: float
+    history: History = field(repr=False)
+    bound: float = float("-inf")
+    violation: float = 0.0
+    _layout: Layout | None = field(default=None, repr=False)
+
+    @property
+    def success(self) -> bool:
+        """Whether the status is ``"optimal"``, ``"stationary"`` or ``"critical"``."""
+        return self.status in ("optimal", "stationary", "critical")
+
+    def __getitem__(self, expression: Expression) -> Any:
+        if self._layout is None:
+            raise KeyError("this problem has no Variables; read result.x")
+        return self._layout.value(expression, self.x)

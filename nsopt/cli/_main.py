@@ -1,0 +1,97 @@
+"""Parse the command line, run a command, and report its failure in one line.
+
+A command is a module with a docstring (its help), ``EXAMPLES``, ``add_arguments(parser)`` and
+``run(args)``. It imports NumPy and all that is slower only when it runs, so help comes at once.
+"""
+
+import argparse
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from nsopt import __version__
+from nsopt.cli._output import tell
+
+COMMANDS: list[str] = []
+
+EXAMPLES = """\
+nsopt cv musk1 --model mil
+nsopt info train.csv
+nsopt fit train.csv --model svm --tune --output model.nsopt
+nsopt predict model.nsopt new.csv --output predictions.csv
+nsopt cv --help
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"nsopt: error: {message}; see '{self.prog} --help'\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the ``nsopt`` command with these arguments, and return its exit status."""
+    args = _parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            args.run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        tell("nsopt: interrupted")
+        return 130
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if args.traceback:
+            raise
+        tell(f"nsopt: error: {_explain(error)}")
+        return 1
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="nsopt",
+        description="Train, tune, evaluate and apply classifiers built on DC optimisation.",
+        epilog=_epilog(EXAMPLES),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"nsopt {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = import_module(f"nsopt.cli._{name}")
+        description = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=description.partition("\n")[0],
+            description=description,
+            epilog=_epilog(module.EXAMPLES),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.add_argument("--traceback", action="store_true", help="show where an error arose")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def _epilog(examples: str) -> str:
+    return "examples:\n" + "".join(f"  {line}\n" for line in examples.strip().splitlines())
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    message = re.sub(r"\s*\n\s*", " ", str(error).strip())
+    if isinstance(error, ValueError | ImportError | OSError):
+        return message
+    return f"{type(error).__name__}: {message} (--traceback shows where)"
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    tell(f"nsopt: warning: {message}")

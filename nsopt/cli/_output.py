@@ -1,0 +1,94 @@
+"""Results go to standard output or to a file, and all else to standard error."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+
+T = TypeVar("T")
+
+
+def tell(message: str) -> None:
+    """Print a remark on standard error, with the reader's options spelt as flags."""
+    _print(re.sub(r"`(\w+)=([^`]*)`", _as_flag, message), sys.stderr)
+
+
+def show(text: str = "") -> None:
+    """Print a result on standard output."""
+    _print(text, sys.stdout)
+
+
+def show_json(result: object) -> None:
+    """Print a result as JSON. It may hold NumPy values."""
+    print(json.dumps(result, indent=2, default=_plain))
+
+
+def show_table(rows: Iterable[Sequence[object]]) -> None:
+    """Print rows with their columns aligned."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        show("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def progress(steps: Iterable[T], total: int, unit: str) -> Iterator[T]:
+    """Iterate, with a progress bar if standard error is a terminal."""
+    from tqdm import tqdm
+
+    yield from tqdm(steps, total=total, unit=unit, leave=False, disable=None)
+
+
+def check_writable(path: Path, *inputs: str | Path) -> None:
+    """Refuse, before any work is done, an output that cannot be written or that is an input."""
+    if path.is_dir():
+        raise ValueError(f"{path}: this is a folder; name a file")
+    if not path.parent.is_dir():
+        raise ValueError(f"{path}: the folder {path.parent} does not exist")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise ValueError(f"{path}: no permission to write")
+    if path.is_file() and any(Path(other).exists() and path.samefile(other) for other in inputs):
+        raise ValueError(f"{path}: the output would overwrite an input")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only if the block succeeds."""
+    if path.exists() and not path.is_file():  # a pipe or a device
+        yield path
+        return
+    path = path.resolve()
+    draft = path.with_name(f".{secrets.token_hex(8)}{path.suffix}")
+    try:
+        yield draft
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _as_flag(option: re.Match[str]) -> str:
+    name, value = option.groups()
+    if name == "allow_missing":
+        return "--impute"
+    value = {"True": "", "False": "none"}.get(value, value)
+    if re.fullmatch(r"'\w+'", value):
+        value = value[1:-1]
+    return f"--{name.replace('_', '-')} {value}".strip()
+
+
+def _print(text: str, stream: TextIO) -> None:
+    """Print text from a user's file safely: no terminal codes, and in any locale."""
+    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+
+
+def _plain(value: Any) -> object:
+    return value.tolist() if hasattr(value, "tolist") else repr(value)

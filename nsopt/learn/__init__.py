@@ -1,1 +1,15 @@
 """scikit-learn estimators for the DC classifiers."""
+
+from nsopt.learn._base import DCClassifier
+from nsopt.learn._instances import InstanceTransformer
+from nsopt.learn._mil import MILClassifier
+from nsopt.learn._svm import SVMClassifier
+from nsopt.learn._training import TrainingData
+
+__all__ = [
+    "DCClassifier",
+    "InstanceTransformer",
+    "MILClassifier",
+    "SVMClassifier",
+    "TrainingData",
+]

@@ -1,0 +1,143 @@
+"""Rows and bags as the user gives them, turned into one float64 matrix."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import validate_data
+
+from nsopt._typing import Ints, Matrix
+
+
+def read_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
+    """Check one sample a row. With `reset` record the features, otherwise compare them."""
+    if holds_bags(X):
+        raise ValueError(
+            f"{type(estimator).__name__} takes one 2-D array with a row for each sample, but X "
+            "holds bags; for those use a multiple-instance model, such as MILClassifier"
+        )
+    X = validate_data(
+        estimator,
+        X,
+        reset=reset,
+        accept_sparse="csr",
+        dtype=np.float64,
+        order="C",
+        ensure_all_finite=False,
+    )
+    X = sp.csr_array(X) if sp.issparse(X) else X
+    _check_finite(X, None)
+    return X
+
+
+def read_bags(estimator: Any, bags: Any, *, reset: bool) -> tuple[Matrix, Ints]:
+    """Like `read_rows`, for bags. Return all the instances, and the bag of each."""
+    bags = check_bags(bags)
+    validate_data(estimator, bags[0], reset=reset, skip_check_array=True)
+    X = stack(bags)
+    groups = np.repeat(np.arange(len(bags)), [bag.shape[0] for bag in bags])
+    _check_finite(X, groups)
+    return X, groups
+
+
+def holds_bags(X: Any) -> bool:
+    """Whether X is a sequence of 2-D things, judging by its first."""
+    if sp.issparse(X) or getattr(X, "ndim", None) in (0, 2):
+        return False
+    try:
+        return np.ndim(next(iter(X))) == 2
+    except (TypeError, StopIteration):
+        return False
+    except ValueError:  # nested lists of unequal lengths, so deeper than a row
+        return True
+
+
+def check_bags(bags: Any) -> list[Any]:
+    """List the bags, and check that they are 2-D, not empty, and have the same columns."""
+    if sp.issparse(bags) or getattr(bags, "ndim", None) == 2:
+        raise ValueError(
+            "expected a list of bags, each a 2-D array of instances, but got one 2-D array; "
+            "split it by bag, or pass [X] if it is a single bag"
+        )
+    if not np.iterable(bags) or isinstance(bags, str | dict):
+        raise TypeError(f"expected a list of bags, each a 2-D array, not {type(bags).__name__}")
+    bags = [bag if hasattr(bag, "shape") else _as_array(bag, i) for i, bag in enumerate(bags)]
+    if not bags:
+        raise ValueError("the list of bags is empty")
+    for i, bag in enumerate(bags):
+        _check_shape(bag.shape, i, bags[0].shape)
+    tables = [(i, list(bag.columns)) for i, bag in enumerate(bags) if hasattr(bag, "columns")]
+    for i, columns in tables:
+        if columns != tables[0][1]:
+            raise ValueError(
+                f"the columns of bag {i} differ in name or order from those of bag {tables[0][0]}"
+            )
+    return bags
+
+
+def stack(bags: list[Any]) -> Matrix:
+    """Copy checked bags into one matrix, which is sparse if any of them is."""
+    if any(not isinstance(bag, np.ndarray) and sp.issparse(bag) for bag in bags):
+        parts = [
+            sp.csr_array(bag if sp.issparse(bag) else _real(bag, i)) for i, bag in enumerate(bags)
+        ]
+        return sp.vstack(parts, format="csr").astype(np.float64, casting="same_kind", copy=False)
+    X = np.empty((sum(bag.shape[0] for bag in bags), bags[0].shape[1]))
+    try:
+        return np.concatenate(bags, out=X)
+    except TypeError:  # objects or text, which may yet be numbers
+        return np.concatenate([_real(bag, i) for i, bag in enumerate(bags)], out=X)
+
+
+def first_instances(groups: Ints) -> Ints:
+    """The row at which each bag begins."""
+    return np.flatnonzero(np.diff(groups, prepend=-1))
+
+
+def _as_array(bag: Any, index: int) -> Any:
+    try:
+        return np.asarray(bag)
+    except ValueError:
+        raise ValueError(f"the instances of bag {index} have different widths") from None
+
+
+def _real(bag: Any, index: int) -> Any:
+    if np.iscomplexobj(bag):
+        raise ValueError(f"bag {index} holds complex numbers")
+    try:
+        return np.asarray(bag, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"bag {index} holds a value that is not a number: {error}") from None
+
+
+def _check_shape(shape: tuple[int, ...], index: int, first: tuple[int, ...]) -> None:
+    if 0 in shape:
+        raise ValueError(f"bag {index} is empty: its shape is {shape}")
+    if len(shape) != 2:
+        raise ValueError(
+            f"bag {index} has shape {shape}, but each bag must be a 2-D array of instances by "
+            "features; write a bag of one instance x as [x]"
+        )
+    if shape[1] != first[1]:
+        raise ValueError(
+            f"bags have different widths: bag {index} has {shape[1]} features, bag 0 has {first[1]}"
+        )
+
+
+def _check_finite(X: Matrix, groups: Ints | None) -> None:
+    values = X.data if sp.issparse(X) else X.ravel()
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(values @ values):
+            return
+    at = int(np.argmax(np.abs(values)))  # the first NaN, if there is one
+    if sp.issparse(X):
+        row, column = int(np.searchsorted(X.indptr, at, side="right")) - 1, X.indices[at]
+    else:
+        row, column = divmod(at, X.shape[1])
+    where = "X"
+    if groups is not None:
+        where, row = f"bag {groups[row]}", row - first_instances(groups)[groups[row]]
+    what = "NaN" if np.isnan(values[at]) else "infinity"
+    if np.isfinite(values[at]):
+        what = f"a value too large to square ({values[at]:.3g})"
+    raise ValueError(f"{where} contains {what} at row {row}, column {column}")

@@ -1,0 +1,103 @@
+"""A scikit-learn transformer of rows, applied to the instances of bags."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from nsopt.learn import _inputs, _labels
+
+
+class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Fit a transformer to the instances of all bags together, and apply it to each bag.
+
+    Parameters
+    ----------
+    transformer : estimator
+        Any transformer of rows, or a `Pipeline` of them. If it uses y, each instance has the
+        label of its bag. Bags that are pandas DataFrames reach it as one DataFrame.
+
+    Attributes
+    ----------
+    transformer_ : estimator
+        The fitted copy of `transformer`.
+
+    Examples
+    --------
+    >>> from sklearn.preprocessing import MinMaxScaler
+    >>> bags = InstanceTransformer(MinMaxScaler()).fit_transform([[[0], [2]], [[4]]])
+    >>> [bag.tolist() for bag in bags]
+    [[[0.0], [0.5]], [[1.0]]]
+    """
+
+    def __init__(self, transformer: Any) -> None:
+        self.transformer = transformer
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit a copy of the transformer to the instances of the bags X."""
+        instances, sizes = _join(X)
+        self.transformer_ = clone(self.transformer).fit(instances, _repeat(y, sizes))
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> list[Any]:
+        """Fit to the bags X, and return them transformed."""
+        instances, sizes = _join(X)
+        transformer = clone(self.transformer)
+        bags = _split(transformer.fit_transform(instances, _repeat(y, sizes)), sizes)
+        self.transformer_ = transformer
+        return bags
+
+    def transform(self, X: Any) -> list[Any]:
+        """The bags X with their instances transformed."""
+        check_is_fitted(self)
+        instances, sizes = _join(X)
+        return _split(self.transformer_.transform(instances), sizes)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The names of the transformed instances' features."""
+        check_is_fitted(self)
+        return self.transformer_.get_feature_names_out(input_features)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features of an instance."""
+        return int(self.transformer_.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of those features, if the bags were DataFrames."""
+        return self.transformer_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def _join(bags: Any) -> tuple[Any, list[int]]:
+    bags = _inputs.check_bags(bags)
+    sizes = [bag.shape[0] for bag in bags]
+    if all(hasattr(bag, "iloc") for bag in bags):
+        import pandas as pd  # type: ignore[import-untyped]
+
+        return pd.concat(bags, ignore_index=True), sizes
+    if all(isinstance(bag, np.ndarray) for bag in bags):  # they may hold text, for an encoder
+        return np.concatenate(bags), sizes
+    return _inputs.stack(bags), sizes
+
+
+def _repeat(y: Any, sizes: list[int]) -> Any:
+    return None if y is None else np.repeat(_labels.read_labels(y, len(sizes), "bags"), sizes)
+
+
+def _split(instances: Any, sizes: list[int]) -> list[Any]:
+    if instances.shape[0] != sum(sizes):
+        raise ValueError(f"the transformer turned {sum(sizes)} instances into {instances.shape[0]}")
+    rows = instances.tocsr() if sp.issparse(instances) else getattr(instances, "iloc", instances)
+    return [rows[start:end] for start, end in pairwise(np.cumsum([0, *sizes]))]

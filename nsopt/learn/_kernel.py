@@ -1,0 +1,179 @@
+"""The kernel feature map, which turns any linear model into a kernel model."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import lapack, solve_triangular
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+
+from nsopt._checks import check_choice, check_count, check_positive
+from nsopt._typing import Floats, Ints, Matrix
+
+EXACT_ROWS = 2000  # by default the map is exact up to here,
+LANDMARKS = 1000  # and has this many landmarks beyond
+BLOCK_ROWS = 4096
+_RANK_TOL = 1e-12
+_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+class MapTooLargeError(MemoryError, ValueError):
+    """The parameters ask for a map that cannot fit in memory."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel function with its parameters settled."""
+
+    function: str | Callable[[Matrix, Matrix], Any]
+    gamma: float
+    degree: int
+    coef0: float
+
+    def __call__(self, X: Matrix, Y: Matrix) -> Floats:
+        """The matrix of K(x, y), in an array of its own."""
+        if callable(self.function):
+            gram = self.function(X, Y)
+            gram = np.array(gram.toarray() if sp.issparse(gram) else gram, dtype=np.float64)
+        elif self.function == "poly":
+            with np.errstate(over="ignore"):
+                gram = polynomial_kernel(X, Y, self.degree, self.gamma, self.coef0)
+        elif sp.issparse(X) or sp.issparse(Y):
+            gram = rbf_kernel(X, Y, self.gamma)
+        else:
+            center = Y.mean(axis=0)  # far from the origin, squared distances lose their digits
+            gram = rbf_kernel(X - center, Y - center, self.gamma)
+        if gram.shape != (X.shape[0], Y.shape[0]):
+            raise ValueError(
+                f"kernel(X, Y) must return a matrix of shape {(X.shape[0], Y.shape[0])}, with a "
+                f"row for each x and a column for each y, not one of shape {gram.shape}"
+            )
+        if not np.isfinite(gram).all():
+            raise ValueError("the kernel returned NaN or infinity")
+        return np.asarray(gram)
+
+    def diagonal(self, X: Matrix) -> Floats:
+        """K(x, x) for each row."""
+        if self.function == "rbf":
+            return np.ones(X.shape[0])
+        blocks = (X[rows] for rows in row_blocks(X, 256))
+        return np.concatenate([self(block, block).diagonal().copy() for block in blocks])
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMap:
+    """map(x) = L⁻¹ K(landmarks, x), where L Lᵀ = K(landmarks, landmarks).
+
+    So map(x)·map(y) = K(x, y) whenever x or y lies in the landmarks' span. With every training
+    row a candidate landmark the map is exact; with a sample of them it is Nyström's.
+    """
+
+    kernel: Kernel
+    landmarks: Matrix = field(repr=False)
+    factor: Floats = field(repr=False)
+
+    def transform(self, X: Matrix) -> Floats:
+        """map(x) for each row."""
+        features = np.empty((X.shape[0], len(self.factor)))
+        for rows in row_blocks(X):
+            gram = self.kernel(X[rows], self.landmarks)
+            features[rows] = solve_triangular(self.factor, gram.T, lower=True, check_finite=False).T
+        return features
+
+    def residual(self, X: Matrix, features: Floats) -> Floats:
+        """K(x, x) − ‖map(x)‖²: the squared length of what the map leaves out of each row."""
+        kept = np.einsum("ij,ij->i", features, features)
+        return np.asarray(np.maximum(self.kernel.diagonal(X) - kept, 0))
+
+
+def settle_kernel(X: Matrix, kernel: Any, gamma: Any, degree: Any, coef0: Any) -> Kernel | None:
+    """Check the parameters, which mean what they do in `SVC`. The linear kernel is None."""
+    if not callable(kernel):
+        check_choice("kernel", kernel, ("linear", "rbf", "poly"))
+    if isinstance(gamma, str):
+        check_choice("gamma", gamma, ("scale", "auto"))
+    else:
+        gamma = check_positive("gamma", gamma)
+    degree, coef0 = check_count("degree", degree), check_positive("coef0", coef0, zero=True)
+    if kernel == "linear":
+        return None
+    if isinstance(gamma, str):
+        gamma = 1 / (X.shape[1] * ((_variance(X) if gamma == "scale" else 1) or 1))
+    return Kernel(kernel, gamma, degree, coef0)
+
+
+def fit_feature_map(
+    X: Matrix, kernel: Kernel, n_components: int | None, rng: np.random.Generator
+) -> tuple[FeatureMap, Floats]:
+    """Build the map on the rows of X. Return it, and the mapped rows."""
+    rows = X.shape[0]
+    if n_components is None:
+        n_components = rows if rows <= EXACT_ROWS else LANDMARKS
+    size = min(n_components, rows)
+    _check_memory(rows, size)
+    candidates = X if size == rows else X[np.sort(rng.choice(rows, size, replace=False))]
+    features, pivots = _factorise(kernel(candidates, candidates))
+    feature_map = FeatureMap(kernel, candidates[pivots], features[pivots])
+    return feature_map, features if size == rows else feature_map.transform(X)
+
+
+def row_blocks(X: Matrix, size: int = BLOCK_ROWS) -> list[slice]:
+    """Slices that cover the rows of X."""
+    return [slice(start, start + size) for start in range(0, X.shape[0], size)]
+
+
+def _factorise(gram: Floats) -> tuple[Floats, Ints]:
+    """Pivoted Cholesky: F with F Fᵀ = gram, and the rows of F that form a lower triangle.
+
+    It is several times as fast as an eigendecomposition, and rows that the others span (such as
+    duplicates) drop out of the landmarks. It overwrites `gram`.
+    """
+    largest = max(gram.max(), -gram.min())
+    if largest == 0:
+        raise ValueError("the kernel is 0 on all the training rows")
+    probe = np.random.default_rng(0).standard_normal(len(gram))
+    expected = gram @ probe
+    lower, order, rank, _ = lapack.dpstrf(gram.T, _RANK_TOL * largest, lower=1, overwrite_a=1)
+    features = np.empty((len(gram), rank))
+    features[order - 1] = np.tril(lower[:, :rank])
+    error = np.linalg.norm(features @ (probe @ features) - expected)
+    if not error <= 1e-4 * largest * len(gram):
+        raise ValueError("the kernel is not symmetric and positive semidefinite on these rows")
+    return features, order[:rank] - 1
+
+
+def _variance(X: Matrix) -> float:
+    if sp.issparse(X):
+        return max(float(X.multiply(X).mean() - X.mean() ** 2), 0.0)
+    return float(X.var())
+
+
+def _check_memory(rows: int, size: int) -> None:
+    # The mapped rows and the solver's copy of them; the Gram matrix and its factor.
+    needed, available = 8 * 2 * size * (rows + size), _memory()
+    if needed > available:
+        kind = "an exact kernel map" if size == rows else f"a kernel map with {size:,} components"
+        fitting = min(LANDMARKS, max(1, int(available / (64 * rows))))
+        raise MapTooLargeError(
+            f"{kind} of {rows:,} rows needs about {needed / 2**30:,.1f} GiB of memory, but there "
+            f"are {available / 2**30:,.1f} GiB; set a smaller n_components, such as {fitting}"
+        )
+
+
+def _memory() -> float:
+    """The bytes of this machine or container. Where that is unknown, allocation itself refuses."""
+    limits = [math.inf]
+    with contextlib.suppress(AttributeError, OSError, ValueError):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    for path in _MEMORY_LIMITS:
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limits)

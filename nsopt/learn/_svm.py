@@ -1,0 +1,34 @@
+"""The support vector machine as an estimator."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import nsopt as ns
+from nsopt.learn._hyperplane import HyperplaneClassifier
+from nsopt.learn._training import TrainingData
+from nsopt.problems import svm
+
+
+@dataclass
+class SVMClassifier(HyperplaneClassifier):
+    """The support vector machine: minimise ½‖w‖² + C Σ (1 − y (w·x + b))₊.
+
+    The offset b is not penalised, as in `sklearn.svm.SVC`. The problem is convex, so a fit ends
+    with the status ``"optimal"``. See `DCClassifier` for the shared parameters and attributes.
+
+    Parameters
+    ----------
+    C : float
+        The weight of the losses.
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarray
+        w, for the linear kernel, and b.
+    """
+
+    C: float = 1.0
+
+    def _problem(self, data: TrainingData) -> ns.Problem:
+        return svm.problem(data.X, data.y, C=self.C, weight=data.weight)

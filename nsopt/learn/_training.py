@@ -1,0 +1,136 @@
+"""The checked training samples, and the view of them that a model gets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nsopt._typing import Bools, Floats, Ints, Matrix
+from nsopt.learn import _labels
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TrainingData:
+    """The ``data`` that the hooks of a `DCClassifier` receive: one problem of two classes.
+
+    Attributes
+    ----------
+    X : ndarray or sparse array
+        The labelled rows, or the instances of all bags, after the kernel's feature map.
+    y : ndarray
+        +1 or −1 for each row, or for each bag.
+    weight : ndarray
+        Class weight times sample weight, above 0, for each entry of `y`.
+    residual : ndarray
+        K(x, x) − ‖map(x)‖² for each row of `X`, which a squared distance must add. It is 0
+        without a kernel.
+    groups : ndarray or None
+        In a model of bags, the bag of each row of `X`, as an index into `y`, in rising order.
+    X_unlabeled, weight_unlabeled, residual_unlabeled : ndarray or None
+        In a model that takes unlabelled rows, the same for those. There may be none of them.
+    """
+
+    X: Matrix
+    y: Floats
+    residual: Floats
+    groups: Ints | None = None
+    X_unlabeled: Matrix | None = None
+    residual_unlabeled: Floats | None = None
+    _weight: Floats
+    _weight_unlabeled: Floats | None = None
+    _read: set[str] = field(default_factory=set)
+
+    @property
+    def weight(self) -> Floats:
+        self._read.add("weight")
+        return self._weight
+
+    @property
+    def weight_unlabeled(self) -> Floats | None:
+        self._read.add("weight_unlabeled")
+        return self._weight_unlabeled
+
+    def flipped(self) -> TrainingData:
+        """The same data with the two classes exchanged."""
+        return replace(self, y=-self.y)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Samples:
+    """The rows or bags to train on, of any number of classes. None has weight 0."""
+
+    X: Matrix
+    groups: Ints | None
+    weight: Floats
+    labeled: Bools | None  # None unless the model takes unlabelled rows
+    classes: NDArray[Any]
+    codes: Ints  # the class of each labelled sample
+    all_X: Matrix  # with the samples of weight 0
+    all_codes: Ints  # for those too; −1 where there is no known class
+
+    def training_data(self, features: Matrix, residual: Floats) -> TrainingData:
+        """The data after the feature map, with the sample weights, and as yet without signs."""
+        y, labeled = np.zeros(len(self.codes)), self.labeled
+        if labeled is None:
+            return TrainingData(
+                X=features, y=y, residual=residual, groups=self.groups, _weight=self.weight
+            )
+        return TrainingData(
+            X=features[labeled],
+            y=y,
+            residual=residual[labeled],
+            _weight=self.weight[labeled],
+            X_unlabeled=features[~labeled],
+            residual_unlabeled=residual[~labeled],
+            _weight_unlabeled=self.weight[~labeled],
+        )
+
+
+def gather(
+    X: Matrix, groups: Ints | None, y: Any, sample_weight: Any, markers: tuple[object, ...]
+) -> Samples:
+    """Check labels and weights. `markers` is empty, or holds the label of unlabelled rows."""
+    count, what = (X.shape[0], "rows") if groups is None else (int(groups[-1]) + 1, "bags")
+    labels = _labels.read_labels(y, count, what)
+    weight = _labels.read_sample_weight(sample_weight, count, what)
+    labeled = ~_labels.find_unlabeled(labels, *markers) if markers else np.ones(count, dtype=bool)
+    kept = weight > 0
+    classes, codes = _labels.encode(labels[labeled & kept])
+    _labels.check_classes(
+        classes, weighted=not kept.all(), markers=() if labeled.all() else markers
+    )
+    all_X, all_codes = X, np.full(count, -1)
+    all_codes[labeled & kept] = codes
+    if not kept.all():
+        X = X[kept if groups is None else kept[groups]]
+        groups = None if groups is None else (np.cumsum(kept) - 1)[groups[kept[groups]]]
+        for code, label in enumerate(classes):
+            all_codes[np.flatnonzero(labeled)[labels[labeled] == label]] = code
+    return Samples(
+        X=X,
+        groups=groups,
+        weight=weight[kept],
+        labeled=labeled[kept] if markers else None,
+        classes=classes,
+        codes=codes,
+        all_X=all_X,
+        all_codes=all_codes,
+    )
+
+
+def check_weights_read(data: TrainingData, model: str, *, weighted: bool) -> None:
+    """Refuse a model that would ignore the weights that it was given."""
+    if weighted and "weight" not in data._read:
+        raise ValueError(
+            f"class_weight or sample_weight was given, but the objective of {model} never reads "
+            "data.weight; multiply its losses by data.weight"
+        )
+    others = data._weight_unlabeled
+    if others is not None and (others != others[:1]).any() and "weight_unlabeled" not in data._read:
+        raise ValueError(
+            f"sample_weight differs between unlabelled rows, but the objective of {model} never "
+            "reads data.weight_unlabeled; multiply their losses by it, or give them equal weights"
+        )

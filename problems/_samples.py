@@ -1,0 +1,49 @@
+"""The checks of labelled data that the classification problems share."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from nsopt._typing import Floats, Ints, Matrix
+
+
+def check_rows(X: Any) -> Matrix:
+    """X as a float64 matrix, dense or sparse as given. It is copied only if it must be."""
+    X = sp.csr_array(X, dtype=np.float64) if sp.issparse(X) else np.asarray(X, dtype=np.float64)
+    if X.ndim != 2 or 0 in X.shape:
+        raise ValueError(f"X must be a matrix with rows and columns, not of shape {X.shape}")
+    return X
+
+
+def check_signs(y: Any, count: int | None = None) -> Floats:
+    """Require labels of −1 and +1, with both present, and `count` of them if that is given."""
+    signs = np.asarray(y, dtype=np.float64)
+    if signs.ndim != 1 or count not in (None, len(signs)):
+        raise ValueError(f"y must have one label for each sample, not the shape {signs.shape}")
+    if (np.abs(signs) != 1).any():
+        raise ValueError("y must hold only −1 and +1")
+    if abs(signs.sum()) == len(signs):
+        raise ValueError("y has only one class; it must hold both −1 and +1")
+    return signs
+
+
+def check_weight(weight: Any, count: int) -> Floats:
+    """Require a finite weight above 0 for each label. None means 1."""
+    values = np.ones(count) if weight is None else np.asarray(weight, dtype=np.float64)
+    if values.shape != (count,) or not ((values > 0) & (values < np.inf)).all():
+        raise ValueError(f"weight must hold {count} finite numbers above 0, one for each label")
+    return values
+
+
+def check_groups(groups: Any, rows: int, bags: int) -> Ints:
+    """Each row's bag as an index into the labels, which follow the order of `np.unique`."""
+    index = np.asarray(groups)
+    if index.shape != (rows,):
+        raise ValueError(f"groups must name the bag of each of the {rows} rows of X")
+    numbered = index.dtype.kind == "i" and index.min() == 0 and index.max() == bags - 1
+    if not (numbered and np.bincount(index).all()):
+        index = np.unique(index, return_inverse=True)[1]
+    if index.max() + 1 != bags:
+        raise ValueError(f"groups has instances of {index.max() + 1} bags, but y has {bags} labels")
+    return index.astype(np.int64, copy=False)

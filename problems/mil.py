@@ -1,0 +1,80 @@
+"""Multiple-instance classification: a bag is positive when its best instance is.
+
+Bergeron, Moore, Zaretzki, Breneman and Bennett, "Fast bundle algorithm for multiple-instance
+learning", IEEE Transactions on Pattern Analysis and Machine Intelligence 34 (2012).
+"""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+import nsopt as ns
+from nsopt._checks import check_positive
+from nsopt._typing import Ints, Matrix
+from nsopt.problems._samples import check_groups, check_rows, check_signs, check_weight
+
+__all__ = ["pool", "problem"]
+
+
+def problem(
+    X: Matrix,
+    y: Any,
+    groups: Any,
+    *,
+    C: float = 1.0,
+    pooling: str | int = "max",
+    weight: Any = None,
+) -> ns.Problem:
+    """The multiple-instance model, in the variables ``w`` and ``b``.
+
+    With the score s = w·x + b and M the pooled score of a bag, minimise
+
+        ½‖w‖² + C Σ over negative instances (1 + s)₊ + C Σ over positive bags (1 − M)₊.
+
+    Parameters
+    ----------
+    X : array or sparse array of shape (n_instances, n_features)
+    y : array of −1 and +1
+        The label of each bag.
+    groups : array of shape (n_instances,)
+        The bag of each instance. `y` lists the bags in sorted order.
+    C : float
+    pooling : "max", "mean" or int
+        See `pool`. With ``"mean"`` the first sum is Σ over negative bags (1 + M)₊.
+    weight : array, optional
+        A weight for each bag, which multiplies its losses.
+    """
+    X, y, C = check_rows(X), check_signs(y), check_positive("C", C)
+    groups = check_groups(groups, X.shape[0], len(y))
+    cost = C * check_weight(weight, len(y))
+
+    w, b = ns.Variable(X.shape[1], name="w"), ns.Variable(name="b")
+    score = X @ w + b
+    if pooling == "mean":
+        loss = ns.sum(cost * ns.pos(1 - y * pool(score, groups, pooling)))
+    else:
+        positive = y[groups] > 0
+        best = pool(score[positive], groups[positive], pooling)
+        loss = ns.sum(cost[groups[~positive]] * ns.pos(1 + score[~positive]))
+        loss += ns.sum(cost[y > 0] * ns.pos(1 - best))
+    return ns.Problem(ns.sum_squares(w) / 2 + loss, name="mil")
+
+
+def pool(scores: Any, groups: Ints, pooling: str | int = "max") -> Any:
+    """Each bag's largest score, its mean score, or the mean of its k largest scores.
+
+    A bag with fewer than k instances gets the mean of all. `scores` is an array or an expression.
+    """
+    if pooling == "mean":
+        return ns.mean(scores, groups=groups)
+    if pooling == "max":
+        return ns.max(scores, groups=groups)
+    if isinstance(pooling, bool) or not isinstance(pooling, Integral) or int(pooling) < 1:
+        raise ValueError(
+            f"unknown pooling {pooling!r}; choose 'max', 'mean' or an integer of at least 1"
+        )
+    k, sizes = int(pooling), np.unique(groups, return_counts=True)[1]
+    return ns.sum_largest(scores, k, groups=groups) / np.minimum(sizes, k)

@@ -3,6 +3,7 @@
 from nsopt.learn._base import DCClassifier
 from nsopt.learn._instances import InstanceTransformer
 from nsopt.learn._mil import MILClassifier
+from nsopt.learn._store import load, save
 from nsopt.learn._svm import SVMClassifier
 from nsopt.learn._training import TrainingData
 
@@ -12,4 +13,6 @@ __all__ = [
     "MILClassifier",
     "SVMClassifier",
     "TrainingData",
+    "load",
+    "save",
 ]

@@ -1,0 +1,254 @@
+"""Saving and loading fitted models, without pickle. docs/model-files.md describes the format."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn import impute, preprocessing
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+import nsopt as ns
+import nsopt.learn
+from nsopt.learn import _archive
+from nsopt.learn._base import DCClassifier
+from nsopt.learn._instances import InstanceTransformer
+from nsopt.learn._kernel import FeatureMap, Kernel
+from nsopt.learn._values import Decoder, Encoder
+from nsopt.solvers import History, Result
+
+_IMPUTERS = (impute.SimpleImputer, impute.MissingIndicator)
+_SCALERS = (
+    preprocessing.StandardScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.MaxAbsScaler,
+    preprocessing.RobustScaler,
+    preprocessing.Normalizer,
+)
+_PER_FEATURE = ("statistics_", "mean_", "scale_", "min_", "center_", "feature_names_in_")
+
+
+def save(
+    model: DCClassifier | Pipeline,
+    path: str | os.PathLike[str],
+    metadata: Mapping[str, Any] | None = None,
+) -> None:
+    """Write a fitted model to a file. If that fails, an existing file stays as it was.
+
+    Parameters
+    ----------
+    model : DCClassifier or Pipeline
+        A Pipeline may have scikit-learn's `SimpleImputer` and scalers before the classifier,
+        inside `InstanceTransformer` or not.
+    path : path-like
+    metadata : dict, optional
+        Plain values to keep with the model. `load` returns them as its attribute ``metadata_``.
+    """
+    classifier = _classifier(model)
+    if not isinstance(classifier, DCClassifier):
+        hint = "; save its best_estimator_" if hasattr(classifier, "best_estimator_") else ""
+        raise TypeError(
+            f"cannot save a {type(classifier).__name__}: a model file holds a DCClassifier, or a "
+            f"Pipeline that ends in one{hint}"
+        )
+    check_is_fitted(classifier)
+    if metadata is None:
+        metadata = getattr(model, "metadata_", {})
+    encoder = _ModelEncoder()
+    content = {
+        "model": encoder.encode(model, "the model"),
+        "metadata": encoder.encode(dict(metadata), "metadata"),
+    }
+    _archive.write(Path(path), content, encoder.arrays)
+
+
+def load(
+    path: str | os.PathLike[str],
+    model_class: type[DCClassifier] | None = None,
+    kernel: Callable[..., Any] | None = None,
+) -> Any:
+    """Read a model that `save` wrote. No code from the file is run, and nothing is imported.
+
+    Parameters
+    ----------
+    path : path-like
+    model_class : type, optional
+        The classifier's class, if it is not one of nsopt's.
+    kernel : callable, optional
+        The kernel, if the model was fitted with a callable one.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is no model file or comes from a newer release, or if it needs
+        `model_class` or `kernel`. The message is one line that names the file.
+    """
+    if model_class is not None and not (
+        isinstance(model_class, type) and issubclass(model_class, DCClassifier)
+    ):
+        raise TypeError(f"model_class must be a subclass of DCClassifier, not {model_class!r}")
+    try:
+        document, arrays = _archive.read(Path(path))
+        return _ModelDecoder(arrays, model_class, kernel).model(document)
+    except ValueError as error:
+        raise ValueError(" ".join(f"{path}: {error}".splitlines())) from error.__cause__
+
+
+class _CallerError(ValueError):
+    """The file is sound, but needs something else from the caller."""
+
+
+class _ModelEncoder(Encoder):
+    def encode_other(self, value: Any, place: str) -> Any:
+        cls, known = type(value), _known_classes()
+        if isinstance(value, Result):
+            fields = _fields(value, Result) | {"history": dict(value.history)}
+            return self._object("Result", fields, {})
+        if isinstance(value, DCClassifier) or cls in known.values():
+            node = self._object(cls.__name__, _parameters(value), _state(value))
+            return node if cls in known.values() else {"own_class": node["object"]}
+        if callable(value) and place.endswith((".kernel", "Kernel.function")):
+            return {"own_kernel": getattr(value, "__name__", cls.__name__)}
+        if hasattr(value, "transform"):
+            names = ", ".join(step.__name__ for step in (_IMPUTERS[0], *_SCALERS))
+            raise TypeError(f"cannot save the step {cls.__name__}; a model file can hold {names}")
+        return super().encode_other(value, place)
+
+    def _object(self, name: str, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
+        def encoded(values: dict[str, Any]) -> dict[str, Any]:
+            return {key: self.encode(value, f"{name}.{key}") for key, value in values.items()}
+
+        node = {"class": name, "parameters": encoded(parameters), "state": encoded(state)}
+        return {"object": node}
+
+
+class _ModelDecoder(Decoder):
+    def __init__(self, arrays: Mapping[str, Any], model_class: type | None, kernel: Any) -> None:
+        super().__init__(arrays)
+        self._model_class, self._kernel = model_class, kernel
+        self._place = "its top level"
+
+    def model(self, document: dict[str, Any]) -> Any:
+        try:
+            metadata = dict(self.decode(document["metadata"]))
+            model = self.decode(document["model"])
+            _try_out(_classifier(model))
+            model.metadata_ = metadata
+        except _CallerError:
+            raise
+        except Exception as error:  # the values reach constructors that may raise anything
+            cause = f"{error} is missing" if isinstance(error, KeyError) else error
+            given = (
+                "" if self._model_class is self._kernel is None else "unfit for the code given, or "
+            )
+            raise ValueError(f"{given}damaged in {self._place}: {cause}") from error
+        return model
+
+    def decode_other(self, kind: str, content: Any) -> Any:
+        if kind == "own_kernel":
+            if not callable(self._kernel):
+                raise _CallerError(
+                    f"the model uses the kernel {content!r}, and a model file holds no code; "
+                    "pass the function to load as kernel"
+                )
+            return self._kernel
+        if kind not in ("object", "own_class"):
+            return super().decode_other(kind, content)
+        cls = self._class(content["class"], own=kind == "own_class")
+        parameters = {key: self.decode(value) for key, value in content["parameters"].items()}
+        state = {key: self.decode(value) for key, value in content["state"].items()}
+        self._place = f"the {cls.__name__}"
+        return _build(cls, parameters, state)
+
+    def _class(self, name: str, *, own: bool) -> type:
+        if own:
+            if self._model_class is None or self._model_class.__name__ != name:
+                raise _CallerError(
+                    f"the model is of the class {name!r}, and a model file holds no code; "
+                    "pass that class to load as model_class"
+                )
+            return self._model_class
+        if name not in _known_classes():
+            raise _CallerError(f"unknown class {name!r}: damaged, or from a newer release")
+        return _known_classes()[name]
+
+
+def _known_classes() -> dict[str, type]:
+    """All that a file can name."""
+    exported = [getattr(nsopt.learn, name) for name in nsopt.learn.__all__]
+    models = [cls for cls in exported if isinstance(cls, type) and issubclass(cls, DCClassifier)]
+    parts = [Pipeline, InstanceTransformer, FeatureMap, Kernel, Result, ns.DCA, ns.ProximalBundle]
+    return {cls.__name__: cls for cls in (*models, *parts, *_IMPUTERS, *_SCALERS)}
+
+
+def _classifier(model: Any) -> Any:
+    return _classifier(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def _fields(value: Any, cls: Any) -> dict[str, Any]:
+    names = [field.name for field in dataclasses.fields(cls) if not field.name.startswith("_")]
+    return {name: getattr(value, name) for name in names}
+
+
+def _parameters(value: Any) -> dict[str, Any]:
+    if isinstance(value, Pipeline):
+        return {"steps": value.steps}
+    if not hasattr(value, "get_params"):
+        return _fields(value, type(value))
+    parameters: dict[str, Any] = value.get_params(deep=False)
+    if isinstance(value, DCClassifier):  # no score depends on these two
+        if not _is_plain_solver(value.solver):
+            del parameters["solver"]
+        if isinstance(value.random_state, np.random.Generator | np.random.RandomState):
+            del parameters["random_state"]
+    return parameters
+
+
+def _is_plain_solver(solver: Any) -> bool:
+    if type(solver) in (ns.DCA, ns.ProximalBundle):
+        options = _fields(solver, type(solver)).values()
+        return all(option is None or isinstance(option, str | int | float) for option in options)
+    return isinstance(solver, str)
+
+
+def _state(value: Any) -> dict[str, Any]:
+    def kept(name: str, item: Any) -> bool:
+        if name.startswith("_"):  # scikit-learn's steps keep their types and settings like this
+            return type(value) in _IMPUTERS + _SCALERS and isinstance(item, np.dtype | int | dict)
+        return name.endswith("_") and name != "metadata_"
+
+    return {name: item for name, item in vars(value).items() if kept(name, item)}
+
+
+def _build(cls: type, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
+    if cls is Result:
+        return Result(**parameters | {"history": History(parameters["history"])})
+    built = cls(**parameters)
+    if cls in _IMPUTERS:  # a fit supplies the private attributes that this scikit-learn needs
+        vars(built).update(_private(cls().fit([[0.0]])))
+    for name, item in state.items():
+        if hasattr(cls, name) or not (name.startswith("_") or name.endswith("_")):
+            raise ValueError(f"{name!r} is no fitted attribute")
+        per_feature = name in _PER_FEATURE and cls in _IMPUTERS + _SCALERS and item is not None
+        if per_feature and np.shape(item) != (state["n_features_in_"],):
+            raise ValueError(f"{name} does not have one entry for each feature")
+        setattr(built, name, item)
+    return built
+
+
+def _private(step: Any) -> dict[str, Any]:
+    return {name: item for name, item in vars(step).items() if name.startswith("_")}
+
+
+def _try_out(classifier: Any) -> None:
+    """Score one row, so that parts which do not fit together fail now and not in `predict`."""
+    with np.errstate(all="ignore"):
+        scores = classifier._row_scores(np.zeros((1, classifier.n_features_in_)))
+    (count,) = classifier.classes_.shape
+    if scores.shape != ((1,) if count == 2 else (1, count)):
+        raise ValueError(f"its solutions do not match its {count} classes")

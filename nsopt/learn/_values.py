@@ -1,0 +1,90 @@
+"""Plain values as JSON. What JSON lacks becomes an object with one key, which names its kind."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+
+class Encoder:
+    """Turns values into JSON, and collects their arrays by member name."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, NDArray[Any]] = {}
+
+    def encode(self, value: Any, place: str) -> Any:
+        """The JSON of a value. `place` names it in an error."""
+        if isinstance(value, np.number | np.bool_):
+            value = value.item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": repr(value)}
+        if value is None or isinstance(value, int | float | str):
+            return value
+        if isinstance(value, list | tuple):
+            items = [self.encode(item, place) for item in value]
+            return items if isinstance(value, list) else {"tuple": items}
+        if isinstance(value, Mapping):
+            return {"dict": [self.encode(list(pair), place) for pair in value.items()]}
+        if isinstance(value, np.dtype):
+            return {"dtype": value.str}
+        if isinstance(value, np.ndarray):
+            return self._array(value, place)
+        if sp.issparse(value):
+            rows = value.tocsr()
+            return {"csr": self.encode([rows.data, rows.indices, rows.indptr, rows.shape], place)}
+        return self.encode_other(value, place)
+
+    def encode_other(self, value: Any, place: str) -> Any:
+        """The JSON of a value that is not plain."""
+        raise TypeError(
+            f"cannot save {place}: it holds a {type(value).__name__}, and a model file holds only "
+            "numbers, text, arrays, lists and dicts"
+        )
+
+    def _array(self, array: NDArray[Any], place: str) -> Any:
+        if array.dtype == object:
+            return {"objects": self.encode(array.tolist(), place)}
+        name = f"arrays/{len(self.arrays)}.npy"
+        self.arrays[name] = array
+        return {"array": name}
+
+
+class Decoder:
+    """The inverse of `Encoder`."""
+
+    def __init__(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self._arrays = arrays
+
+    def decode(self, node: Any) -> Any:
+        """The value of some JSON."""
+        if isinstance(node, list):
+            return [self.decode(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        ((kind, content),) = node.items()
+        match kind:
+            case "float":
+                return float(content)
+            case "tuple":
+                return tuple(self.decode(content))
+            case "dict":
+                return dict(self.decode(content))
+            case "dtype":
+                return np.dtype(str(content))
+            case "array":
+                return self._arrays[content]
+            case "objects":
+                return np.array(self.decode(content), dtype=object)
+            case "csr":
+                *parts, shape = self.decode(content)
+                rows = sp.csr_array(tuple(parts), shape=shape)
+                rows.check_format(full_check=True)
+                return rows
+        return self.decode_other(kind, content)
+
+    def decode_other(self, kind: str, content: Any) -> Any:
+        """The value of a kind that is not plain."""
+        raise ValueError(f"unknown kind of value {kind!r}")

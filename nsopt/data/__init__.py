@@ -1,6 +1,9 @@
 """Data sets and file readers."""
 
-from nsopt.data._dataset import Dataset
+from nsopt.data._bags import make_bags
+from nsopt.data._dataset import Dataset, Layout
+from nsopt.data._errors import DataError, DataWarning
 from nsopt.data._musk import musk1
+from nsopt.data._read import read
 
-__all__ = ["Dataset", "musk1"]
+__all__ = ["DataError", "DataWarning", "Dataset", "Layout", "make_bags", "musk1", "read"]

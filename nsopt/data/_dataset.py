@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,45 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nsopt._typing import Bools, Ints, Matrix
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """How a file was laid out, so that ``read(other, like=layout)`` gives the same features.
+
+    All its fields are plain JSON values.
+
+    Attributes
+    ----------
+    n_features : int
+    names : list of str, or None
+        The features' names, if the file had any.
+    columns, roles : list of str
+        The name and the use of every column of a table.
+    categories : dict
+        For each categorical column, its values in the order of their features.
+    first, skipped : int, list of int
+        The number of the first of the nameless features, and the numbers that were dropped.
+    open_ended : bool
+        Whether the file listed only nonzero features, so that others may exist.
+    """
+
+    n_features: int
+    names: list[str] | None = None
+    columns: list[str] = field(default_factory=list)
+    roles: list[str] = field(default_factory=list)
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    first: int = 1
+    skipped: list[int] = field(default_factory=list)
+    open_ended: bool = False
+
+    def feature_names(self) -> list[str]:
+        """The names from the file, or else ``f1``, ``f2``, ..."""
+        if self.names is not None:
+            return list(self.names)
+        skipped = set(self.skipped)
+        numbers = range(self.first, self.first + self.n_features + len(skipped))
+        return [f"f{number}" for number in numbers if number not in skipped]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -28,10 +67,10 @@ class Dataset:
         The samples' names in the file, or else their numbers from 1.
     row_ids : ndarray of shape (n_rows,)
         The same for the rows.
-    feature_names : list of str
-        From the file, or else ``f1``, ``f2``, ...
     labeled : ndarray of bool, of shape (n_samples,)
         False where a sample has no label, so that its entry of ``y`` is no class.
+    layout : Layout
+        For reading further files in the same way.
     format : str
         The format that was read.
     notes : tuple of str
@@ -43,8 +82,8 @@ class Dataset:
     groups: Ints | None
     ids: NDArray[Any]
     row_ids: NDArray[Any]
-    feature_names: list[str]
     labeled: Bools
+    layout: Layout
     format: str
     notes: tuple[str, ...] = ()
 
@@ -52,6 +91,11 @@ class Dataset:
     def bags(self) -> list[Matrix] | None:
         """One matrix of instances for each bag, as estimators take them, or None."""
         return None if self.groups is None else split_rows(self.X, self.groups)
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        """The names from the file, or else ``f1``, ``f2``, ..."""
+        return self.layout.feature_names()
 
     def __repr__(self) -> str:
         bags = "" if self.groups is None else f" in {len(self.y)} bags"
@@ -63,8 +107,3 @@ def split_rows(X: Matrix, groups: Ints) -> list[Matrix]:
     ordered = X[np.argsort(groups, kind="stable")]
     sizes = np.bincount(groups)
     return [ordered[end - size : end] for end, size in zip(sizes.cumsum(), sizes, strict=True)]
-
-
-def default_names(count: int) -> list[str]:
-    """Names for features that have none."""
-    return [f"f{number}" for number in range(1, count + 1)]

@@ -4,7 +4,7 @@ from importlib import resources
 
 import numpy as np
 
-from nsopt.data._dataset import Dataset, default_names
+from nsopt.data._dataset import Dataset, Layout
 
 
 def musk1() -> Dataset:
@@ -32,7 +32,7 @@ def musk1() -> Dataset:
         groups=groups.astype(np.int64),
         ids=np.arange(1, len(y) + 1),
         row_ids=np.arange(1, len(X) + 1),
-        feature_names=default_names(X.shape[1]),
+        layout=Layout(n_features=X.shape[1]),
         labeled=np.ones(len(y), dtype=bool),
         format="bundled",
     )

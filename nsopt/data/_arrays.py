@@ -1,0 +1,229 @@
+"""Records from formats that keep features, labels and bags apart: LIBSVM, MATLAB and npz."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from nsopt._typing import Matrix
+from nsopt.data._cells import as_text, fold, is_whole
+from nsopt.data._dataset import Layout
+from nsopt.data._errors import DataError, listing, quote
+from nsopt.data._options import Choice, Options, Report
+from nsopt.data._records import Records
+from nsopt.data._signs import copies_of, counts_rows, encode
+from nsopt.data._source import MAX_FEATURES, check_width
+from nsopt.data._table import position_of
+
+_FEATURES = ("x", "features", "data", "instances")
+_LABELS = ("y", "labels", "label", "target", "class", "bag_labels")
+_BAGS = ("bag", "bag_ids", "bag_id", "bags", "groups")
+
+
+def from_variables(variables: Mapping[str, Any], options: Options, report: Report) -> Records:
+    """Records from named arrays. Labels are given for each row or for each bag."""
+    features = _choose(variables, None, _FEATURES)
+    if features is None:
+        raise DataError(f"no variable is called X or features; there are {listing(variables)}")
+    X = as_matrix(variables[features], f"variable {quote(features)}")
+    label = _choose(variables, options.label, _LABELS)
+    bag = _choose(variables, options.bag, _BAGS)
+    row_id = _choose(variables, options.id, ("ids", "id"))
+    if label is None and options.label is None and options.like is None:
+        raise DataError(
+            f"none of the variables {listing(variables)} looks like the labels; "
+            "name it with `label=`, or say `label=False`"
+        )
+    chosen = {"features": features, "label": label, "bag": bag, "id": row_id}
+    report.note("; ".join(f"{role}: {quote(name)}" for role, name in chosen.items() if name))
+    n = X.shape[0]
+    bags = None if bag is None else as_keys(as_vector(variables[bag], bag, n), bag)
+    labels = None
+    if label is not None:
+        distinct, bag_of_row = np.unique(
+            np.arange(n) if bags is None else bags, return_inverse=True
+        )
+        labels = as_vector(variables[label], label, n, len(distinct))
+        labels = labels if len(labels) == n else labels[bag_of_row]
+    ids = None if row_id is None else as_keys(as_vector(variables[row_id], row_id, n), row_id)
+    records = from_arrays(X, labels, bags, ids)
+    if "feature_names" in variables:
+        names = as_vector(variables["feature_names"], "feature_names", X.shape[1])
+        records.layout = replace(records.layout, names=[str(name) for name in names])
+    return records
+
+
+def from_arrays(
+    X: Matrix,
+    labels: NDArray[Any] | None,
+    bags: NDArray[Any] | None,
+    ids: NDArray[Any] | None = None,
+) -> Records:
+    """Records whose places are the rows and columns of X."""
+    return Records(
+        X=X,
+        labels=labels,
+        bags=bags,
+        ids=ids,
+        layout=Layout(n_features=X.shape[1]),
+        place=lambda row, at: f"row {row + 1}" + ("" if at is None else f", column {at + 1}"),
+        instance_labels=True,
+    )
+
+
+def _choose(variables: Mapping[str, Any], choice: Choice, usual: Sequence[str]) -> str | None:
+    names = {fold(name): name for name in variables}
+    if choice is None:
+        return next((names[name] for name in usual if name in names), None)
+    if choice is False:
+        return None
+    if fold(str(choice)) not in names:
+        raise DataError(f"no variable is called {quote(choice)}; there are {listing(variables)}")
+    return str(choice) if choice in variables else names[fold(str(choice))]
+
+
+def as_matrix(value: Any, title: str) -> Matrix:
+    """Require a matrix of real numbers."""
+    if getattr(value, "ndim", 0) != 2 or value.dtype.kind not in "biuf":
+        raise DataError(f"{title} is not a matrix of real numbers")
+    check_width(value.shape[1], title)
+    _check_sparse(value, title)
+    return value
+
+
+def _check_sparse(value: Any, title: str) -> None:
+    """SciPy's compiled code trusts these indices, and its own check passes some faulty ones."""
+    if not scipy.sparse.issparse(value):
+        return
+    inner = value.shape[value.format == "csr"]
+    if np.any(np.diff(value.indptr) < 0) or np.any((value.indices < 0) | (value.indices >= inner)):
+        raise DataError(f"{title} is a damaged sparse matrix")
+    if value.format == "csc" and inner > MAX_FEATURES:
+        raise DataError(f"{title} has {inner} rows, beyond the limit of {MAX_FEATURES}")
+
+
+def as_vector(value: Any, name: str, *lengths: int) -> NDArray[Any]:
+    """Require a row or column of one of these lengths, and return it as floats or as text."""
+    shape = np.shape(value)
+    if sum(size != 1 for size in shape) > 1 or np.prod(shape) not in lengths:
+        wanted = " or ".join(map(str, dict.fromkeys(lengths)))
+        raise DataError(f"variable {quote(name)} has shape {shape}, but needs {wanted} entries")
+    _check_sparse(value, f"variable {quote(name)}")
+    vector = np.asarray(value.toarray() if scipy.sparse.issparse(value) else value).ravel()
+    if vector.dtype.kind == "O" and all(np.size(cell) == 1 for cell in vector):
+        vector = np.array([np.asarray(cell).item() for cell in vector])
+    if vector.dtype.kind in "US":
+        cells = [cell.decode() if isinstance(cell, bytes) else cell for cell in vector.tolist()]
+        return as_text([cell.strip() for cell in cells])
+    if vector.dtype.kind not in "biuf":
+        raise DataError(f"variable {quote(name)} holds neither numbers nor text")
+    exact = vector.dtype.kind in "iu" and vector.size and int(vector.max()) > 2**53
+    return vector.astype(str if exact else np.float64)
+
+
+def as_keys(vector: NDArray[Any], name: str) -> NDArray[Any]:
+    """Ids from a vector: integers where they are whole."""
+    if vector.dtype.kind != "f":
+        return vector
+    if np.isnan(vector).any():
+        raise DataError(f"variable {quote(name)}: entry {np.isnan(vector).argmax() + 1} is missing")
+    return vector.astype(np.int64) if is_whole(vector) else vector
+
+
+def select_features(records: Records, options: Options, report: Report) -> Records:
+    """Leave out dropped features and copies of the label, or follow an earlier layout."""
+    if options.categorical:
+        raise DataError("`categorical=` applies only to tables")
+    if options.like is not None:
+        return _follow(records, options.like, report)
+    layout = records.layout
+    dropped = {_find(layout, name, "drop") for name in options.drop}
+    kept = {_find(layout, name, "keep") for name in options.keep}
+    for column, reason in _leaks(records).items():
+        if column not in dropped | kept:
+            dropped.add(column)
+            name = layout.names[column] if layout.names else f"f{column + layout.first}"
+            report.doubt(f"left out {name}: it {reason}; `keep={name!r}` makes it a feature")
+    if not dropped:
+        return records
+    columns = np.delete(np.arange(layout.n_features), sorted(dropped))
+    layout = replace(
+        layout,
+        n_features=len(columns),
+        names=layout.names and [layout.names[column] for column in columns],
+        skipped=sorted(column + layout.first for column in dropped),
+    )
+    return _take(records, columns, layout)
+
+
+def _leaks(records: Records) -> dict[int, str]:
+    """Columns that repeat the label, and a first column that numbers the rows."""
+    X, leaks = records.X, {}
+    if 0 in X.shape:
+        return {}
+    if isinstance(X, np.ndarray) and counts_rows(X[:, 0].astype(np.float64)):
+        leaks[0] = "numbers the rows"
+    if records.labels is not None:
+        leaks |= dict.fromkeys(copies_of(encode(records.labels)[0], X), "repeats the label")
+    return leaks
+
+
+def _find(layout: Layout, name: str | int, option: str) -> int:
+    if isinstance(name, str) and fold(name) in (names := list(map(fold, layout.feature_names()))):
+        return names.index(fold(name))
+    position = position_of(name, layout.n_features)
+    if position is None:
+        raise DataError(f"`{option}={name!r}` is none of the {layout.n_features} features")
+    return position
+
+
+def _take(records: Records, columns: NDArray[Any], layout: Layout) -> Records:
+    X = records.X if isinstance(records.X, np.ndarray) else scipy.sparse.csr_array(records.X)
+    return replace(
+        records,
+        X=X[:, columns],
+        layout=layout,
+        place=lambda row, at: records.place(row, None if at is None else int(columns[at])),
+    )
+
+
+def _follow(records: Records, like: Layout, report: Report) -> Records:
+    own = records.layout
+    if own.names is not None and like.names is not None:
+        position = {fold(name): at for at, name in enumerate(own.names)}
+        if absent := [name for name in like.names if fold(name) not in position]:
+            raise DataError(f"it lacks {len(absent)} of the model's features: {listing(absent)}")
+        return _take(records, np.array([position[fold(name)] for name in like.names]), like)
+    width = like.n_features + len(like.skipped)
+    if own.open_ended:
+        records = replace(records, X=_resize(records, like, width, report))
+    elif own.n_features == like.n_features:
+        return replace(records, layout=like)
+    elif own.n_features != width:
+        raise DataError(f"it has {own.n_features} features, but the model has {like.n_features}")
+    skipped = np.array(like.skipped, dtype=np.int64) - like.first
+    return _take(records, np.delete(np.arange(width), skipped), like)
+
+
+def _resize(records: Records, like: Layout, width: int, report: Report) -> Matrix:
+    """A LIBSVM file's matrix on the earlier file's range of indices."""
+    X = scipy.sparse.coo_array(records.X)
+    first = like.first if like.open_ended else records.layout.first
+    columns = X.col + records.layout.first - first
+    known = (columns >= 0) & (columns < width)
+    if not known.all():
+        at = int(known.argmin())
+        where = records.place(int(X.row[at]), int(X.col[at]))
+        if not like.open_ended or known.mean() < 0.75 or columns.min() < 0:
+            raise DataError(f"{where}: the model has only features {first} to {first + width - 1}")
+        report.doubt(
+            f"ignored {np.count_nonzero(~known)} values of features that the training file never "
+            f"had, the first at {where}"
+        )
+    entries = X.data[known], (X.row[known], columns[known])
+    return scipy.sparse.csr_array(entries, shape=(X.shape[0], width))

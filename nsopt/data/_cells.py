@@ -1,0 +1,98 @@
+"""What the text of one cell means."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nsopt._typing import Floats
+
+_MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null"])
+_BOOLEANS = {"true": 1.0, "false": 0.0}
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    grouped = rf"|[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+" if thousands else ""
+    whole = rf"(?:\d+{grouped})"
+    fraction = r"\.\d*" if decimal == "." else r",\d+"
+    return re.compile(rf"[+-]?(?:{whole}(?:{fraction})?|[{decimal}]\d+)(?:e[+-]?\d+)?", re.ASCII)
+
+
+# By decimal mark. Until a file shows which it uses, "1,234" is not taken for a number.
+_NUMBER = {
+    None: _number_pattern(".", ""),
+    ".": _number_pattern(".", ", '"),
+    ",": _number_pattern(",", ". '"),
+}
+
+
+def trim(cell: str) -> str:
+    """A cell without its padding."""
+    return cell.strip().strip("\0")
+
+
+def fold(text: str) -> str:
+    """The form in which names are compared: letter case and spacing do not count."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a trimmed cell stands for no value."""
+    return cell.lower() in _MISSING
+
+
+def parse_number(cell: str, decimal: str | None) -> float | None:
+    """The number in a cell, NaN if the cell is missing, or None if it is text."""
+    cell = fold(trim(cell)).replace("\N{MINUS SIGN}", "-")
+    if cell in _MISSING:
+        return math.nan
+    if _NUMBER[decimal].fullmatch(cell):
+        plain = cell.replace(".", "").replace(",", ".") if decimal == "," else cell.replace(",", "")
+        return float(plain.replace(" ", "").replace("'", ""))
+    if cell.lstrip("+-") in ("inf", "infinity"):
+        return -math.inf if cell[0] == "-" else math.inf
+    return _BOOLEANS.get(cell)
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number, with either decimal mark."""
+    values = (parse_number(cell, mark) for mark in ".,")
+    return any(value is not None and not math.isnan(value) for value in values)
+
+
+def parse_plain(cells: Sequence[str], decimal: str | None) -> Floats | None:
+    """Quickly, the values of cells that are all plain numbers, or else None."""
+    joined = "\n".join(cells)
+    if "_" in joined:  # Python reads 188_1 as a number
+        return None
+    if decimal == ",":
+        if "." in joined or joined.count("\n") >= len(cells):
+            return None
+        cells = joined.replace(",", ".").split("\n")
+    try:
+        return np.fromiter(map(float, cells), np.float64, len(cells))
+    except ValueError:
+        return None
+
+
+def as_names(cells: Sequence[str]) -> NDArray[Any]:
+    """Ids as integers where that loses nothing, and otherwise as text, such as "007"."""
+    matches = [_WHOLE.fullmatch(cell) for cell in cells]
+    if all(matches):
+        return np.array([int(match[1]) for match in matches if match], dtype=np.int64)
+    return as_text(cells)
+
+
+def as_text(cells: Sequence[str]) -> NDArray[Any]:
+    """An array of strings. One long string does not widen all the others."""
+    return np.array(cells, dtype=str if max(map(len, cells), default=0) <= 100 else object)
+
+
+def is_whole(values: Floats) -> bool:
+    """Whether all the values are integers."""
+    return bool(np.all(np.abs(values) < 2**63) and np.all(values == np.rint(values)))

@@ -1,0 +1,254 @@
+"""From a table to records: choose the features, or find those of an earlier file again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from nsopt._typing import Matrix
+from nsopt.data import _signs as signs
+from nsopt.data._cells import as_names, as_text, fold, is_missing, is_number
+from nsopt.data._dataset import Layout
+from nsopt.data._errors import DataError, listing, quote
+from nsopt.data._options import Options, Report
+from nsopt.data._records import Records
+from nsopt.data._roles import SINGLE, Roles
+from nsopt.data._source import MAX_CELLS
+from nsopt.data._table import Table
+
+_USED = ("feature", "category")
+
+
+def to_records(table: Table, options: Options, report: Report) -> Records:
+    """Give the columns their roles, and take each out of the table."""
+    roles = Roles(table, options, report)
+    if options.like is None:
+        roles.infer()
+        _drop_copies_of_label(roles)
+        columns = sorted(column for column, role in roles.of.items() if role in _USED)
+        categories = {at: _levels(table, at) for at in columns if roles.of[at] == "category"}
+        layout = _describe(roles, columns, categories)
+    else:
+        layout = options.like
+        roles, columns, categories = _match(roles, layout)
+    chosen = [(role, at) for role in SINGLE if (at := roles.column(role)) is not None]
+    if chosen:
+        report.notes.insert(0, "; ".join(f"{role}: {table.title(at)}" for role, at in chosen))
+    X, origins = _features(table, columns, categories, report)
+    label, bag, row_id = (roles.column(role) for role in SINGLE)
+    return Records(
+        X=X,
+        labels=None if label is None else _labels(table, label, options),
+        bags=None if bag is None else _bags(table, bag),
+        ids=None if row_id is None else as_names(table.text(row_id)),
+        layout=layout,
+        place=lambda row, at: table.place(row, label if at is None else origins[at]),
+    )
+
+
+def _drop_copies_of_label(roles: Roles) -> None:
+    table, label = roles.table, roles.column("label")
+    if label is None:
+        return
+    labels = as_text(table.text(label)) if table.n_text[label] else table.numbers(label)
+    known = ~np.isnan(labels) if labels.dtype.kind == "f" else ~np.isin(labels, ["", "?"])
+    values = table.values if known.all() else table.values[np.flatnonzero(known)]
+    kept = {table.find(name, "keep") for name in roles.options.keep}
+    for column in signs.copies_of(signs.encode(labels[known])[0], values):
+        if roles.of[column] in _USED and column not in kept:
+            roles.give(column, "ignored")
+            roles.report.doubt(
+                f"left out {table.title(column)}: it repeats the label; "
+                f"`keep={table.key(column)}` makes it a feature"
+            )
+
+
+def _levels(table: Table, column: int) -> list[str]:
+    found = table.levels.get(column) or sorted(set(table.text(column)))
+    return list({fold(value): value for value in found if not is_missing(value)}.values())
+
+
+def _describe(roles: Roles, columns: list[int], categories: dict[int, list[str]]) -> Layout:
+    table = roles.table
+    for column in columns:
+        if len(same := table.lookup(table.names[column])) > 1:
+            raise DataError(
+                f"columns {same[0] + 1} and {same[1] + 1} are both called "
+                f"{quote(table.names[column])}; rename one"
+            )
+    names = list(_feature_names(table, columns, categories))
+    return Layout(
+        n_features=len(names),
+        names=names if table.named else None,
+        columns=table.names,
+        roles=[roles.of[column] for column in range(len(table.names))],
+        categories={table.names[column]: levels for column, levels in categories.items()},
+    )
+
+
+def _feature_names(
+    table: Table, columns: list[int], categories: dict[int, list[str]]
+) -> Iterator[str]:
+    for column in columns:
+        if column in categories:
+            yield from (f"{table.names[column]}={level}" for level in categories[column])
+        else:
+            yield table.names[column]
+
+
+def _match(roles: Roles, layout: Layout) -> tuple[Roles, list[int], dict[int, list[str]]]:
+    """The columns that hold a layout's features: by name if both sides have names."""
+    table = roles.table
+    used = [name for name, role in zip(layout.columns, layout.roles, strict=True) if role in _USED]
+    names = used if used and layout.names is not None else layout.feature_names()
+    if table.named and (layout.names is not None or all(map(table.lookup, names))):
+        columns = _match_by_name(roles, layout, names)
+    else:
+        count = len(used) or layout.n_features
+        roles = _match_by_position(roles, layout, count)
+        columns = sorted(column for column, role in roles.of.items() if role in _USED)
+        if len(columns) != count:
+            raise DataError(
+                f"{len(columns)} columns are features, but the model has {count}; "
+                "name the others with `label=`, `bag=` and `drop=`"
+            )
+        if table.named or layout.names is not None:
+            roles.report.note("matched the features by position, as names are lacking")
+    pairs = zip(columns, used, strict=False)
+    return (
+        roles,
+        columns,
+        {at: layout.categories[name] for at, name in pairs if name in layout.categories},
+    )
+
+
+def _match_by_name(roles: Roles, layout: Layout, names: list[str]) -> list[int]:
+    table = roles.table
+    if absent := [name for name in names if not table.lookup(name)]:
+        raise DataError(
+            f"the header lacks {len(absent)} of the model's features: {listing(absent)}"
+        )
+    columns = [table.find(name, "like") for name in names]
+    for column in columns:
+        if roles.of.setdefault(column, "feature") not in _USED:
+            raise DataError(f"{table.title(column)} is a feature of the model")
+    for name, role in zip(layout.columns, layout.roles, strict=True):
+        found = [at for at in table.lookup(name) if at not in roles.of]
+        if found and (role == "ignored" or (role in SINGLE and roles.wants(role))):
+            roles.give(found[0], role)
+    roles.infer_from_names()
+    for column in roles.free():
+        unique = table.is_text(column) and len(set(table.text(column))) == len(table.lines)
+        if roles.wants("id") and (unique or signs.is_id_name(table.names[column])):
+            roles.give(column, "id")
+    if spare := roles.free():
+        roles.report.note(f"the model does not use {listing(table.names[at] for at in spare)}")
+    return columns
+
+
+def _match_by_position(roles: Roles, layout: Layout, count: int) -> Roles:
+    """Roles as in the earlier file, with or without its label, if the columns allow that."""
+    table, options = roles.table, roles.options
+    earlier = layout.roles
+    if len(table.names) != len(earlier) or options.label is False:
+        earlier = [role for role in earlier if role != "label"]
+    if len(roles.free()) + list(roles.of.values()).count("feature") == count:
+        for column in roles.free():
+            roles.give(column, "feature")
+    elif len(earlier) == len(table.names) and not roles.of and _agrees(roles, earlier):
+        for column, role in enumerate(earlier):
+            unwanted = role in SINGLE and not roles.wants(role)
+            roles.give(column, "ignored" if unwanted else role)
+    else:
+        if roles.wants("label") and len(table.names) == len(earlier) and "label" not in earlier:
+            raise DataError(
+                "the last column may be the label; choose `label='last'` or `label=False`"
+            )
+        roles = Roles(table, replace(options, like=None), roles.report)
+        roles.infer()
+    return roles
+
+
+def _agrees(roles: Roles, earlier: list[str]) -> bool:
+    """Whether nothing in a table speaks against the roles that its columns had earlier."""
+    table = roles.table
+    if any(role == "feature" and table.is_text(at) for at, role in enumerate(earlier)):
+        return False
+    if "label" in earlier:
+        at = earlier.index("label")
+        return table.is_text(at) or len(np.unique(table.numbers(at))) <= 5 * signs.MAX_CLASSES
+    last = table.numbers(len(earlier) - 1)
+    return roles.options.label is False or len(last) < 8 or len(np.unique(last)) != 2
+
+
+def _features(
+    table: Table, columns: list[int], categories: dict[int, list[str]], report: Report
+) -> tuple[Matrix, list[int]]:
+    """The matrix of features, and the column from which each comes."""
+    for column in columns:
+        if column not in categories and table.n_text[column]:
+            table.check_numeric(column, f"mend the cell, or use `drop={table.key(column)}`")
+    origins = [at for at in columns for _ in categories.get(at, [""])]
+    if not categories:
+        X = np.take(table.values.T, columns, axis=0).T if table.dense else table.values[:, columns]
+        return X, origins
+    if sum(map(len, categories.values())) * len(table.lines) > MAX_CELLS:
+        widest = max(categories, key=lambda at: len(categories[at]))
+        raise DataError(f"{table.title(widest)} has too many values to be categorical; use `drop=`")
+    parts = [
+        _one_hot(table, at, categories[at], report) if at in categories else table.values[:, [at]]
+        for at in columns
+    ]
+    if table.dense:
+        return np.hstack(parts), origins
+    return scipy.sparse.hstack([scipy.sparse.csc_array(part) for part in parts]), origins
+
+
+def _one_hot(table: Table, column: int, levels: list[str], report: Report) -> Matrix:
+    cells = table.text(column)
+    position = {fold(level): at for at, level in enumerate(levels)}
+    code_of = {
+        cell: -1 if is_missing(cell) else position.get(fold(cell), -2) for cell in set(cells)
+    }
+    codes = np.array([code_of[cell] for cell in cells])
+    if unknown := sorted(cell for cell, code in code_of.items() if code == -2):
+        report.doubt(f"{table.title(column)} has values that count as none: {listing(unknown)}")
+    coded = (codes[:, None] == np.arange(len(levels))).astype(np.float64)
+    coded[codes == -1] = np.nan
+    return coded
+
+
+def _labels(table: Table, column: int, options: Options) -> NDArray[Any]:
+    values = table.numbers(column)
+    if not table.n_text[column]:
+        if not np.isin(values[~np.isnan(values)], (0, 1)).all():
+            return values
+        cells = table.text(column)  # true and false keep their spelling
+        return (
+            as_text(cells)
+            if any(fold(cell) in ("true", "false") for cell in set(cells))
+            else values
+        )
+    cells = table.text(column)
+    words = {cell for cell in set(cells) if not is_number(cell) and not is_missing(cell)}
+    if table.n_text[column] == 1 and len(cells) > 10 and options.unlabeled not in words:
+        table.check_numeric(column, "the other labels are numbers")
+    last = cells[-1]
+    cut = len(cells) > 10 and last and cells.count(last) == 1
+    if cut and any(word != last and word.startswith(last) for word in words):
+        place = table.place(len(cells) - 1, column)
+        raise DataError(f"{place}: the label {quote(last)} is cut short; the file is truncated")
+    return as_text(cells)
+
+
+def _bags(table: Table, column: int) -> NDArray[Any]:
+    cells = table.text(column)
+    for row, cell in enumerate(cells):
+        if cell in ("", "?", "NA", "NaN", "nan"):
+            raise DataError(f"{table.place(row, column)}: the row has no bag")
+    return as_names(cells)

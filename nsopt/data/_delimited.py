@@ -1,0 +1,225 @@
+"""Delimited text: its delimiter, its header and its decimal mark."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from nsopt.data._cells import fold, is_missing, is_number, parse_number, trim
+from nsopt.data._errors import DataError, quote
+from nsopt.data._options import Options, Report
+from nsopt.data._signs import is_role_name
+from nsopt.data._table import Row, Table, tabulate
+
+_DELIMITERS = "\t;|, "
+_SAMPLE_ROWS = 100
+_SAMPLE_COLUMNS = 200
+
+
+def read_delimited(lines: list[str], options: Options, report: Report) -> Table:
+    """The table in a text, without the title above it or the totals below."""
+    delimiter = options.delimiter or _find_delimiter(lines)
+    sample = list(islice(_split(lines, delimiter, 1, strict=False), _SAMPLE_ROWS))
+    if not sample:
+        raise DataError("the file has no rows of data")
+    width = _find_width(sample)
+    header, start = _find_header(sample, width, options.header)
+    if start == len(sample):
+        raise DataError(f"line {sample[-1][0]}: the file ends before any row of data")
+    if (top := (header or sample[start])[0]) > sample[0][0]:
+        report.note(f"skipped the text above line {top}")
+    names = _names(header, sample[start:], width) if header else None
+    decimal = options.decimal or _find_decimal(sample[start:])
+    if decimal == ",":
+        report.note("the decimal mark is a comma")
+    if _ends_in_totals(lines, delimiter, sample[start:]):
+        lines = lines[: _last_line(lines, delimiter)]
+        report.note(f"skipped the totals on line {len(lines) + 1}")
+
+    def rows() -> Iterator[Row]:
+        return _rectangular(_split(lines, delimiter, sample[start][0], strict=True), width)
+
+    numbers = [str(number) for number in range(1, width + 1)]
+    return tabulate(rows, names or numbers, names is not None, decimal)
+
+
+def _split(lines: Sequence[str], delimiter: str, first: int, *, strict: bool) -> Iterator[Row]:
+    """The rows that are not blank, from the line numbered `first` on."""
+    source: Iterator[str] = islice(lines, first - 1, None)
+    if delimiter == " ":
+        source = (line.replace("\t", " ").strip() for line in source)
+    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = first
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = first + reader.line_num
+    except csv.Error as error:
+        cause = "a quote is misplaced or never closed, or the file is truncated"
+        raise DataError(f"line {line}: {cause} ({error})") from error
+
+
+def _rectangular(rows: Iterator[Row], width: int) -> Iterator[Row]:
+    for line, cells in rows:
+        if len(cells) != width:
+            if cells[0].startswith(("# ", "```")):
+                continue
+            if len(cells) < width or any(map(trim, cells[width:])):
+                raise DataError(
+                    f"line {line}: {len(cells)} fields, where other rows have {width}; "
+                    "the row is ragged or the file is truncated"
+                )
+            del cells[width:]
+        yield line, cells
+
+
+def _find_delimiter(lines: list[str]) -> str:
+    """The delimiter that cuts the text into rows of one length with the most numbers."""
+    if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
+        return declared[1]
+    return max(_DELIMITERS, key=lambda delimiter: _fitness(lines, delimiter))
+
+
+def _fitness(lines: list[str], delimiter: str) -> float:
+    filled = islice((line for line in lines if line.strip(' \t;|,"')), _SAMPLE_ROWS)
+    short = [line[:2000] for line in filled if not line.startswith("#")]
+    rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in short]
+    shares = [
+        0.01 + sum(map(is_number, cells)) / len(cells)
+        for row in rows[-20:]
+        if len(cells := [cell for cell in row if cell.strip()]) > 1
+    ]
+    # A file of one column is best left uncut, as a tab leaves it.
+    return sum(shares) if len(shares) > len(rows[-20:]) / 4 else 0.0
+
+
+def _find_width(sample: list[Row]) -> int:
+    """The commonest number of fields, less those at the end that no row fills."""
+    rows = [cells for _, cells in sample]
+    numeric = [cells for cells in rows if _share_of_numbers(cells) > 0.3] or rows[::-1]
+    width = Counter(map(len, numeric)).most_common(1)[0][0]
+    while width > 1 and not any(trim(cells[width - 1]) for cells in rows if len(cells) >= width):
+        width -= 1
+    return width
+
+
+def _share_of_numbers(cells: list[str]) -> float:
+    shown = cells[:20]
+    return sum(map(is_number, shown)) / len(shown)
+
+
+def _find_header(sample: list[Row], width: int, wanted: bool | None) -> tuple[Row | None, int]:
+    """The header, if there is one, and the position in the sample of the first row of data."""
+    numeric = _numeric_columns(sample, width)
+    if not numeric:
+        return (None, 0) if wanted is False else (sample[0], 1)
+    start = next(
+        (at for at, (_, cells) in enumerate(sample) if _is_data(cells, numeric, width)), len(sample)
+    )
+    if wanted is not False:
+        if start < len(sample) - 1 and _is_numeric_header(sample[start:], width):
+            return sample[start], start + 1
+        merits = [(_header_merit(cells, width), at) for at, (_, cells) in enumerate(sample[:start])]
+        if merits and (best := max(merits))[0] > width / 2:
+            return sample[best[1]], best[1] + 1
+        if wanted and start < len(sample):
+            return sample[start], start + 1
+    # With no header below it, a lone number is a ragged row and no title.
+    return None, next((at for at in range(start) if is_number(sample[at][1][0])), start)
+
+
+def _header_merit(cells: list[str], width: int) -> float:
+    """Of a title, group names, names and units, the header has the most different words."""
+    if cells[0].startswith("#") and len(cells) - (cells[0] == "#") != width:
+        return 0
+    count = min(len({fold(cell) for cell in cells} - {""}), width)
+    return count + 0.5 * (count > width / 2 and any(map(is_role_name, cells)))
+
+
+def _numeric_columns(sample: list[Row], width: int) -> list[int]:
+    """Some columns that hold numbers in the lower half of the sample."""
+    rows = [cells for _, cells in sample[len(sample) // 2 :] if len(cells) >= width][-20:]
+    return [
+        column
+        for column in range(min(width, _SAMPLE_COLUMNS))
+        if sum(is_number(cells[column]) for cells in rows)
+        > sum(not is_missing(trim(cells[column])) for cells in rows) / 2
+    ]
+
+
+def _is_data(cells: list[str], numeric: list[int], width: int) -> bool:
+    """Whether a row is data, sound or not, and so must not be skipped as a title."""
+    if cells[0].startswith("# "):
+        return False
+    if len(cells) < width or any(map(trim, cells[width:])):
+        return len(cells) > 1 and _share_of_numbers(cells) > 0.5
+    numbers = sum(is_number(cells[column]) for column in numeric)
+    words = sum(not is_missing(trim(cells[column])) for column in numeric) - numbers
+    is_padded_pair = width > 3 and not any(map(trim, cells[2:])) and not is_number(cells[0])
+    if numbers == words == 0:  # all are missing
+        return bool(trim(cells[width - 1]))
+    return numbers >= words and not is_padded_pair
+
+
+def _is_numeric_header(rows: list[Row], width: int) -> bool:
+    """Whether the first row names columns by numbers, as in "0,1,2" or "400,410,class"."""
+    first, below = rows[0][1], [cells for _, cells in rows[1:] if len(cells) >= width]
+    if len(first) < width:
+        return False
+    for column, name in enumerate(first[:width]):
+        if is_role_name(name) and all(fold(cells[column]) != fold(name) for cells in below):
+            return not any(character.isdigit() for character in name)
+    counted = [trim(name) for name in first[:width] if trim(name)]
+    return len(counted) > 3 and counted == [str(number) for number in range(len(counted))]
+
+
+def _names(header: Row, rows: list[Row], width: int) -> list[str]:
+    line, cells = header
+    names = [trim(cell) for cell in cells]
+    if names[0] == "#" and len(names) > width:  # as numpy.savetxt writes a header
+        del names[0]
+    names[0] = names[0].removeprefix("# ")
+    firsts = [cells[0] for _, cells in rows]
+    row_names = len(set(firsts)) == len(firsts) > 1 and (
+        not any(map(is_number, firsts)) or firsts[:2] == ["1", "2"]
+    )
+    if len(names) == width - 1 and row_names:  # as R writes a table
+        names.insert(0, "")
+    if len(names) < width or any(names[width:]):
+        raise DataError(
+            f"line {line}: the header has {len(names)} names, "
+            f"but line {rows[0][0]} has {len(rows[0][1])} fields"
+        )
+    return names[:width]
+
+
+def _find_decimal(rows: list[Row]) -> str | None:
+    """The decimal mark that the numbers show, if any."""
+    votes: Counter[str] = Counter()
+    doubtful = None
+    cells = chain.from_iterable(((line, cell) for cell in row) for line, row in rows)
+    for line, cell in islice((pair for pair in cells if re.search("[.,]", pair[1])), 2000):
+        marks = [mark for mark in ".," if parse_number(cell, mark) is not None]
+        if len(marks) == 1:
+            votes[marks[0]] += 1
+        elif marks and "," in cell:
+            doubtful = doubtful or (line, cell)
+    if doubtful and not votes:
+        raise DataError(
+            f"line {doubtful[0]}: in {quote(doubtful[1])} the comma may mark decimals or "
+            "thousands; choose `decimal=','` or `decimal='.'`"
+        )
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def _last_line(lines: list[str], delimiter: str) -> int:
+    return next((at for at in reversed(range(len(lines))) if lines[at].strip(delimiter + ' "')), 0)
+
+
+def _ends_in_totals(lines: list[str], delimiter: str, rows: list[Row]) -> bool:
+    at = _last_line(lines, delimiter)
+    word = fold(lines[at].partition(delimiter)[0]).strip('":')
+    is_sum = word in ("total", "totals", "grand total", "sum")
+    return is_sum and all(fold(cells[0]) != word for line, cells in rows if line <= at)

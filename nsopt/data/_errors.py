@@ -1,0 +1,27 @@
+"""How the readers complain.
+
+Messages write an option as `label='class'`, in backticks, which the command line turns into a flag.
+"""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class DataError(ValueError):
+    """A file is damaged or ambiguous. The message names the file, the place and the cause."""
+
+
+class DataWarning(UserWarning):
+    """The reader judged, from their values, that some numbers are or may be no features."""
+
+
+def quote(text: object) -> str:
+    """A value from a file, short and on one line."""
+    text = str(text)
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listing(values: Iterable[object], most: int = 6) -> str:
+    """The first few values, quoted."""
+    shown = [quote(value) for value in islice(values, most + 1)]
+    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))

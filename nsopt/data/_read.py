@@ -1,0 +1,151 @@
+"""Read a file of any format."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+from nsopt._checks import check_choice
+from nsopt.data._arff import is_arff, read_arff
+from nsopt.data._arrays import select_features
+from nsopt.data._c45 import describe
+from nsopt.data._columns import to_records
+from nsopt.data._dataset import Dataset, Layout
+from nsopt.data._delimited import read_delimited
+from nsopt.data._errors import DataError, DataWarning
+from nsopt.data._matfile import is_matlab
+from nsopt.data._matlab import read_matlab
+from nsopt.data._npz import is_zip, read_npz
+from nsopt.data._options import Choice, Column, Options, Report
+from nsopt.data._records import Records, assemble
+from nsopt.data._source import decode_lines, read_bytes
+from nsopt.data._svmlight import is_svmlight, read_svmlight
+from nsopt.data._table import Table
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    label: Choice = None,
+    bag: Choice = None,
+    id: Choice = None,
+    drop: Column | Iterable[Column] | None = None,
+    keep: Column | Iterable[Column] | None = None,
+    categorical: Column | Iterable[Column] | None = None,
+    unlabeled: str | float | bool | None = None,
+    instance_labels: bool = False,
+    allow_missing: bool = False,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    like: Dataset | Layout | None = None,
+) -> Dataset:
+    """Read delimited text, C4.5, ARFF, LIBSVM, SVMlight, MATLAB or npz, with or without gzip.
+
+    The content decides the format. Most files need no option, and where one does, the error names
+    it. A column is given by its name, in any letter case, or by its Python index. A number written
+    as text counts from 1, as messages do, so ``0`` and ``"1"`` both mean the first column.
+
+    Parameters
+    ----------
+    path : path
+    label, bag, id : column, False or None
+        The columns (in MATLAB and npz files, the variables) with the labels, with the bags' names
+        and with the rows' names. False says that there is none, and None finds out.
+    drop : column or columns
+        Columns to leave out.
+    keep : column or columns
+        Columns that are features, even if they look like an id or a copy of the label.
+    categorical : column or columns
+        Columns to turn into one 0/1 feature for each of their values.
+    unlabeled : str, number, bool or None
+        The label that marks a row as unlabelled. With any mark, or True, a missing label does so
+        too. False makes SVMlight's label 0 a class.
+    instance_labels : bool
+        Whether rows have labels of their own, of which a bag takes the largest.
+    allow_missing : bool
+        Whether to read missing features as NaN, instead of refusing them.
+    header, delimiter, decimal, encoding : optional
+        For text: whether it has a header, its delimiter (``" "`` for any white space), its decimal
+        mark and its encoding.
+    like : Dataset or Layout, optional
+        Training data, whose features this file must supply. They are matched by name where both
+        files have names, and come back in the training order. Labels may then be absent.
+
+    Returns
+    -------
+    Dataset
+        Its ``notes`` list what was decided.
+
+    Raises
+    ------
+    DataError
+        If the file is damaged, ambiguous or beyond a limit.
+
+    Warns
+    -----
+    DataWarning
+        If numbers were left out, or taken for an id or a bag, on the evidence of their values.
+    """
+    if decimal is not None:
+        check_choice("decimal", decimal, (".", ","))
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise ValueError(f"delimiter must be one character, and no quote, not {delimiter!r}")
+    options = Options(
+        label=label,
+        bag=bag,
+        id=id,
+        drop=_as_columns(drop),
+        keep=_as_columns(keep),
+        categorical=_as_columns(categorical),
+        unlabeled=unlabeled,
+        instance_labels=instance_labels,
+        allow_missing=allow_missing,
+        header=header,
+        delimiter=delimiter,
+        decimal=decimal,
+        encoding=encoding,
+        like=like.layout if isinstance(like, Dataset) else like,
+    )
+    report = Report()
+    try:
+        format, parsed = _parse(Path(path), options, report)
+        if isinstance(parsed, Table):
+            records = to_records(parsed, options, report)
+        else:
+            records = select_features(parsed, options, report)
+        data = assemble(records, format, options, report)
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from error.__cause__
+    for doubt in report.doubts:
+        warnings.warn(f"{path}: {doubt}", DataWarning, stacklevel=2)
+    return data
+
+
+def _as_columns(columns: Column | Iterable[Column] | None) -> tuple[Column, ...]:
+    if columns is None:
+        return ()
+    if isinstance(columns, str) or not isinstance(columns, Iterable):
+        return (columns,)
+    return tuple(columns)
+
+
+def _parse(path: Path, options: Options, report: Report) -> tuple[str, Table | Records]:
+    """The name of the file's format, and its content."""
+    content = read_bytes(path)
+    if is_matlab(content):
+        return "MATLAB", read_matlab(content, options, report)
+    if is_zip(content):
+        return "npz", read_npz(content, options, report)
+    lines = decode_lines(content, options.encoding)
+    del content
+    if is_arff(lines):
+        return "ARFF", read_arff(lines, report)
+    if options.delimiter is None and is_svmlight(lines):
+        return "LIBSVM", read_svmlight(lines, options, report)
+    table = read_delimited(lines, options, report)
+    described = describe(table, path, options)
+    return ("C4.5", described) if described else ("delimited text", table)

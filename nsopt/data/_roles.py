@@ -1,0 +1,278 @@
+"""Which column of a table is the label, the bag or an id, and which are features.
+
+Options come first, then what the format declares, then names, then values. Where those leave two
+readings, the table is refused with the option that settles it.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nsopt._typing import Ints
+from nsopt.data import _signs as signs
+from nsopt.data._cells import as_text, fold, is_missing, is_whole
+from nsopt.data._errors import DataError, listing, quote
+from nsopt.data._options import Options, Report
+from nsopt.data._table import Table
+
+SINGLE = ("label", "bag", "id")
+"""Roles that at most one column has. The others are "feature", "category" and "ignored"."""
+
+
+class Roles:
+    """The role of each column, as it is being decided."""
+
+    def __init__(self, table: Table, options: Options, report: Report) -> None:
+        self.table, self.options, self.report = table, options, report
+        self.of: dict[int, str] = {}
+        self._single: dict[str, int] = {}
+        for option in (*SINGLE, "drop", "keep", "categorical"):
+            self._obey(option)
+        for column, role in table.declared.items():
+            if column not in self.of and (role not in SINGLE or self.wants(role)):
+                self.give(column, role)
+
+    def column(self, role: str) -> int | None:
+        """The column that is the label, the bag or the id."""
+        return self._single.get(role)
+
+    def wants(self, role: str) -> bool:
+        """Whether a column is still sought for a role."""
+        return role not in self._single and getattr(self.options, role) is None
+
+    def free(self) -> list[int]:
+        """The columns that have no role yet."""
+        return [column for column in range(len(self.table.names)) if column not in self.of]
+
+    def give(self, column: int, role: str) -> None:
+        self.of[column] = role
+        if role in SINGLE:
+            self._single[role] = column
+
+    def infer(self) -> None:
+        """Give every column a role."""
+        self.infer_from_names()
+        if self.wants("label"):
+            self._infer_label()
+        for column in self.free():
+            if self.table.is_text(column):
+                self._infer_text(column)
+            elif self.table.n_text[column] or (column > 2 and not self.table.dense):
+                self.give(column, "feature")
+            else:
+                self._infer_numbers(column)
+
+    def infer_from_names(self) -> None:
+        """Give the roles that need no knowledge of the labels."""
+        table = self.table
+        for column in self.free():
+            if table.dense and not table.n_text[column] and np.isnan(table.numbers(column)).all():
+                if self.wants("label") and signs.label_rank(table.names[column]) == 2:
+                    self.give(column, "label")
+                else:
+                    self._ignore(column, "it is empty")
+        if not table.named:
+            return
+        if self.wants("bag"):
+            named = [at for at in self.free() if signs.is_bag_name(table.names[at])]
+            if len(named) > 1:
+                named = [at for at in named if "bag" in fold(table.names[at])] or named
+            if named and self._makes_bags(named[0]):
+                self.give(named[0], "bag")
+        if self.wants("label"):
+            self._label_by_name(rank=2)
+
+    def _obey(self, option: str) -> None:
+        role = {"drop": "ignored", "keep": "feature", "categorical": "category"}.get(option, option)
+        chosen = getattr(self.options, option)
+        if chosen is None or chosen is False:
+            return
+        for name in chosen if isinstance(chosen, tuple) else [chosen]:
+            column = self.table.find(name, option)
+            if self.of.get(column, role) != role:
+                raise DataError(f"two options name {self.table.title(column)}")
+            self.give(column, role)
+
+    def _values(self, column: int) -> NDArray[Any]:
+        if self.table.n_text[column]:
+            return as_text(self.table.text(column))
+        return self.table.numbers(column)
+
+    def _makes_bags(self, column: int) -> bool:
+        """Whether a column is called a bag outright, or else has repeated values."""
+        values = self._values(column)
+        return "bag" in fold(self.table.names[column]) or len(np.unique(values)) < len(values)
+
+    def _ignore(self, column: int, reason: str) -> None:
+        self.give(column, "ignored")
+        self.report.note(f"left out {self.table.title(column)}: {reason}")
+
+    def _take_as_id(self, column: int) -> None:
+        if self.wants("id"):
+            self.give(column, "id")
+        else:
+            self._ignore(column, "it is an id")
+
+    def _count_classes(self, column: int) -> int:
+        """How many classes a column would give as the label, or 0 if it is unlike a label."""
+        if self.table.is_text(column):
+            cells = set(self.table.text(column))
+            count = len({fold(cell).rstrip(".") for cell in cells if not is_missing(cell)})
+        else:
+            values = self.table.numbers(column)
+            values = values[~np.isnan(values)]
+            count = len(np.unique(values)) if is_whole(values) else 0
+        most = min(signs.MAX_CLASSES, max(2, len(self.table.lines) // 2))
+        return count if 2 <= count <= most else 0
+
+    def _label_by_name(self, rank: int) -> None:
+        named = [at for at in self.free() if signs.label_rank(self.table.names[at]) == rank]
+        if rank == 1:
+            named = [at for at in named if self._count_classes(at)]
+        if len(named) > 1 and self.options.like is None:
+            raise self._which_label(named)
+        if named:
+            self.give(named[0], "label")
+
+    def _infer_label(self) -> None:
+        table = self.table
+        if table.conventional_label is not None and table.conventional_label not in self.of:
+            self.give(table.conventional_label, "label")
+        elif table.named:
+            self._label_by_name(rank=1)
+        if self.wants("label"):
+            self.give(self._label_by_values(), "label")
+
+    def _label_by_values(self) -> int:
+        """The one column with the fewest classes, if it stands where labels usually do."""
+        table, free = self.table, self.free()
+        seen = free if table.dense else free[:1] + free[-1:]
+        counts = {column: count for column in seen if (count := self._count_classes(column))}
+        if not counts:
+            raise DataError(
+                "no column looks like the label; name it with `label=`, or say `label=False`"
+            )
+        last = free[-1]
+        texts = [column for column in counts if table.is_text(column)]
+        if texts == [last] and not table.named:
+            return last
+        fewest = [column for column, count in counts.items() if count == min(counts.values())]
+        if len(fewest) == 1:  # text that subdivides the classes names bags
+            labels = signs.encode(self._values(fewest[0]))[0]
+            texts = [at for at in texts if counts[at] < 4 or not self._subdivides(at, labels)]
+        rivals = sorted({*fewest, *texts, *({last} & set(counts))})
+        if len(rivals) == 1 and (rivals[0] in (free[0], last, *texts) or len(counts) == 1):
+            return rivals[0]
+        raise self._which_label(rivals if len(rivals) > 1 else sorted(counts))
+
+    def _subdivides(self, column: int, labels: Ints, bits: float = 0) -> bool:
+        return signs.groups_one_label(self._values(column), labels, bits)
+
+    def _which_label(self, columns: list[int]) -> DataError:
+        names = listing(self.table.names[column] for column in columns)
+        return DataError(
+            f"each of the columns {names} could be the label; "
+            f"choose one, as in `label={self.table.key(columns[-1])}`"
+        )
+
+    @cached_property
+    def _labels(self) -> Ints:
+        column = self.column("label")
+        if column is None:
+            return np.zeros(len(self.table.lines), dtype=np.int64)
+        return signs.encode(self._values(column))[0]
+
+    def _infer_text(self, column: int) -> None:
+        table, values = self.table, self._values(column)
+        codes, firsts = signs.encode(values)
+        name = table.names[column] if table.named else None
+        bits = 10 if column in table.levels else 0
+        could_be_bag = self.wants("bag") and self._subdivides(column, self._labels, bits)
+        if len(firsts) == 1:
+            self._ignore(column, "it is one text throughout")
+        elif column not in table.levels and signs.are_quantities(table.text(column)[:100]):
+            self.give(column, "feature")  # so its first cell is refused, with the place
+        elif len(firsts) == len(values):
+            self._take_as_id(column)
+        elif np.array_equal(codes, self._labels):
+            self._ignore(column, "it repeats the label")
+        elif could_be_bag and name is None and column < 2:
+            self.give(column, "bag")
+        elif could_be_bag and (column not in table.levels or column == 0):
+            raise self._is_it_a_bag(column, "categorical")
+        elif column in table.levels:
+            self.give(column, "category")
+        elif len(firsts) >= 0.9 * len(values) or (name is not None and signs.is_id_name(name)):
+            self._take_as_id(column)
+        else:
+            key, example = table.key(column), max(values[firsts[:3]], key=len)
+            raise DataError(
+                f"{table.title(column)} holds text, such as {quote(example)}; "
+                f"choose `categorical={key}`, `drop={key}` or `bag={key}`"
+            )
+
+    def _infer_numbers(self, column: int) -> None:
+        table, values = self.table, self.table.numbers(column)
+        name = table.names[column] if table.named else None
+        called_id = name is not None and signs.is_id_name(name)
+        surely_id = name is not None and signs.is_plain_id_name(name)
+        if not surely_id and (not is_whole(values) or signs.is_feature_name(name or "")):
+            self.give(column, "feature")
+        elif self.wants("bag") and self._resembles_bags(column, called_id):
+            if name is not None:
+                raise self._is_it_a_bag(column, "keep")
+            self.give(column, "bag")
+            self.report.doubt(
+                f"took {table.title(column)} for the bag, as rows that share a value share a "
+                f"label; `bag=False` makes it a feature"
+            )
+        elif surely_id or (called_id and len(np.unique(values)) == len(values)):
+            self._take_as_id(column)
+        elif called_id or signs.counts_rows(values):
+            self._guess_id(column)
+        elif signs.resembles_ids(values):
+            self._infer_possible_id(column)
+        else:
+            self.give(column, "feature")
+
+    def _guess_id(self, column: int) -> None:
+        title, key = self.table.title(column), self.table.key(column)
+        self.give(column, "id" if self.wants("id") else "ignored")
+        self.report.doubt(f"took {title} for an id; `keep={key}` makes it a feature")
+
+    def _infer_possible_id(self, column: int) -> None:
+        """The further to the left such a column stands, the likelier it is an id."""
+        title, key = self.table.title(column), self.table.key(column)
+        question = f"{title} may be an id, as its integers nearly all differ"
+        if column == 0 and not self.table.named:
+            self._guess_id(column)
+        elif self._is_leading(column):
+            raise DataError(f"{question}; choose `id={key}`, `drop={key}` or `keep={key}`")
+        else:
+            self.give(column, "feature")
+            self.report.doubt(f"{question}; it is a feature unless you say `drop={key}`")
+
+    def _is_leading(self, column: int) -> bool:
+        """Whether no feature stands before a column."""
+        return column < 4 and all(self.of.get(at) != "feature" for at in range(column))
+
+    def _resembles_bags(self, column: int, called_id: bool) -> bool:
+        if not (called_id or self._is_leading(column)):
+            return False
+        values = self.table.numbers(column)
+        if len(np.unique(values)) >= 0.9 * len(values):
+            return False
+        if not self._subdivides(column, self._labels, bits=2 if called_id else 6):
+            return False
+        return called_id or signs.resembles_bag_numbers(values, self._labels)
+
+    def _is_it_a_bag(self, column: int, otherwise: str) -> DataError:
+        key = self.table.key(column)
+        return DataError(
+            f"{self.table.title(column)} may name bags, as rows that share a value share a label; "
+            f"choose `bag={key}`, `drop={key}` or `{otherwise}={key}`"
+        )

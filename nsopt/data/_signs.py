@@ -1,0 +1,132 @@
+"""What a column's name and values suggest about its role."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nsopt._typing import Floats, Ints, Matrix
+from nsopt.data._cells import is_number, is_whole
+
+MAX_CLASSES = 20
+"""A column with more values than this is not taken for the label by its values alone."""
+
+_LABELS = {"label", "labels", "class", "classes", "target", "baglabel", "classlabel", "bagclass"}
+_LIKELY_LABELS = {"y", "outcome", "output", "diagnosis", "response", "result", "species"}
+_BAGS = {"bag", "bags", "molecule"}
+_IDS = {"id", "ids", "uuid", "idx", "identifier"}
+_WHOLE_IDS = {"", "index", "row", "rowid", "rownames", "no", "nr", "unnamed0", "instance"}
+_ID_ENDINGS = _IDS | {"name", "no", "nr", "number", "index", "key"}
+
+
+def _words(name: str) -> list[str]:
+    """The lower-case words of "bag_id", "Bag ID" or "bagId"."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def label_rank(name: str) -> int:
+    """2 for a name that means the label, 1 for a name that often does, and otherwise 0."""
+    word = "".join(_words(name))
+    return 2 if word in _LABELS else int(word in _LIKELY_LABELS)
+
+
+def is_bag_name(name: str) -> bool:
+    word = "".join(_words(name))
+    return any(word == bag + ending for bag in _BAGS for ending in ("", *_ID_ENDINGS))
+
+
+def is_id_name(name: str) -> bool:
+    words = _words(name)
+    word = "".join(words)
+    stems = ("sample", "patient", "subject", "instance", "row", "record", "case", "user", "serial")
+    return (
+        word in _WHOLE_IDS
+        or words[-1] in _IDS
+        or words[0] == "id"
+        or any(word == stem + ending for stem in stems for ending in _ID_ENDINGS)
+    )
+
+
+def is_plain_id_name(name: str) -> bool:
+    """Whether a name says "id" outright, as "index" and "no" do not."""
+    return not _IDS.isdisjoint(_words(name)[-1:])
+
+
+def is_feature_name(name: str) -> bool:
+    """Whether a name is one such as "x", "f12" or "feature_3"."""
+    return bool(re.fullmatch(r"[a-z]\d*|(feat|feature|var|attr?|atr)\d+", "".join(_words(name))))
+
+
+def is_role_name(name: str) -> bool:
+    return label_rank(name) == 2 or is_bag_name(name) or _words(name) == ["id"]
+
+
+def encode(values: NDArray[Any]) -> tuple[Ints, Ints]:
+    """Each value's number in order of first appearance, and the row where each number is first."""
+    _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    return np.argsort(order)[codes], firsts[order]
+
+
+def counts_rows(values: Floats) -> bool:
+    """Whether numbers are those of a range, each once, in any order."""
+    n = len(values)
+    return n >= 8 and is_whole(values) and np.ptp(values) == n - 1 and len(np.unique(values)) == n
+
+
+def resembles_ids(values: Floats) -> bool:
+    """Whether numbers are integers that always rise, or that are long and nearly all different."""
+    if len(values) < 10 or not is_whole(values) or values.min() < 0:
+        return False
+    long = np.median(values) >= 10_000 and len(np.unique(values)) >= 0.9 * len(values)
+    return bool(long or np.all(np.diff(values) > 0))
+
+
+def resembles_bag_numbers(values: Floats, labels: Ints) -> bool:
+    """Whether numbers that decide the label do so as bags would, and not as a good feature."""
+    distinct, firsts = np.unique(values, return_index=True)
+    if np.count_nonzero(np.diff(values)) + 1 == len(distinct):  # each value has one run of rows
+        return len(distinct) >= 4
+    counted = distinct[0] in (0, 1) and np.ptp(distinct) == len(distinct) - 1
+    switches = np.count_nonzero(np.diff(labels[firsts]))
+    return bool((counted and len(distinct) >= 12) or switches > labels.max() + 3)
+
+
+def are_quantities(cells: list[str]) -> bool:
+    """Whether texts are numbers with a currency or a unit, as "$5" and "1.5 kg" are."""
+    bare = (re.sub(r"^[$€£¥]\s*|\s*[%$€£¥]$|\s+[^\d\s]{1,4}$", "", cell) for cell in cells)
+    return sum(map(is_number, bare)) > 0.8 * len(cells)
+
+
+def groups_one_label(values: NDArray[Any], labels: Ints, bits: float) -> bool:
+    """Whether rows of equal value have equal labels, against odds of 2 ** bits by chance."""
+    codes, firsts = encode(values)
+    if len(firsts) <= labels.max() + 1 or np.any(labels != labels[firsts][codes]):
+        return False
+    shares = np.bincount(labels) / len(labels)
+    surprise = -np.log2(shares[labels])
+    return bool(surprise.sum() - surprise[firsts].sum() > bits)
+
+
+def copies_of(labels: Ints, X: Matrix) -> list[int]:
+    """The columns of X that have one value for each label, and another for every other."""
+    _, firsts, labels = np.unique(labels, return_index=True, return_inverse=True)
+    if len(firsts) < 2 or len(labels) < max(8, 2 * len(firsts)):
+        return []
+    if isinstance(X, np.ndarray):
+        some = np.linspace(0, len(labels) - 1, 32).astype(int)
+        suspects = np.flatnonzero((X[some] == X[firsts[labels[some]]]).all(axis=0))
+    else:
+        X = X.tocsc()
+        suspects = np.flatnonzero(np.diff(X.indptr) >= len(labels) - np.bincount(labels).max())
+    copies = []
+    for column in suspects.tolist():
+        values = X[:, column] if isinstance(X, np.ndarray) else X[:, [column]].toarray().ravel()
+        if len(np.unique(values[firsts])) == len(firsts) and np.all(
+            values == values[firsts][labels]
+        ):
+            copies.append(column)
+    return copies

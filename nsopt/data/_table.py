@@ -1,0 +1,187 @@
+"""Rows of cells, as delimited text, C4.5 and ARFF have them, before their columns have roles."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from typing import TypeAlias
+
+import numpy as np
+
+from nsopt._typing import Floats, Ints, Matrix
+from nsopt.data._cells import fold, parse_number, parse_plain, trim
+from nsopt.data._errors import DataError, listing, quote
+from nsopt.data._options import Column
+
+Row: TypeAlias = tuple[int, list[str]]
+"""A line number and the cells on that line."""
+
+_BLOCK_CELLS = 100_000
+
+
+@dataclass(kw_only=True)
+class Table:
+    """Every cell as a number, and on demand as text.
+
+    Attributes
+    ----------
+    names : list of str
+        Without a header, the columns are called "1", "2", ...
+    named : bool
+        Whether the names come from the file.
+    values : ndarray or CSC array
+        NaN where a cell is missing or is text.
+    lines : ndarray
+        The line on which each row stands.
+    n_text : ndarray
+        For each column, how many of its cells are neither numbers nor missing.
+    fetch : callable
+        Given some columns, their text.
+    declared : dict
+        The roles that the format itself gives to some columns.
+    levels : dict
+        The values that the format declares for its nominal columns.
+    conventional_label : int or None
+        The column that the format's convention makes the label, if nothing else does.
+    """
+
+    names: list[str]
+    named: bool
+    values: Matrix
+    lines: Ints
+    n_text: Ints
+    fetch: Callable[[list[int]], list[list[str]]]
+    decimal: str | None = None
+    declared: dict[int, str] = field(default_factory=dict)
+    levels: dict[int, list[str]] = field(default_factory=dict)
+    conventional_label: int | None = None
+
+    def __post_init__(self) -> None:
+        self._texts: dict[int, list[str]] = {}
+        self._positions: dict[str, list[int]] = {}
+        for column, name in enumerate(self.names):
+            self._positions.setdefault(fold(name), []).append(column)
+
+    @property
+    def dense(self) -> bool:
+        return isinstance(self.values, np.ndarray)
+
+    def numbers(self, column: int) -> Floats:
+        values = self.values[:, column] if self.dense else self.values[:, [column]].toarray()
+        return np.ravel(values)
+
+    def text(self, column: int) -> list[str]:
+        """The trimmed cells of a column. All columns that hold text are fetched in one pass."""
+        if column not in self._texts:
+            wanted = sorted({column, *np.flatnonzero(self.n_text).tolist()} - set(self._texts))
+            self._texts.update(zip(wanted, self.fetch(wanted), strict=True))
+        return self._texts[column]
+
+    def is_text(self, column: int) -> bool:
+        """Whether a column is text, and not numbers with a few faulty cells."""
+        count = self.n_text[column]
+        return bool(count and count > np.count_nonzero(~np.isnan(self.numbers(column))))
+
+    def check_numeric(self, column: int, remedy: str) -> None:
+        """Refuse the first cell of a column that is text."""
+        if not self.n_text[column]:
+            return
+        for row, cell in enumerate(self.text(column)):
+            if parse_number(cell, self.decimal) is None:
+                other = "." if self.decimal == "," else ","
+                if parse_number(cell, other) is not None:
+                    remedy = "use one decimal mark throughout, and name it with `decimal=`"
+                place = self.place(row, column)
+                raise DataError(f"{place}: {quote(cell)} is not a number; {remedy}")
+
+    def title(self, column: int) -> str:
+        name = self.names[column]
+        return f"column {quote(name) if self.named and name else column + 1}"
+
+    def key(self, column: int) -> str:
+        """How an option names a column."""
+        name = self.names[column]
+        return repr(name if name and len(self.lookup(name)) == 1 else str(column + 1))
+
+    def place(self, row: int, column: int | None = None) -> str:
+        return f"line {self.lines[row]}" + ("" if column is None else f", {self.title(column)}")
+
+    def lookup(self, name: str) -> list[int]:
+        """The columns with this name. Letter case counts only where it tells them apart."""
+        found = self._positions.get(fold(name), [])
+        return [column for column in found if self.names[column] == name] or found
+
+    def find(self, column: Column, option: str) -> int:
+        """The position of the column that an option names."""
+        width = len(self.names)
+        if isinstance(column, str):
+            found = self.lookup(column)
+            if len(found) > 1:
+                raise DataError(f"{len(found)} columns are called {quote(column)}; give a number")
+            if found:
+                return found[0]
+        position = position_of(column, width)
+        if position is None:
+            names = f"{listing(self.names)}, or " if self.named else ""
+            raise DataError(
+                f"`{option}={column!r}` is no column; choose from {names}'1' to '{width}'"
+            )
+        return position
+
+
+def position_of(column: Column, width: int) -> int | None:
+    """An integer is a Python index. Text counts from 1, as messages and spreadsheets do."""
+    if isinstance(column, str):
+        text = {"first": "1", "last": "-1"}.get(column.lower(), column)
+        if not text.removeprefix("-").isdecimal() or int(text) == 0:
+            return None
+        column = int(text) - (int(text) > 0)
+    return int(column) % width if -width <= column < width else None
+
+
+def tabulate(
+    rows: Callable[[], Iterator[Row]], names: list[str], named: bool, decimal: str | None = None
+) -> Table:
+    """Parse rows of equal length, a block at a time, so that their text is never held whole."""
+    blocks: list[Floats] = []
+    lines: list[int] = []
+    n_text = np.zeros(len(names), dtype=np.int64)
+    stream = rows()
+    while block := list(islice(stream, max(64, _BLOCK_CELLS // len(names)))):
+        lines += [line for line, _ in block]
+        values = np.empty((len(names), len(block)))
+        for column, cells in enumerate(zip(*(cells for _, cells in block), strict=True)):
+            values[column], count = parse_column(cells, decimal)
+            n_text[column] += count
+        blocks.append(values)
+    if not blocks:
+        raise DataError("the file has no rows of data")
+    return Table(
+        names=names,
+        named=named,
+        values=np.concatenate(blocks, axis=1).T,
+        lines=np.array(lines),
+        n_text=n_text,
+        fetch=lambda columns: _pick(rows(), columns),
+        decimal=decimal,
+    )
+
+
+def parse_column(cells: Sequence[str], decimal: str | None) -> tuple[Floats, int]:
+    """The values of some cells, with NaN for text, and how many are text."""
+    values = parse_plain(cells, decimal)
+    if values is not None:
+        return values, 0
+    parsed = list(map(cache(lambda cell: parse_number(cell, decimal)), cells))
+    return np.array([math.nan if value is None else value for value in parsed]), parsed.count(None)
+
+
+def _pick(rows: Iterable[Row], columns: list[int]) -> list[list[str]]:
+    texts: list[list[str]] = [[] for _ in columns]
+    for _, cells in rows:
+        for text, column in zip(texts, columns, strict=True):
+            text.append(trim(cells[column]))
+    return texts

@@ -25,8 +25,14 @@ def show(text: str = "") -> None:
 
 
 def show_json(result: object) -> None:
-    """Print a result as JSON. It may hold NumPy values."""
-    print(json.dumps(result, indent=2, default=_plain))
+    """Print a result, which may hold NumPy values, as JSON."""
+    print(json_text(result))
+
+
+def json_text(result: object) -> str:
+    """Strict JSON, in which infinity and NaN are text."""
+    plain = json.loads(json.dumps(result, default=_plain), parse_constant=str)
+    return json.dumps(plain, indent=2)
 
 
 def show_table(rows: Iterable[Sequence[object]]) -> None:

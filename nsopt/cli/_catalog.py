@@ -1,0 +1,145 @@
+"""The models by name, and the options that choose one and set it up."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import runpy
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from nsopt.learn import DCClassifier
+
+
+class Entry(NamedTuple):
+    estimator: str
+    summary: str
+
+
+MODELS = {
+    "svm": Entry("SVMClassifier", "support vector machine"),
+    "polyhedral": Entry("PolyhedralClassifier", "encloses one class with hyperplanes"),
+    "spherical": Entry("SphericalClassifier", "encloses one class in a sphere"),
+    "transductive-svm": Entry("TransductiveSVMClassifier", "svm that also uses unlabelled rows"),
+    "transductive-polyhedral": Entry(
+        "TransductivePolyhedralClassifier", "polyhedral that also uses unlabelled rows"
+    ),
+    "transductive-spherical": Entry(
+        "TransductiveSphericalClassifier", "spherical that also uses unlabelled rows"
+    ),
+    "mil": Entry("MILClassifier", "multiple-instance SVM, for bags"),
+    "auc": Entry("AUCClassifier", "maximises the AUC exactly, for bags or rows"),
+}
+_ALIASES = {entry.estimator.lower(): name for name, entry in MODELS.items()} | {
+    "tsvm": "transductive-svm"
+}
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    """Which model, and its parameters."""
+    add = parser.add_argument_group("model").add_argument
+    add(
+        "-m",
+        "--model",
+        help=f"{', '.join(MODELS)}, or your own as FILE.py:CLASS "
+        "(default: mil for bags, transductive-svm if some rows have no label, else svm)",
+    )
+    add(
+        "-p",
+        "--param",
+        metavar="NAME=VALUE",
+        type=setting,
+        action="append",
+        default=[],
+        help="a parameter of the model, as 'nsopt models MODEL' lists them; repeatable",
+    )
+    add(
+        "--scale",
+        action=argparse.BooleanOptionalAction,
+        help="standardise the features on the training rows (default: unless they are sparse)",
+    )
+    add("--seed", metavar="N", type=at_least(0), default=0, help="the random seed (default: 0)")
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    """A parser of integers from `least` up."""
+
+    def integer(text: str) -> int:
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be at least {least}, not {text}")
+        return int(text)
+
+    return integer
+
+
+def setting(text: str) -> tuple[str, str]:
+    """The two sides of NAME=VALUE."""
+    name, _, value = text.partition("=")
+    if not name.strip() or not value.strip():
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, as in C=10, not {text!r}")
+    return name.strip(), value.strip()
+
+
+def parse_value(text: str) -> Any:
+    """A Python literal, or else the text itself."""
+    words = {"none": None, "true": True, "false": False, "inf": float("inf")}
+    if text.lower() in words:
+        return words[text.lower()]
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def find_model(name: str) -> type[DCClassifier]:
+    """The class that a built-in name, FILE.py:CLASS or MODULE:CLASS stands for."""
+    import nsopt.learn
+
+    source, colon, class_name = name.rpartition(":")
+    if colon:
+        found = _definitions(source).get(class_name)
+        if not (isinstance(found, type) and issubclass(found, nsopt.learn.DCClassifier)):
+            raise ValueError(f"{source} defines no subclass of DCClassifier called {class_name!r}")
+        return found
+    key = name.lower().replace("_", "-")
+    entry = MODELS.get(_ALIASES.get(key, key))
+    if entry is None:
+        raise ValueError(
+            f"unknown model {name!r}; choose from {', '.join(MODELS)}, or give FILE.py:CLASS"
+        )
+    built_in: type[DCClassifier] = getattr(nsopt.learn, entry.estimator)
+    return built_in
+
+
+def _definitions(source: str) -> dict[str, Any]:
+    if not source.endswith(".py"):
+        return vars(import_module(source))
+    folder = str(Path(source).resolve(strict=True).parent)
+    if folder not in sys.path:
+        sys.path.append(folder)
+    try:
+        # Its classes belong to no importable module, so they travel to workers by value.
+        return runpy.run_path(source)
+    except Exception as error:
+        raise ValueError(f"{source}: {type(error).__name__}: {error}") from error
+
+
+def check_parameters(estimator: DCClassifier, names: list[str]) -> None:
+    """Refuse a parameter that the estimator lacks."""
+    known = estimator.get_params(deep=False)
+    for name in names:
+        if name not in known:
+            raise ValueError(
+                f"{type(estimator).__name__} has no parameter {name!r}; it has {', '.join(known)}"
+            )
+
+
+def takes_rows(estimator: DCClassifier) -> bool:
+    """Whether an estimator accepts one 2-D array."""
+    from sklearn.utils import get_tags
+
+    return bool(get_tags(estimator).input_tags.two_d_array)

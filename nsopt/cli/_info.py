@@ -1,0 +1,44 @@
+"""Show how a data file is read: its format, sizes, classes and columns."""
+
+import argparse
+
+from nsopt.cli._input import add_data_arguments, describe, list_classes, load
+from nsopt.cli._output import show_json, show_table
+
+EXAMPLES = """
+nsopt info musk1
+nsopt info train.csv --label diagnosis --drop ward,nurse
+nsopt info molecules.arff --json
+"""
+
+_MOST_NAMES = 100_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, with all feature names")
+    add_data_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    import numpy as np
+
+    data = load(args, allow_missing=True)
+    facts = describe(data)
+    names = data.feature_names if facts["features"] <= _MOST_NAMES or data.layout.names else []
+    if args.json:
+        show_json(facts | {"feature_names": names or None, "notes": data.notes})
+        return
+    rows = [("format", data.format), ("rows", str(facts["rows"]))]
+    if data.groups is not None:
+        sizes = np.bincount(data.groups)
+        rows.append(("bags", f"{len(sizes)}, of {sizes.min()} to {sizes.max()} rows"))
+    shown = ", ".join(names if len(names) <= 8 else [*names[:5], "...", names[-1]])
+    rows.append(("features", f"{facts['features']}: {shown}".removesuffix(": ")))
+    if not isinstance(data.X, np.ndarray):
+        rows.append(("nonzero", f"{data.X.nnz / (facts['rows'] * facts['features']):.2%}"))
+    rows.append(("classes", list_classes(facts["classes"], most=30) or "none"))
+    if facts["unlabeled"]:
+        rows.append(("unlabelled", str(facts["unlabeled"])))
+    if facts["missing"]:
+        rows.append(("missing", f"{facts['missing']} cells, so fit and cv need --impute"))
+    show_table(rows)

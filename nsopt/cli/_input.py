@@ -1,0 +1,115 @@
+"""The options that describe a data file, and the account of what was read."""
+
+from __future__ import annotations
+
+import argparse
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nsopt.cli._output import tell
+
+if TYPE_CHECKING:
+    from nsopt.data import Dataset
+
+_OPTIONS = (
+    *("label", "bag", "id", "drop", "keep", "categorical", "unlabeled", "instance_labels"),
+    *("header", "delimiter", "decimal", "encoding"),
+)
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+    """The file, and the options of `nsopt.data.read`."""
+    parser.add_argument("data", metavar="DATA", help="a data file, or musk1 for the bundled set")
+    add = parser.add_argument_group(
+        "reading",
+        "Most files need none of these. A COLUMN is a name, or a number from 1, or 'last'.",
+    ).add_argument
+    add("--label", metavar="COLUMN", type=_or_none, help="the labels, or 'none'")
+    add("--bag", metavar="COLUMN", type=_or_none, help="the bag of each row, or 'none'")
+    add("--id", metavar="COLUMN", type=_or_none, help="the name of each row, or 'none'")
+    for flag, purpose in [
+        ("--drop", "leave these out; separate them with commas"),
+        ("--keep", "use these as features, even if they look like ids"),
+        ("--categorical", "give each value of these a 0/1 feature"),
+    ]:
+        add(flag, metavar="COLUMNS", type=_columns, action="extend", help=purpose)
+    add("--impute", action="store_true", help="fill missing cells with means of the training rows")
+    add("--unlabeled", metavar="LABEL", type=_or_none, help="the mark of rows without a label")
+    add("--instance-labels", action="store_true", help="a bag has the largest label of its rows")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
+    add("--delimiter", metavar="CHAR", type=_delimiter, help="one character, 'tab' or 'space'")
+    add("--decimal", metavar="CHAR", choices=[".", ","], help="the decimal mark: '.' or ','")
+    add("--encoding", metavar="NAME", help="if it is not UTF-8, UTF-16 or Windows-1252")
+
+
+def _or_none(text: str) -> str | bool:
+    return False if text.lower() == "none" else text
+
+
+def _columns(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _delimiter(text: str) -> str:
+    return _DELIMITERS.get(text, text)
+
+
+def load(args: argparse.Namespace, **overrides: Any) -> Dataset:
+    """Read the data, and say on standard error what was read."""
+    from nsopt.data import DataWarning, read
+
+    options = {name: getattr(args, name) for name in _OPTIONS} | {"allow_missing": args.impute}
+    if args.data == "musk1" and not Path(args.data).is_file():
+        data = _bundled(args)
+    else:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DataWarning)  # the notes repeat them
+            data = read(args.data, **options | overrides)
+    tell(f"{args.data}: {_sentence(describe(data))}")
+    for note in data.notes:
+        tell(f"  {note}")
+    return data
+
+
+def _bundled(args: argparse.Namespace) -> Dataset:
+    from nsopt.data import musk1
+
+    for name in _OPTIONS:
+        if getattr(args, name) or (name in ("label", "bag") and getattr(args, name) is False):
+            raise ValueError(f"`{name}=` describes a file, but musk1 is the bundled data set")
+    return musk1()
+
+
+def describe(data: Dataset) -> dict[str, Any]:
+    """The sizes of a data set, as plain values."""
+    import numpy as np
+
+    classes, counts = np.unique(data.y[data.labeled], return_counts=True)
+    values = data.X if isinstance(data.X, np.ndarray) else data.X.data
+    return {
+        "format": data.format,
+        "rows": data.X.shape[0],
+        "bags": None if data.groups is None else len(data.y),
+        "features": data.X.shape[1],
+        "classes": dict(zip(map(str, classes), counts.tolist(), strict=True)),
+        "unlabeled": int(np.count_nonzero(~data.labeled)),
+        "missing": int(np.count_nonzero(np.isnan(values))),
+    }
+
+
+def list_classes(classes: dict[str, int], most: int = 8) -> str:
+    """Classes with their sizes, as in "M (111), R (97)"."""
+    shown = [f"{label} ({count})" for label, count in list(classes.items())[:most]]
+    return ", ".join(shown + ["..."] * (len(classes) > most))
+
+
+def _sentence(facts: dict[str, Any]) -> str:
+    parts = [f"{facts[size]} {size}" for size in ("rows", "bags", "features") if facts[size]]
+    if not (classes := facts["classes"]):
+        return ", ".join([*parts, "no labels"])
+    if facts["unlabeled"]:
+        parts.append(f"{facts['unlabeled']} unlabelled")
+    parts.append(f"{len(classes)} class{'es' * (len(classes) > 1)}: {list_classes(classes)}")
+    return ", ".join(parts)

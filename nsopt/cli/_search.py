@@ -1,0 +1,77 @@
+"""The options for tuning and for parallel work, which fit and cv share."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from nsopt.cli._catalog import at_least, check_parameters, parse_value, setting
+
+if TYPE_CHECKING:
+    from nsopt.cli._task import Task
+
+Grid = dict[str, list[Any]]
+
+_USUAL_VALUES: Grid = {
+    "C": [0.01, 0.1, 1.0, 10.0, 100.0],
+    "n_planes": [2, 4, 8],
+    "pooling": ["max", "mean"],
+    "offset": ["hinge", "soft", "hard"],
+}
+
+
+def add_search_arguments(parser: argparse.ArgumentParser) -> None:
+    """What to tune, and where to run."""
+    add = parser.add_argument_group("tuning and parallel work").add_argument
+    add(
+        "--tune",
+        action="store_true",
+        help="choose parameters by cross-validation within the training data: "
+        f"those of {', '.join(_USUAL_VALUES)} that the model has and --param does not set",
+    )
+    add(
+        "--grid",
+        metavar="NAME=A,B,...",
+        type=setting,
+        action="append",
+        default=[],
+        help="tune over these values instead; repeatable",
+    )
+    add("--inner-folds", metavar="K", type=at_least(2), help="the folds of tuning (default: 5)")
+    add("-j", "--jobs", metavar="N", type=_jobs, help="parallel processes; -1 for one on each core")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def _jobs(text: str) -> int:
+    if not text.removeprefix("-").isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"must be a number of processes or -1, not {text!r}")
+    return int(text)
+
+
+def parameter_grid(args: argparse.Namespace, task: Task) -> Grid:
+    """The values to try. It is empty if there is no tuning."""
+    estimator = task.pipeline[-1]
+    grid = {name: [parse_value(v.strip()) for v in text.split(",")] for name, text in args.grid}
+    check_parameters(estimator, list(grid))
+    if fixed := grid.keys() & task.params.keys():
+        raise ValueError(f"both --param and --grid set {min(fixed)}")
+    if args.tune and not grid:
+        free = estimator.get_params(deep=False).keys() - task.params.keys()
+        grid = {name: values for name, values in _USUAL_VALUES.items() if name in free}
+        if not grid:
+            raise ValueError("--tune finds no parameter to tune; give values as --grid NAME=A,B")
+    return grid
+
+
+@contextmanager
+def workers(args: argparse.Namespace) -> Iterator[int | None]:
+    """The number of jobs, with joblib pointed at the cluster if there is one."""
+    if args.scheduler is None:
+        yield args.jobs
+        return
+    from nsopt.study import cluster
+
+    with cluster(args.scheduler):
+        yield args.jobs or -1

@@ -48,6 +48,8 @@ def is_missing(cell: str) -> bool:
 
 def parse_number(cell: str, decimal: str | None) -> float | None:
     """The number in a cell, NaN if the cell is missing, or None if it is text."""
+    if decimal != "," and _NUMBER[None].fullmatch(cell):
+        return float(cell)
     cell = fold(trim(cell)).replace("\N{MINUS SIGN}", "-")
     if cell in _MISSING:
         return math.nan

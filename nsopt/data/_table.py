@@ -74,9 +74,10 @@ class Table:
         return np.ravel(values)
 
     def text(self, column: int) -> list[str]:
-        """The trimmed cells of a column. All columns that hold text are fetched in one pass."""
+        """The trimmed cells of a column. One pass fetches all that are likely to be asked for."""
         if column not in self._texts:
-            wanted = sorted({column, *np.flatnonzero(self.n_text).tolist()} - set(self._texts))
+            likely = {column, 0, len(self.names) - 1, *np.flatnonzero(self.n_text).tolist()}
+            wanted = sorted(likely - set(self._texts))
             self._texts.update(zip(wanted, self.fetch(wanted), strict=True))
         return self._texts[column]
 

@@ -1,3 +1,32 @@
-"""Nonsmooth DC (difference-of-convex) optimisation, and the classifiers built on it."""
+"""Nonsmooth DC (difference-of-convex) optimisation, and the classifiers built on it.
+
+Names load on first use, so that importing nsopt does not import numba.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nsopt.dc import (Constraint, DCFunction, Expression, NotDCError, Variable, abs, check, concatenate, exp, logistic, max, maximum, mean, min, minimum, norm, pos, split, square, squared_distances, sum, sum_largest, sum_squares)
+    from nsopt.solvers import DCA, Monitor, Problem, ProximalBundle, Result, minimize
 
 __version__ = "0.1.0"
+__all__ = ["DCA", "Constraint", "DCFunction", "Expression", "Monitor", "NotDCError", "Problem", "ProximalBundle", "Result", "Variable", "abs", "check", "concatenate", "exp", "logistic", "max", "maximum", "mean", "min", "minimize", "minimum", "norm", "pos", "split", "square", "squared_distances", "sum", "sum_largest", "sum_squares"]
+
+_SUBPACKAGES = ("data", "dc", "learn", "problems", "solvers", "study")
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBPACKAGES:
+            return importlib.import_module(f"nsopt.{name}")
+        if name not in __all__:
+            raise AttributeError(f"module 'nsopt' has no attribute {name!r}")
+        dc = importlib.import_module("nsopt.dc")
+        home = dc if name in dc.__all__ else importlib.import_module("nsopt.solvers")
+        globals()[name] = getattr(home, name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES, "__version__"]

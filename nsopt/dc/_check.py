@@ -1,0 +1,103 @@
+"""A sampling test of a DC function's oracles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nsopt._checks import check_count, check_positive
+from nsopt._typing import Floats
+from nsopt.dc._expression import Expression
+from nsopt.dc._function import DCFunction, split
+
+_ROUNDING = 1e-9
+
+
+def check(
+    function: DCFunction | Expression,
+    x0: Any = None,
+    *,
+    radius: float | None = None,
+    n_samples: int = 200,
+    random_state: Any = 0,
+) -> None:
+    """Sample for a wrong subgradient, or for a component that is not convex.
+
+    Each component must lie above its tangents: f(y) ≥ f(x) + g(x)·(y − x). The pairs x, y are
+    far apart and close together, and include x0 and points with whole coordinates, where kinks
+    tend to be. Passing is evidence, not proof.
+
+    Parameters
+    ----------
+    function : DCFunction
+    x0 : array, optional
+        The centre of the samples; 0 by default, if the function knows its size.
+    radius : float, optional
+        Their spread; by default the largest entry of x0, or 1 if that is more.
+    n_samples : int
+        The number of pairs for each component.
+    random_state : int or numpy.random.Generator
+
+    Raises
+    ------
+    ValueError
+        Naming the component, the fault and the points that show it.
+    """
+    function = split(function) if isinstance(function, Expression) else function
+    if x0 is None and function.size is None:
+        raise ValueError("pass x0, or a size to DCFunction: oracles do not tell the length of x")
+    center = function._point(np.zeros(function.size or 0) if x0 is None else x0)
+    radius = max(1.0, np.abs(center).max()) if radius is None else check_positive("radius", radius)
+    rng = np.random.default_rng(random_state)
+    pairs = [_pair(center, radius, k, rng) for k in range(check_count("n_samples", n_samples))]
+    for name, oracle in (("f1", function.f1), ("f2", function.f2)):
+        # Values first: tangents fail on a nonconvex function even where its gradient is right.
+        for x, y in pairs:
+            _check_chord(name, oracle, x, y)
+        for x, y in pairs:
+            _check_tangent(name, oracle, x, y)
+            _check_tangent(name, oracle, x, 2 * x - y)
+
+
+def _pair(center: Floats, radius: float, k: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    x = center + radius * rng.uniform(0, 2) * rng.normal(size=len(center))
+    if k % 5 < 2:
+        x = np.round(x) if k % 5 else center
+    step = radius * 10 ** rng.uniform(-4, 0.5) * rng.normal(size=len(center))
+    if k % 2:
+        step *= np.arange(len(center)) == k // 2 % len(center)
+    return x, x + step
+
+
+Component = Callable[[Floats], tuple[float, Floats]]
+
+
+def _check_chord(name: str, oracle: Component, x: Floats, y: Floats) -> None:
+    left, middle, right = (oracle(point)[0] for point in (2 * x - y, x, y))
+    excess = middle - (left + right) / 2
+    if excess > _ROUNDING * (abs(left) + abs(right) + abs(middle)) + _noise(oracle, x):
+        raise ValueError(
+            f"{name} is not convex: at {_show(x)} it lies {excess:.3g} above its chord from "
+            f"{_show(2 * x - y)} to {_show(y)}"
+        )
+
+
+def _check_tangent(name: str, oracle: Component, x: Floats, y: Floats) -> None:
+    (value, subgradient), other = oracle(x), oracle(y)[0]
+    excess = value + subgradient @ (y - x) - other
+    if excess > _ROUNDING * (abs(value) + abs(other)) + _noise(oracle, x):
+        raise ValueError(
+            f"{name} returns a wrong subgradient at {_show(x)}: its tangent there lies "
+            f"{excess:.3g} above {name} at {_show(y)}"
+        )
+
+
+def _noise(oracle: Component, x: Floats) -> float:
+    """Rounding error in a value that is small only because its terms cancel."""
+    return 1e-12 * float((1 + np.abs(oracle(x)[1])) @ (1 + np.abs(x)))
+
+
+def _show(x: Floats) -> str:
+    return np.array2string(x, threshold=8, precision=6)

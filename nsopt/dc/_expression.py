@@ -1,0 +1,297 @@
+"""Expressions: arrays of DC functions, with NumPy's operators, indexing and broadcasting."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+import scipy.sparse
+
+from nsopt._checks import check_count
+from nsopt._typing import Ints, Matrix, Shape
+from nsopt.dc._graph import Form, Node
+from nsopt.dc._primitives import VARIABLE
+
+_LONGEST_TEXT = 160
+_created = itertools.count()
+
+
+class NotDCError(ValueError):
+    """The calculus cannot prove that a term is a difference of convex functions."""
+
+
+class Expression:
+    """An array of DC functions of some variables. Build one from `Variable` and the atoms.
+
+    Attributes
+    ----------
+    shape, size, ndim
+        As for a NumPy array.
+    """
+
+    # NumPy and pandas then leave their operators to this class. It must have no __len__ and no
+    # __array__, or SciPy's sparse matrices would not.
+    __array_ufunc__ = None
+    __pandas_priority__ = 10_000
+    __hash__ = object.__hash__
+
+    def __init__(self, form: Form, shape: Shape, text: str) -> None:
+        if len(text) > _LONGEST_TEXT:
+            text = f"{text[: _LONGEST_TEXT // 2]} … {text[-_LONGEST_TEXT // 3 :]}"
+        self._form = form
+        self._text = text
+        self.shape = shape
+        self.size = form.size
+        self.ndim = len(shape)
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"{self} has no truth value; use nsopt's maximum, minimum, max and min")
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether the calculus can prove every entry convex."""
+        return self._form.is_convex
+
+    @property
+    def T(self) -> Expression:
+        """The transpose."""
+        return self if self.ndim < 2 else self._gather(self._positions().T, f"{_tight(self)}.T")
+
+    def reshape(self, *shape: Any) -> Expression:
+        """The same entries, in row-major order, with another shape."""
+        shaped = np.empty(self.size, dtype=bool).reshape(*shape).shape
+        return Expression(self._form, shaped, f"reshape({self}, {shaped})")
+
+    def __getitem__(self, key: Any) -> Expression:
+        index = key if isinstance(key, int) else "…"
+        return self._gather(self._positions()[key], f"{_tight(self)}[{index}]")
+
+    def __iter__(self) -> Iterator[Expression]:
+        if not self.shape:
+            raise TypeError(f"{self} is a scalar, and cannot be iterated")
+        return (self[i] for i in range(self.shape[0]))
+
+    def __neg__(self) -> Expression:
+        return Expression(self._form * -1.0, self.shape, f"-{_tight(self)}")
+
+    def __pos__(self) -> Expression:
+        return self
+
+    def __add__(self, other: Any) -> Expression:
+        other = lift(other)
+        (a, b), shape = broadcast([self, other])
+        return Expression(a + b, shape, f"{self} + {other}")
+
+    def __radd__(self, other: Any) -> Expression:
+        return lift(other) + self
+
+    def __sub__(self, other: Any) -> Expression:
+        other = lift(other)
+        (a, b), shape = broadcast([self, -other])
+        return Expression(a + b, shape, f"{self} - {_tight(other)}")
+
+    def __rsub__(self, other: Any) -> Expression:
+        return lift(other) - self
+
+    def __mul__(self, other: Any) -> Expression:
+        other = lift(other)
+        text = f"{_tight(self)} * {_tight(other)}"
+        if self._form.terms and other._form.terms:
+            return _atoms().multiply(self, other, text)  # type: ignore[no-any-return]
+        constant, term = (other, self) if self._form.terms else (self, other)
+        if not constant.shape:
+            return Expression(term._form * float(constant._form.offset[0]), term.shape, text)
+        (factor, form), shape = broadcast([constant, term])
+        return Expression(form * factor.offset, shape, text)
+
+    def __rmul__(self, other: Any) -> Expression:
+        return lift(other) * self
+
+    def __truediv__(self, other: Any) -> Expression:
+        other = lift(other)
+        text = f"{_tight(self)} / {_tight(other)}"
+        if other._form.terms:
+            raise NotDCError(f"cannot prove that {text} is DC: only a constant may divide")
+        if not other._form.offset.all():
+            raise ValueError(f"{text} divides by zero")
+        return (self * (1 / other._form.offset).reshape(other.shape))._named(text)
+
+    def __rtruediv__(self, other: Any) -> Expression:
+        return lift(other) / self
+
+    def __matmul__(self, other: Any) -> Expression:
+        if isinstance(other, Expression):
+            return _atoms().inner_product(self, other)  # type: ignore[no-any-return]
+        matrix = as_matrix(other)
+        text = f"{_tight(self)} @ {_describe(matrix)}"
+        _check_product(self.shape, matrix.shape, text)
+        return _product(matrix.T, self.T).T._named(text)
+
+    def __rmatmul__(self, other: Any) -> Expression:
+        matrix = as_matrix(other)
+        text = f"{_describe(matrix)} @ {_tight(self)}"
+        _check_product(matrix.shape, self.shape, text)
+        return _product(matrix, self)._named(text)
+
+    def __abs__(self) -> Expression:
+        return _atoms().abs(self)  # type: ignore[no-any-return]
+
+    def __pow__(self, exponent: float) -> Expression:
+        return _atoms().power(self, exponent)  # type: ignore[no-any-return]
+
+    def __le__(self, other: Any) -> Constraint:
+        return Constraint(self - other, False, f"{self} <= {lift(other)}")
+
+    def __ge__(self, other: Any) -> Constraint:
+        return Constraint(-self + other, False, f"{self} >= {lift(other)}")
+
+    def __eq__(self, other: Any) -> Constraint:  # type: ignore[override]
+        if other is None or isinstance(other, str):
+            return NotImplemented
+        return Constraint(self - other, True, f"{self} == {lift(other)}")
+
+    def __lt__(self, other: Any) -> NoReturn:
+        raise TypeError("a constraint cannot be strict; use <= or >=")
+
+    __gt__ = __lt__
+
+    def _positions(self) -> Ints:
+        return np.arange(self.size).reshape(self.shape)
+
+    def _gather(self, positions: Any, text: str) -> Expression:
+        return Expression(self._form.take(np.ravel(positions)), np.shape(positions), text)
+
+    def _named(self, text: str) -> Expression:
+        return Expression(self._form, self.shape, text)
+
+
+class Variable(Expression):
+    """An array of unknowns.
+
+    Parameters
+    ----------
+    shape : int or tuple of int
+        A scalar by default.
+    name : str, optional
+        Shown in messages, and a key for ``problem[name]``.
+    """
+
+    def __init__(self, shape: int | Sequence[int] = (), name: str | None = None) -> None:
+        lengths = shape if isinstance(shape, Sequence) else (shape,)
+        shape = tuple(check_count("each length of a Variable's shape", n) for n in lengths)
+        # Orders variables by creation, and still identifies this one after pickling.
+        self._key = (next(_created), uuid.uuid4().int)
+        self.name = f"var{self._key[0]}" if name is None else name
+        node = Node(VARIABLE, math.prod(shape), variable=self)
+        super().__init__(Form.of(node), shape, self.name)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Constraint:
+    """What comparing expressions with ``<=``, ``>=`` or ``==`` gives. Pass it to `minimize`."""
+
+    _residual: Expression
+    _equality: bool
+    _text: str
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            f"the constraint {self} has no truth value; write a chain such as 0 <= x <= 1 as two "
+            "constraints, and use nsopt's max and min in place of Python's"
+        )
+
+
+def as_matrix(value: Any, *, finite: bool = True) -> Matrix:
+    """Check a constant, and give it as a float64 array: dense, or sparse if it is."""
+    sparse = scipy.sparse.issparse(value)
+    if sparse and value.ndim != 2:
+        value, sparse = value.toarray(), False
+    matrix = scipy.sparse.csr_array(value) if sparse else np.asarray(value)
+    if matrix.dtype.kind == "O" and any(isinstance(v, Expression) for v in matrix.flat):
+        raise TypeError("a list of expressions is no array; join them with nsopt.concatenate")
+    try:
+        if matrix.dtype.kind not in "biufO":
+            raise TypeError
+        matrix = matrix.astype(float, copy=False)
+    except (TypeError, ValueError):
+        raise TypeError(f"a constant must hold real numbers, not {value!r:.60}") from None
+    entries = matrix.data if sparse else matrix
+    with np.errstate(all="ignore"):
+        suspect = finite and not math.isfinite(entries.sum())
+    if suspect and not np.isfinite(entries).all():
+        k = int(np.argmin(np.isfinite(entries)))
+        where = [c[k] for c in matrix.tocoo().coords] if sparse else np.unravel_index(k, matrix.shape)
+        place = f" of shape {matrix.shape}, at {tuple(map(int, where))}," if matrix.ndim else ""
+        kind = "NaN" if np.isnan(entries.flat[k]) else "infinity"
+        raise ValueError(f"a constant{place} holds {kind}; data must be finite")
+    return matrix
+
+
+def lift(value: Any, *, finite: bool = True) -> Expression:
+    """Turn a constant into an expression."""
+    if isinstance(value, Expression):
+        return value
+    if isinstance(value, int | float) and math.isfinite(value):
+        return Expression(Form(np.array([value], dtype=float)), (), f"{value:g}")
+    array = as_matrix(value, finite=finite)
+    array = array if isinstance(array, np.ndarray) else array.toarray()
+    return Expression(Form(array.flatten()), array.shape, _describe(array))
+
+
+def broadcast(terms: Sequence[Expression]) -> tuple[list[Form], Shape]:
+    """The terms' forms, stretched to their common shape."""
+    shapes = {term.shape for term in terms}
+    try:
+        shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = " and ".join(f"{term}, of shape {term.shape}," for term in terms)
+        raise ValueError(f"{listed} do not broadcast together") from None
+    return [_stretch(term, shape) for term in terms], shape
+
+
+def _stretch(term: Expression, shape: Shape) -> Form:
+    size = math.prod(shape)
+    if term.size == size:
+        return term._form
+    if term.size == 1:
+        return term._form.take(np.zeros(size, dtype=np.int64))
+    return term._form.take(np.broadcast_to(term._positions(), shape).ravel())
+
+
+def _check_product(left: Shape, right: Shape, text: str) -> None:
+    if not (1 <= len(left) <= 2 and 1 <= len(right) <= 2 and left[-1] == right[0]):
+        raise ValueError(f"the shapes {left} and {right} do not fit in {text}")
+
+
+def _product(matrix: Matrix, term: Expression) -> Expression:
+    rows = matrix if matrix.ndim == 2 else matrix.reshape(1, -1)
+    form = term._form.product(rows, math.prod(term.shape[1:]))
+    return Expression(form, matrix.shape[:-1] + term.shape[1:], "")
+
+
+def _describe(array: Matrix) -> str:
+    return f"array{array.shape}" if array.ndim else f"{float(array):g}"
+
+
+def _tight(term: Expression) -> str:
+    """The term's text, in brackets if it is a sum."""
+    text = term._text
+    return f"({text})" if " + " in text or " - " in text else text
+
+
+def _atoms() -> Any:
+    """The atoms are built from expressions, so the nonlinear operators import them late."""
+    from nsopt.dc import _atoms
+
+    return _atoms

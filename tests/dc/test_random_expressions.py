@@ -1,0 +1,107 @@
+"""Property tests: random expressions against the same formula in plain NumPy."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import nsopt as ns
+from nsopt.dc._calculus import explicit_split, majorant
+
+N = 4
+GROUPS = np.array([2, 0, 2, 1])
+SPREAD = np.array([0, 1, 2, 2])
+
+
+def by_group(reduce, t):
+    return np.array([reduce(t[g == GROUPS]) for g in range(3)])[SPREAD]
+
+
+# Each maps vectors of length N to one such vector: (with atoms, in plain NumPy).
+OPERATIONS = [
+    (lambda a, b: a + b, np.add),
+    (lambda a, b: a - 2 * b, lambda a, b: a - 2 * b),
+    (lambda a, b: 1 - a[::-1], lambda a, b: 1 - a[::-1]),
+    (ns.maximum, np.maximum),
+    (lambda a, b: ns.minimum(a, b, 1), lambda a, b: np.minimum(np.minimum(a, b), 1)),
+    (lambda a, b: ns.abs(a), lambda a, b: np.abs(a)),
+    (lambda a, b: ns.pos(a), lambda a, b: a.clip(0)),
+    (lambda a, b: ns.max(a) - b, lambda a, b: a.max() - b),
+    (lambda a, b: ns.min(a, groups=GROUPS)[SPREAD], lambda a, b: by_group(np.min, a)),
+    (lambda a, b: ns.mean(a, groups=GROUPS)[SPREAD], lambda a, b: by_group(np.mean, a)),
+    (lambda a, b: ns.sum_largest(a, 2) + b, lambda a, b: np.sort(a)[-2:].sum() + b),
+    (lambda a, b: b - ns.norm(a), lambda a, b: b - np.linalg.norm(a)),
+    (lambda a, b: b + ns.norm(a, np.inf), lambda a, b: b + np.abs(a).max()),
+    (lambda a, b: ns.logistic(a), lambda a, b: np.logaddexp(0, a)),
+    (lambda a, b: ns.square(a) / 4, lambda a, b: a**2 / 4),
+    (lambda a, b: (a / 2) ** 3, lambda a, b: (a / 2) ** 3),
+    (lambda a, b: ns.abs(a) ** 1.5, lambda a, b: np.abs(a) ** 1.5),
+    (lambda a, b: ns.exp(a / 20), lambda a, b: np.exp(a / 20)),
+    (lambda a, b: a * b, np.multiply),
+    (lambda a, b: ns.concatenate([a[:1], b[1:]]), lambda a, b: np.r_[a[:1], b[1:]]),
+]
+
+
+def draw(rng, x, depth):
+    """A random vector expression of x, and its formula."""
+    if depth == 0 or rng.random() < 0.1:
+        A, b = rng.integers(-1, 2, (N + 1, N)), rng.integers(-1, 2, N)
+        matrix = scipy.sparse.csr_array(A) if rng.random() < 0.3 else A
+        return (matrix @ x)[:N] + b, lambda v: (A @ v)[:N] + b
+    (a, left), (b, right) = draw(rng, x, depth - 1), draw(rng, x, depth - 1)
+    while True:
+        atom, formula = OPERATIONS[rng.integers(len(OPERATIONS))]
+        try:
+            return atom(a, b), lambda v, formula=formula: formula(left(v), right(v))
+        except ns.NotDCError:
+            pass
+
+
+def case(seed):
+    """An objective, its formula, and points of which the whole ones fall on kinks and ties."""
+    rng = np.random.default_rng(seed)
+    x = ns.Variable(N)
+    term, formula = draw(rng, x, depth=1 + seed % 4)
+    weights = rng.integers(-2, 3, N)
+    points = [np.zeros(N), *rng.integers(-1, 2, (8, N)).astype(float), *rng.normal(size=(5, N))]
+    points += [p + 1e-3 * rng.normal(size=N) for p in points[:6]]
+    return ns.sum(weights * term), lambda v: weights @ formula(v), np.array(points)
+
+
+def assert_above_tangents(oracle, points):
+    """Tangents at every point that stay below every other prove convexity on the points too."""
+    values, subgradients = map(np.array, zip(*map(oracle, points), strict=True))
+    tangents = values[:, None] + np.einsum("in,ijn->ij", subgradients, points - points[:, None])
+    assert (tangents <= values + 1e-10 * (1 + np.abs(values).max())).all()
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_split_is_exact_and_convex(seed):
+    objective, formula, points = case(seed)
+    f = ns.split(objective)
+    for x in points:
+        assert f(x) == pytest.approx(formula(x), rel=1e-10, abs=1e-10)
+        assert f.f1(x)[0] - f.f2(x)[0] == pytest.approx(formula(x), rel=1e-8, abs=1e-8)
+        assert f._layout.value(objective, x) == pytest.approx(formula(x), rel=1e-10, abs=1e-10)
+    assert_above_tangents(f.f1, points)
+    assert_above_tangents(f.f2, points)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_explicit_split_is_the_same_split(seed):
+    objective, _, points = case(seed)
+    f = ns.split(objective)
+    f1, f2 = (ns.DCFunction._of(part, f._layout) for part in explicit_split(f._form))
+    for x in points:
+        assert (f1(x), f2(x)) == pytest.approx((f.f1(x)[0], f.f2(x)[0]), rel=1e-9, abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_majorant_is_convex_and_touches_from_above(seed):
+    objective, formula, points = case(seed)
+    f = ns.split(objective)
+    for anchor in points[[1, 10]]:
+        form = majorant(f._form, f._layout.node_values(f._form, anchor))
+        upper = ns.DCFunction._of(form, f._layout)
+        assert upper.is_convex
+        assert upper(anchor) == pytest.approx(formula(anchor), rel=1e-9, abs=1e-9)
+        assert all(upper(x) >= formula(x) - 1e-9 * (1 + abs(formula(x))) for x in points)

@@ -7,11 +7,65 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nsopt.dc import (Constraint, DCFunction, Expression, NotDCError, Variable, abs, check, concatenate, exp, logistic, max, maximum, mean, min, minimum, norm, pos, split, square, squared_distances, sum, sum_largest, sum_squares)
+    from nsopt.dc import (
+        Constraint,
+        DCFunction,
+        Expression,
+        NotDCError,
+        Variable,
+        abs,
+        check,
+        concatenate,
+        exp,
+        logistic,
+        max,
+        maximum,
+        mean,
+        min,
+        minimum,
+        norm,
+        pos,
+        split,
+        square,
+        squared_distances,
+        sum,
+        sum_largest,
+        sum_squares,
+    )
     from nsopt.solvers import DCA, Monitor, Problem, ProximalBundle, Result, minimize
 
 __version__ = "0.1.0"
-__all__ = ["DCA", "Constraint", "DCFunction", "Expression", "Monitor", "NotDCError", "Problem", "ProximalBundle", "Result", "Variable", "abs", "check", "concatenate", "exp", "logistic", "max", "maximum", "mean", "min", "minimize", "minimum", "norm", "pos", "split", "square", "squared_distances", "sum", "sum_largest", "sum_squares"]
+__all__ = [
+    "DCA",
+    "Constraint",
+    "DCFunction",
+    "Expression",
+    "Monitor",
+    "NotDCError",
+    "Problem",
+    "ProximalBundle",
+    "Result",
+    "Variable",
+    "abs",
+    "check",
+    "concatenate",
+    "exp",
+    "logistic",
+    "max",
+    "maximum",
+    "mean",
+    "min",
+    "minimize",
+    "minimum",
+    "norm",
+    "pos",
+    "split",
+    "square",
+    "squared_distances",
+    "sum",
+    "sum_largest",
+    "sum_squares",
+]
 
 _SUBPACKAGES = ("data", "dc", "learn", "problems", "solvers", "study")
 

@@ -1,6 +1,21 @@
 """Solvers, and the protocol that they share."""
 
+from nsopt.solvers._bundle import ProximalBundle
+from nsopt.solvers._dca import DCA
+from nsopt.solvers._minimize import minimize
 from nsopt.solvers._monitor import Monitor, Progress
+from nsopt.solvers._problem import Problem
+from nsopt.solvers._protocol import Solver
 from nsopt.solvers._result import History, Result
 
-__all__ = ["History", "Monitor", "Progress", "Result"]
+__all__ = [
+    "DCA",
+    "History",
+    "Monitor",
+    "Problem",
+    "Progress",
+    "ProximalBundle",
+    "Result",
+    "Solver",
+    "minimize",
+]

@@ -85,6 +85,8 @@ class Monitor:
         self._verbose = verbose
         self._printed = -math.inf
         self._rows: list[tuple[float, int, float, float]] = []
+        self._batches: list[Floats] = []
+        self._first = math.nan
         self._details: dict[str, dict[int, Any]] = {}
         self._start = perf_counter()
 
@@ -135,13 +137,15 @@ class Monitor:
         self.nit += 1
         self.nfev += evaluations
         self._keep(x, fun)
+        if self.nit == 0:
+            self._first = fun
         self._rows.append((fun, self.nfev, self.elapsed, stationarity))
         if self.detailed:
             details["x"] = np.array(x, dtype=float)
         for name, value in details.items():
             self._details.setdefault(name, {})[self.nit] = value
         if self._verbose:
-            self._print()
+            self._print(*self._rows[-1])
         if self._callback is not None and self.nit > 0:
             progress = Progress(np.array(x), fun, self.nit, *self._rows[-1][1:], details)
             try:
@@ -160,7 +164,7 @@ class Monitor:
         if status is None:
             raise ValueError("no limit was met, so the solver must pass a status to result()")
         check_choice("status", status, MESSAGES)
-        if not self._rows:
+        if self.nit < 0:
             raise ValueError("the solver recorded no point; call monitor.record(x, fun) first")
         return Result(
             x=self.x,
@@ -174,12 +178,43 @@ class Monitor:
             bound=bound,
         )
 
+    @property
+    def _allowance(self) -> float:
+        """The iterations that a compiled loop may run before it reports."""
+        if self._callback is not None or self.detailed:
+            return 1
+        return min(self._max_iter - self.nit, self._max_nfev - self.nfev)
+
+    def _record_batch(self, x: Floats, log: Floats, seconds: float) -> None:
+        """Record iterations of one evaluation each, from rows of f and stationarity.
+
+        Compiled code reads no clock, so their times are spread evenly over the batch.
+        """
+        count = len(log)
+        batch, steps = np.empty((count, 4)), np.arange(1, count + 1)
+        batch[:, 0::3], batch[:, 1] = log, self.nfev + steps
+        batch[:, 2] = self.elapsed - seconds + seconds / count * steps
+        self._batches += [np.array(self._rows).reshape(-1, 4), batch]
+        self._rows = []
+        self.nit += count
+        self.nfev += count
+        self._keep(x, float(log[-1, 0]))
+        if self._verbose:
+            self._print(*batch[-1])
+
+    def _inner(self, tol: float | None = None, max_iter: int | None = None) -> Monitor:
+        """A silent monitor for a run within this one, with the time and evaluations left."""
+        inner = Monitor(tol=tol or self.tol, max_iter=max_iter, random_state=self.rng)
+        inner._time_limit, inner._max_nfev = self.remaining, self._max_nfev - self.nfev
+        return inner
+
     def _keep(self, x: Floats, fun: float) -> None:
         if fun <= self.fun:
             self.x, self.fun = np.array(x, dtype=float), fun
 
     def _history(self) -> History:
-        fun, nfev, time, stationarity = np.array(self._rows).T.copy()
+        rows = np.concatenate([*self._batches, np.array(self._rows).reshape(-1, 4)])
+        fun, nfev, time, stationarity = rows.T.copy()
         series: dict[str, NDArray[Any]] = {
             "fun": fun,
             "nfev": nfev.astype(np.int64),
@@ -192,12 +227,11 @@ class Monitor:
             series[name][list(entries)] = values
         return History(series)
 
-    def _print(self) -> None:
-        fun, nfev, time, stationarity = self._rows[-1]
+    def _print(self, fun: float, nfev: float, time: float, stationarity: float) -> None:
         if time - self._printed >= _PRINT_EVERY:
             self._printed = time
             print(
-                f"iteration {self.nit:>6}  f {fun:<15.8g} evaluations {nfev:>7}"
+                f"iteration {self.nit:>6}  f {fun:<15.8g} evaluations {nfev:>7.0f}"
                 f"  stationarity {stationarity:<8.1e} {time:7.2f} s",
                 file=sys.stderr,
             )

@@ -231,7 +231,9 @@ def as_matrix(value: Any, *, finite: bool = True) -> Matrix:
         suspect = finite and not math.isfinite(entries.sum())
     if suspect and not np.isfinite(entries).all():
         k = int(np.argmin(np.isfinite(entries)))
-        where = [c[k] for c in matrix.tocoo().coords] if sparse else np.unravel_index(k, matrix.shape)
+        where = (
+            [c[k] for c in matrix.tocoo().coords] if sparse else np.unravel_index(k, matrix.shape)
+        )
         place = f" of shape {matrix.shape}, at {tuple(map(int, where))}," if matrix.ndim else ""
         kind = "NaN" if np.isnan(entries.flat[k]) else "infinity"
         raise ValueError(f"a constant{place} holds {kind}; data must be finite")

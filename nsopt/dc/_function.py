@@ -46,7 +46,10 @@ class DCFunction:
     """
 
     def __init__(
-        self, f1: Oracle | Expression, f2: Oracle | Expression | None = None, size: int | None = None
+        self,
+        f1: Oracle | Expression,
+        f2: Oracle | Expression | None = None,
+        size: int | None = None,
     ) -> None:
         self.size = None if size is None else check_count("size", size)
         self._oracles: tuple[Oracle, Oracle | None] | None = None
@@ -198,5 +201,7 @@ def _ask(name: str, oracle: Oracle | None, x: Floats) -> tuple[float, Floats]:
         if not finite:
             kind = "NaN" if np.isnan(numbers).any() else "infinity"
             point = np.array2string(x, threshold=8, precision=6)
-            raise ValueError(f"{name} returned {kind} in its {part} at x = {point}; it must be finite")
+            raise ValueError(
+                f"{name} returned {kind} in its {part} at x = {point}; it must be finite"
+            )
     return float(value), subgradient

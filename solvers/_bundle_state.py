@@ -1,0 +1,253 @@
+"""The state of the proximal bundle method, and the compiled upkeep of its cuts."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nsopt._jit import inner
+from nsopt._typing import Floats, Ints
+from nsopt._vectors import axpy, copy, dot, fill
+from nsopt.solvers._active_set import OUTSIDE, Dual, new_dual
+from nsopt.solvers._polyhedron import FEASIBLE, Polyhedron
+
+# Slot 0 is the zero piece of the constraints. The cuts of f2 follow, outside the QP, and the
+# remaining slots hold cuts of f1 and constraint rows as they are needed.
+UNUSED, CONSTRAINT, F1 = -1, 0, 1
+
+_MOST_CUTS = 1000
+_MOST_ENTRIES = 25_000_000  # so that memory is linear in n, and at most 200 MB of cuts
+_MOST_ROWS = 5000
+_PATIENCE = 30  # iterations for which a slot may have no weight before it is reused
+
+_REAL = "f f1 f2 first t least_t most_t tol certainty decrease aggregate_error slope reach horizon"
+_WHOLE = "used subtracted most_cuts exact chosen untried streak serious doubt nonconvex stale"
+_SCALARS = np.dtype(
+    (np.record, [(n, float) for n in _REAL.split()] + [(n, np.int64) for n in _WHOLE.split()]),
+)
+
+
+class Bundle(NamedTuple):
+    """Cuts are stored as a subgradient and a linearisation error at the centre.
+
+    ``scalars[0]`` is a record of:
+
+    - ``f, f1, f2``: at the centre; ``first``: f at the start.
+    - ``t``: the step size, which is kept in ``least_t`` … ``most_t`` until the next serious step.
+    - ``tol``; ``certainty``: how far beyond x's own size the stopping test looks.
+    - ``decrease``: what the model predicts; ``aggregate_error``: ε of the aggregate subgradient.
+    - ``slope``: the length given to constraint rows; ``reach``: the distance over which a slope
+      is judged; ``horizon``: the size of x that means unbounded.
+    - ``used``: the slots in use; ``subtracted``, ``most_cuts``: the room for f2 and for f1.
+    - ``exact``: f2's cut at the centre; ``chosen``: the one in the QP; ``untried``: the last one
+      that is still to be tried before stopping.
+    - ``streak``: serious steps in a row, or minus the null steps; ``serious``: the latest was.
+    - ``doubt``: nothing has yet shown that a longer step would not do better.
+    - ``nonconvex``: 1 or 2, if that component broke the subgradient inequality.
+    - ``stale``: the QP's factorisation must be renewed.
+    """
+
+    scalars: NDArray[Any]
+    qp: Dual
+    cuts: Floats
+    error: Floats
+    idle: Ints
+    origin: Ints
+    """The constraint that a slot holds: lower bounds first, then upper bounds, then rows."""
+    held: Ints
+    start: Floats
+    center: Floats
+    step: Floats
+    trial: Floats
+    lower: Floats
+    upper: Floats
+    row_ptr: Ints
+    row_col: Ints
+    row_val: Floats
+    limit: Floats
+
+
+def new_bundle(x: Floats, polyhedron: Polyhedron, most_cuts: int | None, subtracted: int) -> Bundle:
+    n = len(x)
+    most_cuts = most_cuts or max(min(2 * n + 20, _MOST_CUTS, _MOST_ENTRIES // n), 10)
+    rows = (np.empty(0), np.empty(0), np.empty(0))
+    size = 1 + subtracted + most_cuts
+    if not polyhedron.is_everything:
+        rows = polyhedron.matrix.indptr, polyhedron.matrix.indices, polyhedron.matrix.data
+        size += min(len(polyhedron.inequalities[1]), n + 20, _MOST_ROWS, 8 * _MOST_ENTRIES // n)
+    block = np.full(size, UNUSED)
+    block[0], block[1 + subtracted] = CONSTRAINT, F1
+    qp = new_dual(np.zeros((size, size)), np.zeros(size), np.zeros(size), block, n)
+    qp.weight[0] = np.inf
+    scalars = np.zeros(1, _SCALARS)
+    scalars["subtracted"], scalars["most_cuts"] = subtracted, most_cuts
+    scalars["used"] = 2 + subtracted
+    return Bundle(
+        scalars,
+        qp,
+        cuts=np.zeros((size, n)),
+        error=np.zeros(size),
+        idle=np.zeros(size, dtype=np.int64),
+        origin=np.zeros(size, dtype=np.int64),
+        held=np.zeros(0 if polyhedron.is_everything else 2 * n + len(polyhedron.limit), np.int64),
+        start=x.copy(),
+        center=x.copy(),
+        step=np.zeros(n),
+        trial=x.copy(),
+        lower=polyhedron.lower.copy(),
+        upper=polyhedron.upper.copy(),
+        row_ptr=rows[0].astype(np.int64),
+        row_col=rows[1].astype(np.int64),
+        row_val=rows[2].astype(float),
+        limit=polyhedron.limit.copy(),
+    )
+
+
+@inner
+def add_f1_cut(bundle: Bundle, subgradient: Floats, error: float) -> None:
+    slot = _free_slot(bundle, F1)
+    if slot < 0:
+        slot = _aggregate(bundle)
+    copy(subgradient, bundle.cuts[slot])
+    bundle.qp.block[slot] = F1
+    _enter(bundle, slot, error)
+
+
+@inner
+def add_f2_cut(bundle: Bundle, subgradient: Floats, error: float, serious: bool) -> None:
+    """Overwrite an equal cut, or else the oldest. The exact one goes only when the centre moves."""
+    s = bundle.scalars[0]
+    slot = -1
+    for j in range(1, 1 + s.subtracted):
+        if _equal(bundle.cuts[j], subgradient):
+            slot, error = j, min(error, bundle.error[j])
+            break
+        if (serious or j != s.exact) and (slot < 0 or bundle.idle[j] > bundle.idle[slot]):
+            slot = j
+    if slot >= 0:
+        copy(subgradient, bundle.cuts[slot])
+        _enter(bundle, slot, error)
+        if serious:
+            s.exact = slot
+
+
+@inner
+def add_violated_constraints(bundle: Bundle) -> int:
+    """Add the constraints that the step breaks. Return how many, or −1 if the QP ignored one."""
+    n, added, ignored = len(bundle.center), 0, False
+    if len(bundle.held) == 0:
+        return 0
+    noise = 0.0
+    for j in range(n):
+        noise = max(noise, 1e-14 * abs(bundle.center[j]), 1e-13 * abs(bundle.step[j]))
+    for k in range(len(bundle.held)):
+        slack, change, size = _constraint(bundle, k)
+        if change > max(slack, 0.0) + 0.5 * FEASIBLE * size + noise:
+            slot = -1 if bundle.held[k] else _free_slot(bundle, CONSTRAINT)
+            if slot < 0:
+                ignored = True
+                continue
+            _write_constraint(bundle, k, slot)
+            _enter(bundle, slot, max(slack, 0.0) * bundle.scalars[0].slope)
+            added += 1
+    return -1 if ignored and added == 0 else added
+
+
+@inner
+def _constraint(bundle: Bundle, k: int) -> tuple[float, float, float]:
+    """Constraint k's slack at the centre, what the step takes of it, and the size of its terms."""
+    x, d, n = bundle.center, bundle.step, len(bundle.center)
+    if k < n:
+        return x[k] - bundle.lower[k], -d[k], abs(x[k]) + abs(d[k])
+    if k < 2 * n:
+        return bundle.upper[k - n] - x[k - n], d[k - n], abs(x[k - n]) + abs(d[k - n])
+    slack, change, size = bundle.limit[k - 2 * n], 0.0, abs(bundle.limit[k - 2 * n])
+    for i in range(bundle.row_ptr[k - 2 * n], bundle.row_ptr[k - 2 * n + 1]):
+        a, j = bundle.row_val[i], bundle.row_col[i]
+        slack -= a * x[j]
+        change += a * d[j]
+        size += abs(a * (x[j] + d[j]))
+    return slack, change, size
+
+
+@inner
+def _write_constraint(bundle: Bundle, k: int, slot: int) -> None:
+    row, n, slope = bundle.cuts[slot], len(bundle.center), bundle.scalars[0].slope
+    fill(row, 0.0)
+    if k < 2 * n:
+        row[k % n] = -slope if k < n else slope
+    else:
+        for i in range(bundle.row_ptr[k - 2 * n], bundle.row_ptr[k - 2 * n + 1]):
+            row[bundle.row_col[i]] = slope * bundle.row_val[i]
+    bundle.qp.block[slot], bundle.origin[slot], bundle.held[k] = CONSTRAINT, k, 1
+
+
+@inner
+def _enter(bundle: Bundle, slot: int, error: float) -> None:
+    """Complete a slot whose vector has been written."""
+    gram = bundle.qp.gram
+    for i in range(bundle.scalars[0].used):
+        gram[slot, i] = gram[i, slot] = dot(bundle.cuts[slot], bundle.cuts[i])
+    bundle.error[slot], bundle.idle[slot] = error, 0
+
+
+@inner
+def _free_slot(bundle: Bundle, kind: int) -> int:
+    """A slot that has long had no weight, else a new one, else any without weight; or −1."""
+    s, qp = bundle.scalars[0], bundle.qp
+    count, oldest = 0, -1
+    for i in range(1 + s.subtracted, s.used):
+        if qp.block[i] == UNUSED and kind == F1:
+            return i
+        if qp.block[i] == kind:
+            count += 1
+            spare = qp.weight[i] == 0.0 and qp.place[i] == OUTSIDE
+            # A constraint that was added for the step in hand must stay for it.
+            spare = spare and (kind == F1 or bundle.idle[i] > 0)
+            if spare and (oldest < 0 or bundle.idle[i] > bundle.idle[oldest]):
+                oldest = i
+    room = s.most_cuts if kind == F1 else len(bundle.error) - 1 - s.subtracted - s.most_cuts
+    if count < room and s.used < len(bundle.error):
+        if oldest < 0 or bundle.idle[oldest] < _PATIENCE:
+            s.used += 1
+            return int(s.used - 1)
+    if oldest >= 0 and kind == CONSTRAINT:
+        bundle.held[bundle.origin[oldest]] = 0
+    return oldest
+
+
+@inner
+def _aggregate(bundle: Bundle) -> int:
+    """Replace the lighter cuts of f1 by their weighted mean, and return a slot that this frees.
+
+    The QP's solution stays as it is, which is all that convergence needs of a bounded bundle.
+    """
+    s, qp = bundle.scalars[0], bundle.qp
+    lightest, second = math.inf, math.inf
+    for i in range(s.used):
+        if qp.block[i] == F1:
+            lightest, second = min(lightest, qp.weight[i]), min(second, max(lightest, qp.weight[i]))
+    kept = freed = -1
+    for i in range(s.used):
+        if qp.block[i] == F1 and qp.weight[i] <= max(second, 0.25 * s.t / s.most_cuts):
+            if kept < 0:
+                kept = i
+                continue
+            share = qp.weight[i] / max(qp.weight[kept] + qp.weight[i], 1e-300)
+            axpy(-share, bundle.cuts[kept], bundle.cuts[kept])
+            axpy(share, bundle.cuts[i], bundle.cuts[kept])
+            bundle.error[kept] += share * (bundle.error[i] - bundle.error[kept])
+            qp.weight[kept] += qp.weight[i]
+            qp.weight[i], qp.block[i], freed = 0.0, UNUSED, i
+    _enter(bundle, kept, bundle.error[kept])
+    s.stale = 1
+    return freed
+
+
+@inner
+def _equal(a: Floats, b: Floats) -> bool:
+    j = 0
+    while j < len(a) and a[j] == b[j]:
+        j += 1
+    return j == len(a)

@@ -1,0 +1,175 @@
+"""One descent of the bundle method: the Python loop around its compiled steps."""
+
+from __future__ import annotations
+
+import math
+from time import perf_counter
+
+import numpy as np
+
+from nsopt._typing import Floats
+from nsopt.dc._function import DCFunction, Evaluation
+from nsopt.dc._tape import new_slots
+from nsopt.solvers._bundle_state import CONSTRAINT, F1, new_bundle
+from nsopt.solvers._bundle_step import (
+    CONVERGED,
+    EVALUATE,
+    QP_FAILED,
+    SOLVE,
+    UNBOUNDED,
+    advance,
+    propose,
+    resize,
+    run_tape,
+    update,
+)
+from nsopt.solvers._interior_point import solve_with_cvxopt
+from nsopt.solvers._monitor import Monitor
+from nsopt.solvers._polyhedron import Polyhedron
+from nsopt.solvers._result import Status
+from nsopt.solvers._scale import RUNAWAY, finite_start, objective_scale
+
+_SLICE = 0.03  # seconds in compiled code before Python looks at Ctrl-C and the limits
+_CERTAINTY = 100.0
+_DUAL_FEASIBLE = 1e-9
+
+
+class Descent:
+    """A bundle, and the loop that drives it from one start to a critical point."""
+
+    def __init__(
+        self,
+        function: DCFunction,
+        x: Floats,
+        at: Evaluation,
+        polyhedron: Polyhedron,
+        tol: float,
+        *,
+        qp: str = "active_set",
+        max_cuts: int | None = None,
+        f2_cuts: int = 1,
+    ) -> None:
+        finite_start(at.f + at.f2 + at.g1 @ at.g1 + at.g2 @ at.g2)
+        self.function, self.qp = function, qp
+        self.bundle = bundle = new_bundle(x, polyhedron, max_cuts, f2_cuts)
+        self.state = s = bundle.scalars[0]
+        s.f, s.f1, s.f2, s.first = at.f, at.f1, at.f2, at.f
+        s.tol, s.certainty, s.most_t = tol, _CERTAINTY, math.inf
+        s.exact = s.chosen = s.doubt = s.stale = 1
+        s.untried = f2_cuts + 1
+        s.horizon = RUNAWAY * max(1.0, float(np.linalg.norm(x)))
+        s.slope = float(max(np.linalg.norm(at.g1), np.linalg.norm(at.g2))) or 1.0
+
+        # The first step is as long as x, or shorter if the tangent reaches 0 long before that.
+        slope = float(np.linalg.norm(at.g1 - at.g2)) or s.slope
+        s.reach = float(np.linalg.norm(x)) or 1.0
+        s.t = min(s.reach, abs(at.f) / slope or math.inf) / slope
+        first = 1 + f2_cuts
+        bundle.cuts[1], bundle.cuts[first] = at.g2, at.g1
+        bundle.error[2:first] = math.inf
+        bundle.qp.weight[first] = s.t
+        bundle.qp.gram[: s.used, : s.used] = bundle.cuts[: s.used] @ bundle.cuts[: s.used].T
+        self._batch = 1
+        self._failures = 0
+        self._failed_at = math.inf
+
+    @property
+    def x(self) -> Floats:
+        return self.bundle.center.copy()
+
+    @property
+    def f(self) -> float:
+        return float(self.state.f)
+
+    def run(self, monitor: Monitor, budget: float = math.inf) -> Status | None:
+        """Iterate to the end. Return None if the monitor, or the budget of iterations, stops it."""
+        last = monitor.nit + budget
+        compiled = self.qp == "active_set" and self.function._form is not None
+        while monitor.nit < last and not monitor.expired():
+            if compiled:
+                wanted = self._run_compiled(monitor, last - monitor.nit)
+            else:
+                wanted = (
+                    advance(self.bundle) if self.qp == "active_set" else self._ask_cvxopt(monitor)
+                )
+            if wanted == QP_FAILED:
+                wanted = self._recover(monitor)
+            if wanted == EVALUATE:
+                update(self.bundle, *self.function.evaluate(self.bundle.trial))
+                self._record(monitor)
+            elif wanted != SOLVE:
+                if wanted == UNBOUNDED:
+                    return "unbounded"
+                return "critical" if wanted == CONVERGED else "numerical_error"
+        return None
+
+    def lower_bound(self) -> float:
+        """For a convex f, what the aggregate cut proves: f − ε if its slope vanishes.
+
+        Each entry must cancel to within rounding of the terms that it sums, or point at a bound.
+        """
+        bundle, s = self.bundle, self.state
+        weight, cuts = bundle.qp.weight[1 : s.used] / s.t, bundle.cuts[1 : s.used]
+        slope = weight @ cuts - bundle.cuts[s.exact]
+        slope[np.abs(slope) <= _DUAL_FEASIBLE * (weight @ np.abs(cuts))] = 0
+        room = np.where(slope > 0, bundle.center - bundle.lower, bundle.upper - bundle.center)
+        errors = np.where(weight > 0, bundle.error[1 : s.used], 0)
+        return float(s.f - weight @ errors - np.abs(slope) @ np.where(slope == 0, 0, room))
+
+    def _run_compiled(self, monitor: Monitor, budget: float) -> int:
+        tape = self.function._split_tape
+        log = np.empty((int(min(self._batch, budget, monitor._allowance)), 2))
+        began = perf_counter()
+        done, wanted = run_tape(self.bundle, tape, new_slots(tape), np.empty((2, len(self.x))), log)
+        spent = perf_counter() - began
+        affordable = min(_SLICE, monitor.remaining / 2) * max(done, 1) / max(spent, 1e-9)
+        self._batch = max(1, int(min(4 * self._batch, affordable)))
+        if done == 1:
+            self._record(monitor)
+        elif done:
+            monitor._record_batch(self.bundle.center, log[:done], spent)
+        return wanted
+
+    def _record(self, monitor: Monitor) -> None:
+        s, details = self.state, {}
+        if monitor.detailed:
+            size = np.count_nonzero(self.bundle.qp.block[: s.used] == F1)
+            details = {"f1": s.f1, "f2": s.f2, "serious": s.serious}
+            details |= {"proximity": 1 / s.t, "bundle_size": size}
+        monitor.record(self.bundle.center, s.f, stationarity=s.decrease, **details)
+
+    def _recover(self, monitor: Monitor) -> int:
+        """Answer a QP that was solved too coarsely: with a fresh factorisation, then with a
+        shorter step, which conditions it better, then with cvxopt."""
+        s = self.state
+        self._failures = 1 if s.f < self._failed_at else self._failures + 1
+        self._failed_at, s.stale = s.f, 1
+        if self._failures > 12:
+            close = abs(s.decrease) <= 1e-6 * objective_scale(s.f, s.first)
+            return CONVERGED if close else QP_FAILED
+        if self._failures % 4 == 0 and self.qp == "active_set":
+            wanted = self._ask_cvxopt(monitor)
+            if wanted != QP_FAILED:
+                return wanted
+        if self._failures > 1 or self.qp == "cvxopt":
+            resize(self.bundle, s.t / 10)
+            s.least_t, s.most_t = 0.0, s.t
+        return SOLVE
+
+    def _ask_cvxopt(self, monitor: Monitor) -> int:
+        bundle, qp, s = self.bundle, self.bundle.qp, self.state
+        cuts, error = bundle.cuts[: s.used], bundle.error[: s.used]
+        pieces = np.flatnonzero(qp.block[: s.used] >= CONSTRAINT)
+        block = qp.block[pieces]
+        # The cuts of f1 share the weight t, so ξ can be taken from each of them.
+        rows = cuts[pieces] - np.outer(block == F1, cuts[s.chosen])
+        step = -qp.weight[pieces[1:]] @ rows[1:]
+        value = rows @ step - error[pieces]
+        solution = solve_with_cvxopt(rows, value, qp.weight[pieces], block, monitor.expired)
+        if solution is None:
+            return QP_FAILED
+        weight, bundle.step[:] = solution[0], step + solution[1]
+        weight[weight < 1e-12 * s.t] = 0
+        qp.weight[pieces], qp.value[: s.used] = weight, cuts @ bundle.step - error
+        qp.key[F1], s.stale = pieces[np.argmax(np.where(block == F1, weight, 0))], 1
+        return propose(bundle)

@@ -1,0 +1,98 @@
+"""The metric in which a structured subproblem is solved.
+
+The dual methods need curvature in every variable. An unpenalised one, such as a classifier's
+offset, gets it from a proximal term, whose centre follows the solution. That term is put on the
+offset *at the mean row*, which centres the data without touching it. So the iterates do not depend
+on where the origin of the features lies.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from nsopt._typing import Floats
+from nsopt.solvers._pieces import Pieces, combine, combine_squares, times
+
+_MOST_OFFSETS = 16
+_OFFSET_SHARE = 0.1  # of a row's squared length, for coordinate descent
+
+
+class Metric:
+    """``Σ diagonal_j d'_j²``, where d' is d with ``mean @ d`` added to the offsets."""
+
+    def __init__(self, m: Pieces, filled: Floats) -> None:
+        """`filled` marks with 1 the pieces that are not zero."""
+        n = len(m.linear)
+        soft = filled * np.isfinite(m.weight).repeat(np.diff(m.start))
+        counted = soft if soft.any() else filled
+        squares = np.empty(n)
+        combine_squares(m, counted, squares)
+        free = (m.quadratic == 0) & (squares > 0)
+        if free.sum() > 1:
+            for first, width, stride in np.unique(m.dense_place[: m.dense_ptr[-1]], axis=0):
+                free[first : first + width * stride : stride] = False
+        self.offsets = np.flatnonzero(free) if free.sum() <= _MOST_OFFSETS else np.empty(0, int)
+
+        # Regress each column on the offsets' columns.
+        products, column = np.empty((len(self.offsets), n)), np.empty(len(filled))
+        for j, product in zip(self.offsets, products, strict=True):
+            times(m, (np.arange(n) == j).astype(float), column)
+            combine(m, column * counted, product)
+        normal = products[:, self.offsets]
+        products[:, self.offsets] = 0
+        self.mean = products / normal if len(normal) == 1 else np.linalg.pinv(normal) @ products
+        centred = squares - (self.mean * products).sum(axis=0)
+        centred[centred <= 1e-13 * squares] = 0
+        self.spread = np.sqrt(centred / max(counted.sum(), 1))
+        """The root mean square of each centred column."""
+        self.diagonal = np.ones(n)
+        self.reach = np.ones(n)
+        """How far each variable could plausibly be from its solution."""
+
+    def rescale(
+        self, m: Pieces, travelled: Floats, force: float, firmness: float, balanced: bool
+    ) -> None:
+        """Weigh the proximal term, for pieces that carry the total weight `force`.
+
+        Moving a variable by its reach then costs `firmness` times what it could gain. With
+        `balanced`, as coordinate descent needs, an offset weighs little in the length of a row.
+        """
+        unit = 2 * float(m.slack.mean()) if m.slack.any() else 1.0
+        known = self.spread > 0
+        reach = unit / np.where(known, self.spread, self.spread.max() or unit)
+        self.reach = reach + np.abs(self.centred(travelled))
+        pull = force * self.spread + np.abs(self.centred_slope(m.linear)) * (m.quadratic == 0)
+        pull[pull == 0] = pull.max() or 1.0
+        proximal = firmness * pull / self.reach
+        penalised = m.quadratic > 0
+        if balanced and penalised.any():
+            length = (self.spread[penalised] ** 2 / m.quadratic[penalised]).sum()
+            if length > 0:
+                share = self.spread**2 / (_OFFSET_SHARE * length)
+                proximal = np.where(known, np.minimum(proximal, share), proximal)
+            proximal[penalised] = 0
+        self.diagonal = np.maximum(m.quadratic, proximal * (known | ~penalised))
+
+    def centred(self, d: Floats) -> Floats:
+        centred = d.copy()
+        centred[self.offsets] += self.mean @ d
+        return centred
+
+    def centred_slope(self, slopes: Floats) -> Floats:
+        """A gradient, or rows of them, with respect to d'."""
+        return slopes - slopes[..., self.offsets] @ self.mean
+
+    def step(self, slope: Floats) -> Floats:
+        """The step that a gradient calls for: −M⁻¹ slope."""
+        d = -self.centred_slope(slope) / self.diagonal
+        d[self.offsets] -= self.mean @ d
+        return d
+
+    def whiten(self, rows: Floats) -> Floats:
+        """Rows whose plain inner products are the pieces' inner products in this metric."""
+        return np.asarray(self.centred_slope(rows) / np.sqrt(self.diagonal))
+
+    def unwhiten(self, change: Floats) -> Floats:
+        d = change / np.sqrt(self.diagonal)
+        d[self.offsets] -= self.mean @ d
+        return np.asarray(d)

@@ -1,0 +1,160 @@
+"""minimize: the one entry to every solver."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+from nsopt._checks import check_choice, check_count
+from nsopt.dc._expression import Expression
+from nsopt.dc._function import DCFunction
+from nsopt.solvers import _constraints
+from nsopt.solvers._bundle import ProximalBundle
+from nsopt.solvers._dca import DCA, Auto
+from nsopt.solvers._monitor import Monitor, Progress
+from nsopt.solvers._penalty import Penalised
+from nsopt.solvers._problem import Problem
+from nsopt.solvers._protocol import Solver
+from nsopt.solvers._restarts import Restarted
+from nsopt.solvers._result import Result
+from nsopt.solvers._warm_up import warm_up
+
+_METHODS: dict[str, Solver] = {"auto": Auto(), "bundle": ProximalBundle(), "dca": DCA()}
+
+
+def minimize(
+    objective: Expression | DCFunction | Problem,
+    x0: Any = None,
+    *,
+    method: str | Solver = "auto",
+    bounds: Any = None,
+    constraints: Any = (),
+    tol: float = 1e-8,
+    max_iter: int | None = 100_000,
+    max_nfev: int | None = None,
+    time_limit: float | None = None,
+    n_starts: int = 1,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    callback: Callable[[Progress], object] | None = None,
+    verbose: bool = False,
+    detailed: bool = False,
+) -> Result:
+    """Minimise a DC function.
+
+    Parameters
+    ----------
+    objective : Expression, DCFunction or Problem
+    x0 : array or dict, optional
+        The start: a flat array, or values by variable. It defaults to the Problem's, or to 0, and
+        is projected on the bounds and the linear constraints.
+    method : {"auto", "bundle", "dca"} or Solver
+        ``"auto"`` takes DCA if its subproblems have structure, and else the bundle method.
+    bounds, constraints
+        As for `Problem`, to whose own they are added. Nonlinear ones go through an exact penalty.
+    tol : float
+        The accuracy wanted, relative to the objective.
+    max_iter, max_nfev : int or None
+        Limits on iterations and on evaluations. Either ends a run with ``"max_iter"``.
+    time_limit : float, optional
+        In seconds. Compiling does not count.
+    n_starts : int
+        The number of descents. Each after the first starts near the best point so far.
+    random_state : int or numpy.random.Generator, optional
+        None is a fixed seed, so that runs repeat.
+    n_jobs : int, optional
+        joblib's workers for the restarts. It does not change the answer.
+    callback : callable, optional
+        Gets a `Progress` after each iteration. Returning True, or raising StopIteration, stops.
+    verbose : bool
+        Whether to print the progress to standard error.
+    detailed : bool
+        Whether the history also keeps the iterates and the solver's inner quantities.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    KeyboardInterrupt
+        On Ctrl-C, with the `Result` so far as its attribute ``result``.
+
+    Examples
+    --------
+    >>> import nsopt as ns
+    >>> x = ns.Variable()
+    >>> result = ns.minimize(x**4 - 3 * x**2 - x, [1.0], bounds=[(0, 2)])
+    >>> round(result[x], 4)
+    1.3008
+    """
+    problem = _problem(objective, x0, bounds, constraints)
+    solver = _solver(method)
+    if problem._excess is not None:
+        solver = Penalised(solver)
+    if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
+        raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}")
+    if check_count("n_starts", n_starts) > 1:
+        solver = Restarted(solver, n_starts, n_jobs)
+    warm_up()
+    monitor = Monitor(
+        tol=tol,
+        max_iter=max_iter,
+        max_nfev=max_nfev,
+        time_limit=time_limit,
+        callback=callback,
+        verbose=verbose,
+        detailed=detailed,
+        random_state=random_state,
+    )
+    try:
+        return _completed(_solve(solver, problem, monitor), problem, verbose)
+    except KeyboardInterrupt as interrupt:
+        partial = monitor.result("stopped", "Stopped by Ctrl-C.") if monitor.nit >= 0 else None
+        vars(interrupt)["result"] = partial and _completed(partial, problem, verbose)
+        raise
+
+
+def _problem(objective: Any, x0: Any, bounds: Any, constraints: Any) -> Problem:
+    if not isinstance(objective, Problem):
+        return Problem(objective, x0, bounds, constraints)
+    problem = objective if x0 is None else objective.with_start(x0)
+    added = _constraints.listed(bounds, constraints)
+    if not added:
+        return problem
+    everything = [*problem.constraints, *added]
+    return Problem(
+        problem.objective, problem.x0, problem.bounds, everything, perturb=problem.perturb
+    )
+
+
+def _solver(method: Any) -> Solver:
+    if isinstance(method, type):
+        raise TypeError(f"method must be a solver object; write {method.__name__}()")
+    if isinstance(method, Solver):
+        return method
+    check_choice("method", method, _METHODS)
+    return _METHODS[method]
+
+
+def _solve(solver: Solver, problem: Problem, monitor: Monitor) -> Result:
+    start = problem._polyhedron.project(problem.start)
+    if start is None:
+        f = problem.function(problem.start)
+        monitor.record(problem.start, math.inf if math.isnan(f) else f)
+        return monitor.result("infeasible")
+    result = solver.solve(problem._with(start=start.copy()), monitor)
+    if not isinstance(result, Result):
+        raise TypeError(f"a solver must return monitor.result(...), not {result!r:.60}")
+    return result
+
+
+def _completed(result: Result, problem: Problem, verbose: bool) -> Result:
+    result._layout, result.violation = problem._layout, problem.violation(result.x)
+    if verbose:
+        summary = f"{result.status} after {result.nit} iterations, f = {result.fun:.10g}"
+        print(summary, file=sys.stderr)
+    return result

@@ -1,0 +1,156 @@
+"""The structure that most learning models have after linearising, and its compiled products."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nsopt._jit import inner, kernel
+from nsopt._typing import Floats, Ints
+from nsopt._vectors import fill, strided_axpy, strided_dot
+from nsopt.dc._tape import Indices, Sources
+
+
+class Pieces(NamedTuple):
+    """The change of a convex majorant over a step d from its point of contact:
+
+        linear·d + ½ Σ quadratic_j d_j² + Σ_b weight_b · max over block b of (a_p·d − slack_p).
+
+    Block b has the pieces ``start[b]:start[b + 1]``. A constraint is a block of infinite weight,
+    of a zero piece and its row. The vector a_p sums some sparse entries and some multiples of rows
+    of the data, which are referred to and not copied.
+    """
+
+    linear: Floats
+    quadratic: Floats
+    weight: Floats
+    start: Indices
+    origin: Indices
+    """The slot of the tape that a block comes from, which identifies it across iterations."""
+    slack: Floats
+    sparse_ptr: Indices
+    sparse_col: Sources
+    sparse_val: Floats
+    dense_ptr: Indices
+    dense_at: Ints
+    """Where in `pool` a row begins."""
+    dense_place: Indices
+    """A row's first column, its width and the stride between its columns."""
+    dense_val: Floats
+    pool: Floats
+
+
+def new_pieces(n: int, blocks: int, pieces: int, sparse: int, dense: int, pool: Floats) -> Pieces:
+    return Pieces(
+        linear=np.empty(n),
+        quadratic=np.empty(n),
+        weight=np.empty(blocks),
+        start=np.zeros(blocks + 1, dtype=np.int32),
+        origin=np.empty(blocks, dtype=np.int32),
+        slack=np.zeros(pieces),
+        sparse_ptr=np.zeros(pieces + 1, dtype=np.int32),
+        sparse_col=np.empty(sparse, dtype=np.uint32),
+        sparse_val=np.empty(sparse),
+        dense_ptr=np.zeros(pieces + 1, dtype=np.int32),
+        dense_at=np.empty(dense, dtype=np.int64),
+        dense_place=np.empty((dense, 3), dtype=np.int32),
+        dense_val=np.empty(dense),
+        pool=pool,
+    )
+
+
+@inner
+def piece_dot(m: Pieces, p: int, d: Floats) -> float:
+    """a_p · d."""
+    total = 0.0
+    for k in range(m.dense_ptr[p], m.dense_ptr[p + 1]):
+        row = m.pool[m.dense_at[k] : m.dense_at[k] + m.dense_place[k, 1]]
+        total += m.dense_val[k] * strided_dot(row, d, m.dense_place[k, 0], m.dense_place[k, 2])
+    begin, end = m.sparse_ptr[p], m.sparse_ptr[p + 1]
+    col, val = m.sparse_col[begin:end], m.sparse_val[begin:end]
+    for k in range(len(col)):
+        total += val[k] * d[col[k]]
+    return total
+
+
+@inner
+def piece_axpy(m: Pieces, p: int, factor: float, out: Floats) -> None:
+    """out += factor · a_p."""
+    for k in range(m.dense_ptr[p], m.dense_ptr[p + 1]):
+        row = m.pool[m.dense_at[k] : m.dense_at[k] + m.dense_place[k, 1]]
+        strided_axpy(factor * m.dense_val[k], row, out, m.dense_place[k, 0], m.dense_place[k, 2])
+    begin, end = m.sparse_ptr[p], m.sparse_ptr[p + 1]
+    col, val = m.sparse_col[begin:end], m.sparse_val[begin:end]
+    for k in range(len(col)):
+        out[col[k]] += factor * val[k]
+
+
+@inner
+def piece_size(m: Pieces, p: int) -> int:
+    """The number of products in `piece_dot`. A zero piece has none."""
+    size = m.sparse_ptr[p + 1] - m.sparse_ptr[p]
+    for k in range(m.dense_ptr[p], m.dense_ptr[p + 1]):
+        size += m.dense_place[k, 1]
+    return int(size)
+
+
+@kernel
+def times(m: Pieces, d: Floats, out: Floats) -> None:
+    """out_p = a_p · d."""
+    for p in range(len(out)):
+        out[p] = piece_dot(m, p, d)
+
+
+@kernel
+def combine(m: Pieces, weight: Floats, out: Floats) -> None:
+    """out = Σ weight_p a_p."""
+    fill(out, 0.0)
+    for p in range(len(weight)):
+        if weight[p] != 0.0:  # a piece of infinite weight is zero, and has no terms
+            piece_axpy(m, p, weight[p], out)
+
+
+@kernel
+def combine_squares(m: Pieces, weight: Floats, out: Floats) -> None:
+    """out_j = Σ weight_p · (the squares of a_p's terms in column j)."""
+    fill(out, 0.0)
+    for p in range(len(weight)):
+        for k in range(m.dense_ptr[p], m.dense_ptr[p + 1]):
+            factor = weight[p] * m.dense_val[k] * m.dense_val[k]
+            row = m.pool[m.dense_at[k] : m.dense_at[k] + m.dense_place[k, 1]]
+            columns, stride = out[m.dense_place[k, 0] :], m.dense_place[k, 2]
+            for j in range(len(row)):
+                columns[j * stride] += factor * row[j] * row[j]
+        for k in range(m.sparse_ptr[p], m.sparse_ptr[p + 1]):
+            out[m.sparse_col[k]] += weight[p] * m.sparse_val[k] * m.sparse_val[k]
+
+
+@kernel
+def gather(m: Pieces, chosen: Ints, rows: Floats) -> None:
+    """Add the chosen pieces' vectors to the rows of a dense matrix."""
+    for i in range(len(chosen)):
+        piece_axpy(m, chosen[i], 1.0, rows[i])
+
+
+@kernel
+def assess(m: Pieces, d: Floats, weight: Floats, value: Floats) -> tuple[float, float, float]:
+    """Write each piece's value at d.
+
+    Returns the majorant's change, its Lagrangian for these weights, and the worst violation.
+    """
+    smooth = 0.0
+    for j in range(len(d)):
+        smooth += (m.linear[j] + 0.5 * m.quadratic[j] * d[j]) * d[j]
+    change, lagrangian, violation = smooth, smooth, 0.0
+    for b in range(len(m.weight)):
+        highest = -math.inf
+        for p in range(m.start[b], m.start[b + 1]):
+            value[p] = piece_dot(m, p, d) - m.slack[p]
+            highest = max(highest, value[p])
+            if weight[p] < math.inf:
+                lagrangian += weight[p] * value[p]
+        if m.weight[b] < math.inf:
+            change += m.weight[b] * highest
+        else:
+            violation = max(violation, highest)
+    return change, lagrangian, violation

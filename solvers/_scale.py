@@ -1,0 +1,34 @@
+"""What "small" and "far" mean, so that every solver reads `tol` alike."""
+
+import math
+
+import numpy as np
+
+from nsopt._jit import kernel
+from nsopt._typing import Floats
+
+RUNAWAY = 1e12
+"""A descent that takes x this many times beyond its start, or beyond 1, is called unbounded."""
+BOTTOM = -1e100
+"""So is one that takes f below this."""
+
+
+@kernel
+def objective_scale(f: float, first: float) -> float:
+    """What `tol` is relative to: |f|, with a floor for minima near 0 that follows f's range."""
+    return max(abs(f), min(1e-3, 1e-6 * max(abs(first), abs(first - f))), 1e-300)
+
+
+def ran_away(x: Floats, f: float, start: Floats) -> bool:
+    return f < BOTTOM or bool(np.abs(x).max() > RUNAWAY * max(1.0, np.abs(start).max()))
+
+
+def length_scale(x: Floats, start: Floats) -> float:
+    """The distance over which a slope is judged."""
+    return math.sqrt(max(x @ x, (x - start) @ (x - start))) or 1.0
+
+
+def finite_start(f: float) -> float:
+    if not math.isfinite(f):
+        raise ValueError(f"the objective is {f} at the start; choose an x0 where it is finite")
+    return f

@@ -83,8 +83,10 @@ def _as_flag(option: re.Match[str]) -> str:
     name, value = option.groups()
     if name == "allow_missing":
         return "--impute"
+    if (name, value) == ("header", "False"):
+        return "--no-header"
     value = {"True": "", "False": "none"}.get(value, value)
-    if re.fullmatch(r"'\w+'", value):
+    if re.fullmatch(r"'[\w.,]+'", value):
         value = value[1:-1]
     return f"--{name.replace('_', '-')} {value}".strip()
 

@@ -190,7 +190,8 @@ def _names(header: Row, rows: list[Row], width: int) -> list[str]:
     if len(names) < width or any(names[width:]):
         raise DataError(
             f"line {line}: the header has {len(names)} names, "
-            f"but line {rows[0][0]} has {len(rows[0][1])} fields"
+            f"but line {rows[0][0]} has {len(rows[0][1])} fields; "
+            "if it is a title, say `header=False`"
         )
     return names[:width]
 

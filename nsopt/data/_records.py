@@ -111,40 +111,41 @@ def _checked_labels(
     n = records.X.shape[0]
     if records.labels is None:
         return np.full(n, -1), np.zeros(n, dtype=bool)
-    labels = records.labels
-    mark = records.unlabeled if options.unlabeled in (None, True) else None
-    if options.unlabeled is not None and not isinstance(options.unlabeled, bool):
-        mark = options.unlabeled  # type: ignore[assignment]
-    missing, marked = _find_unlabeled(labels, mark)
-    tolerated = options.like is not None or not (
-        options.unlabeled is None or options.unlabeled is False
+    labels, asked = records.labels, options.unlabeled
+    mark = (
+        records.unlabeled if asked is None or asked is True else None if asked is False else asked
     )
-    if missing.any() and not tolerated and records.bags is None:
-        raise _missing_label(records, int(missing.argmax()))
-    if missing.any() and not tolerated and records.bags is not None:
-        orphans = ~np.isin(records.bags, records.bags[~missing])
-        if orphans.any():
-            raise _missing_label(records, int(orphans.argmax()))
+    missing, marked = _find_unlabeled(labels, mark)
+    if options.like is None and (asked is None or asked is False):
+        _refuse_missing_labels(records, missing)
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        place = records.place(int(np.isinf(labels).argmax()), None)
+        raise DataError(f"{place}: the label is infinite")
     labeled = ~(missing | marked)
     classes = _classes(labels[labeled], report)
-    if classes.dtype.kind == "f" and np.isinf(classes).any():
-        row = np.flatnonzero(labeled)[np.isinf(classes).argmax()]
-        raise DataError(f"{records.place(row, None)}: the label is infinite")
-    if classes.dtype.kind in "UO":
-        y = np.full(n, "?", dtype=classes.dtype)
-    else:
-        own = labels[marked][:1].tolist() if labels.dtype.kind == "f" else []
-        spare = [value for value in (*own, -1, classes.min(initial=0) - 1) if value % 1 == 0]
-        y = np.full(n, next(value for value in spare if value not in classes), dtype=classes.dtype)
+    y = np.full(n, _no_class(classes, labels[marked]), dtype=classes.dtype)
     y[labeled] = classes
     return y, labeled
 
 
-def _missing_label(records: Records, row: int) -> DataError:
-    return DataError(
-        f"{records.place(row, None)}: the label is missing; "
-        "if the row is meant to have none, say `unlabeled='?'`"
-    )
+def _refuse_missing_labels(records: Records, missing: Bools) -> None:
+    if records.bags is not None and missing.any():  # one row's label serves the whole bag
+        keys = encode(records.bags)[0]
+        missing = ~np.isin(keys, keys[~missing])
+    if missing.any():
+        raise DataError(
+            f"{records.place(int(missing.argmax()), None)}: the label is missing; "
+            "if the row is meant to have none, say `unlabeled='?'`"
+        )
+
+
+def _no_class(classes: NDArray[Any], marks: NDArray[Any]) -> Any:
+    """A value of the classes' type that is none of them: the file's own mark, if that is one."""
+    if classes.dtype.kind in "UO":
+        return "?"
+    if marks.dtype.kind == "f" and marks.size and is_whole(marks):
+        return marks[0]
+    return classes.min() - 1 if -1 in classes else -1
 
 
 def _find_unlabeled(labels: NDArray[Any], mark: str | float | None) -> tuple[Bools, Bools]:
@@ -164,7 +165,7 @@ def _classes(labels: NDArray[Any], report: Report) -> NDArray[Any]:
         return labels.astype(np.int64) if is_whole(labels) else labels
     cells = labels.tolist()
     counts = Counter(cells)
-    numbers = {cell: parse_number(cell, None) for cell in counts}
+    numbers = {cell: parse_number(cell.removesuffix(","), None) for cell in counts}
     if all(number is not None and not cell.isalpha() for cell, number in numbers.items()):
         return _classes(np.array([numbers[cell] for cell in cells], dtype=np.float64), report)
     usual: dict[str, str] = {}

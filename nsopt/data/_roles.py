@@ -174,10 +174,7 @@ class Roles:
 
     def _which_label(self, columns: list[int]) -> DataError:
         names = listing(self.table.names[column] for column in columns)
-        return DataError(
-            f"each of the columns {names} could be the label; "
-            f"choose one, as in `label={self.table.key(columns[-1])}`"
-        )
+        return DataError(f"each of the columns {names} could be the label; name it with `label=`")
 
     @cached_property
     def _labels(self) -> Ints:
@@ -191,7 +188,8 @@ class Roles:
         codes, firsts = signs.encode(values)
         name = table.names[column] if table.named else None
         bits = 10 if column in table.levels else 0
-        could_be_bag = self.wants("bag") and self._subdivides(column, self._labels, bits)
+        nested = self._subdivides(column, self._labels, bits)
+        could_be_bag = nested and self.wants("bag")
         if len(firsts) == 1:
             self._ignore(column, "it is one text throughout")
         elif column not in table.levels and signs.are_quantities(table.text(column)[:100]):
@@ -204,6 +202,8 @@ class Roles:
             self.give(column, "bag")
         elif could_be_bag and (column not in table.levels or column == 0):
             raise self._is_it_a_bag(column, "categorical")
+        elif nested and self.options.bag is False:
+            self._ignore(column, "it names bags")
         elif column in table.levels:
             self.give(column, "category")
         elif len(firsts) >= 0.9 * len(values) or (name is not None and signs.is_id_name(name)):

@@ -16,10 +16,12 @@ MAX_CLASSES = 20
 
 _LABELS = {"label", "labels", "class", "classes", "target", "baglabel", "classlabel", "bagclass"}
 _LIKELY_LABELS = {"y", "outcome", "output", "diagnosis", "response", "result", "species"}
-_BAGS = {"bag", "bags", "molecule"}
 _IDS = {"id", "ids", "uuid", "idx", "identifier"}
 _WHOLE_IDS = {"", "index", "row", "rowid", "rownames", "no", "nr", "unnamed0", "instance"}
 _ID_ENDINGS = _IDS | {"name", "no", "nr", "number", "index", "key"}
+_THINGS = ("sample", "patient", "subject", "instance", "row", "record", "case", "user", "serial")
+_ID_NAMES = _WHOLE_IDS | {thing + ending for thing in _THINGS for ending in _ID_ENDINGS}
+_BAG_NAMES = {bag + ending for bag in ("bag", "bags", "molecule") for ending in ("", *_ID_ENDINGS)}
 
 
 def _words(name: str) -> list[str]:
@@ -34,20 +36,12 @@ def label_rank(name: str) -> int:
 
 
 def is_bag_name(name: str) -> bool:
-    word = "".join(_words(name))
-    return any(word == bag + ending for bag in _BAGS for ending in ("", *_ID_ENDINGS))
+    return "".join(_words(name)) in _BAG_NAMES
 
 
 def is_id_name(name: str) -> bool:
     words = _words(name)
-    word = "".join(words)
-    stems = ("sample", "patient", "subject", "instance", "row", "record", "case", "user", "serial")
-    return (
-        word in _WHOLE_IDS
-        or words[-1] in _IDS
-        or words[0] == "id"
-        or any(word == stem + ending for stem in stems for ending in _ID_ENDINGS)
-    )
+    return "".join(words) in _ID_NAMES or words[-1] in _IDS or words[0] == "id"
 
 
 def is_plain_id_name(name: str) -> bool:

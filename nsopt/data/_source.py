@@ -12,10 +12,10 @@ from nsopt.data._errors import DataError
 MAX_BYTES = 4 << 30
 """The largest file, after unpacking."""
 MAX_RATIO, SMALL = 200, 128 << 20
-"""Beyond SMALL bytes, a file may unpack to MAX_RATIO times its size. Real data stay below 50."""
+"""Beyond SMALL bytes, a file may unpack to MAX_RATIO times its size."""
 MAX_FEATURES = 1 << 24
 MAX_CELLS = 1 << 30
-"""The most cells that one-hot coding may add."""
+"""The most cells that one-hot coding, or making a sparse matrix dense, may add."""
 CHUNK = 1 << 24
 
 
@@ -24,7 +24,7 @@ def check_unpacked(unpacked: int, packed: int) -> None:
     limit = min(MAX_BYTES, max(SMALL, MAX_RATIO * packed))
     if unpacked > limit:
         raise DataError(
-            f"it unpacks to more than {limit >> 20} MiB, the limit for a file of {packed} bytes"
+            f"it unpacks to more than {limit >> 20} MiB, the limit for {packed} packed bytes"
         )
 
 
@@ -47,12 +47,12 @@ def read_bytes(path: Path) -> bytes:
 
 
 def _gunzip(packed: bytes) -> bytes:
-    unpacked = io.BytesIO()
+    source, unpacked = io.BytesIO(packed), io.BytesIO()
     try:
-        with gzip.open(io.BytesIO(packed)) as file:
+        with gzip.open(source) as file:
             while chunk := file.read(CHUNK):
                 unpacked.write(chunk)
-                check_unpacked(unpacked.tell(), len(packed))
+                check_unpacked(unpacked.tell(), source.tell())
     except (EOFError, OSError, zlib.error) as error:
         raise DataError(f"the gzip data are truncated or damaged ({error})") from error
     return unpacked.getvalue()

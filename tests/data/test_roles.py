@@ -49,7 +49,7 @@ def test_the_only_column_of_classes_is_the_label(table, header, order):
     ],
 )
 def test_two_possible_labels_are_refused_with_the_option(table, columns):
-    with pytest.raises(DataError, match=r"could be the label; choose one, as in `label='\w+'`"):
+    with pytest.raises(DataError, match=r"could be the label; name it with `label=`"):
         read(table(**columns))
 
 
@@ -130,6 +130,11 @@ def test_a_possible_bag_column_is_refused_with_the_options(table, bags):
     with pytest.raises(DataError, match=r"may name bags.*`bag='compound'`"):
         read(path)
     assert len(read(path, bag="compound").bags) == 10
+
+
+def test_bags_can_be_read_as_single_rows(table):
+    data = read(table(False, bag=np.char.add("c", BAG.astype(str)), a=A, label=Y), bag=False)
+    assert data.groups is None and data.X.shape == (N, 1)
 
 
 def test_labels_of_instances_need_the_option(write):

@@ -1,5 +1,6 @@
 """scikit-learn estimators for the DC classifiers."""
 
+from nsopt.learn._auc import AUCClassifier
 from nsopt.learn._base import DCClassifier
 from nsopt.learn._instances import InstanceTransformer
 from nsopt.learn._mil import MILClassifier
@@ -8,6 +9,7 @@ from nsopt.learn._svm import SVMClassifier
 from nsopt.learn._training import TrainingData
 
 __all__ = [
+    "AUCClassifier",
     "DCClassifier",
     "InstanceTransformer",
     "MILClassifier",

@@ -1,0 +1,81 @@
+"""What the plots share: axes, styles that survive printing in grey, and legends."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from nsopt.study._extras import require
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's palette, which people with any common colour blindness can tell apart.
+_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_DASHES = ("-", "--", "-.", ":")
+_MARKERS = "os^DvP<X>"
+
+
+def axes(ax: Axes | None) -> Axes:
+    """The given axes, or those of a new pyplot figure."""
+    if ax is not None:
+        return ax
+    new: Axes = require("matplotlib.pyplot").subplots(layout="constrained")[1]
+    return new
+
+
+def color(index: int) -> str:
+    return _COLORS[index % len(_COLORS)]
+
+
+def marker(index: int) -> str:
+    return _MARKERS[index % len(_MARKERS)]
+
+
+def line_style(index: int) -> dict[str, Any]:
+    """Curves that coincide stay visible through their dashes."""
+    return {"color": color(index), "linestyle": _DASHES[index % len(_DASHES)], "linewidth": 1.8}
+
+
+def next_style(ax: Axes) -> dict[str, Any]:
+    """The style of one more curve. Guides, and unnamed repeats of a curve, use up none."""
+    return line_style(sum(line.get_gid() != "guide" for line in ax.lines))
+
+
+def literal(name: object) -> str:
+    """A user's name as matplotlib must get it, to be neither a formula nor left out of a legend."""
+    text = "".join(c if c.isprintable() else " " for c in str(name)).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
+def finish(ax: Axes, xlabel: str, ylabel: str, **legend: Any) -> Axes:
+    """Label the axes, and add a legend if anything has a name."""
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.grid(True, alpha=0.25)
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(**legend)
+    return ax
+
+
+def legend_below(ax: Axes) -> None:
+    """A legend for pictures that fill their axes."""
+    entries = len(ax.get_legend_handles_labels()[0])
+    ax.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=3.5,  # in font sizes, so it clears the label of the x axis at any size
+        ncols=max(entries, 1) if entries <= 4 else 3,
+        columnspacing=1.2,
+        handletextpad=0.4,
+        frameon=False,
+    )
+
+
+def show_seconds(ax: Axes) -> None:
+    """Give the ticks of the x axis their unit, as in "20 ms"."""
+    ax.xaxis.set_major_formatter(lambda t, _: f"{t:g} s" if not 0 < t < 1 else f"{1e3 * t:g} ms")
+
+
+def keep_shapes(ax: Axes, width: float, height: float) -> None:
+    """Draw circles as circles, unless the two coordinates are on different scales."""
+    if 1 / 3 <= width / height <= 3:
+        ax.set_aspect("equal")

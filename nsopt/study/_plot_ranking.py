@@ -1,0 +1,100 @@
+"""Plots of a ranking: its ROC curve, and the gap of the search that proves it the best."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nsopt._checks import check_choice
+from nsopt.study import _axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from nsopt.solvers import Result
+
+
+def plot_roc(y_true: Any, scores: Any, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """Draw a ROC curve, with its area in the legend. Tied scores count half.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Labels of two classes. The one that sorts last is positive, as in ``classes_[1]``.
+    scores : array-like
+        Higher for the positive class, as from ``decision_function``.
+    ax : matplotlib.axes.Axes, optional
+        Pass the same axes again to compare several curves.
+    label : str, optional
+    """
+    from sklearn.metrics import auc, roc_curve
+
+    labels, scores = np.asarray(y_true), np.asarray(scores, dtype=float)
+    if labels.ndim != 1 or scores.shape != labels.shape:
+        raise ValueError(
+            f"a ROC curve needs one score for each label, but y_true has shape {labels.shape} "
+            f"and scores {scores.shape}"
+        )
+    if (labels != labels).any() or not np.isfinite(scores).all():
+        raise ValueError("y_true or scores contain NaN or infinity")
+    classes = np.unique(labels)
+    if len(classes) != 2:
+        raise ValueError(f"a ROC curve needs two classes, but y_true has {len(classes)}")
+    false_rate, true_rate, _ = roc_curve(labels == classes[1], scores)
+    area = f"AUC {auc(false_rate, true_rate):.3f}"
+
+    ax = _axes.axes(ax)
+    name = area if label is None else f"{_axes.literal(label)} ({area})"
+    ax.plot(false_rate, true_rate, label=name, **_axes.next_style(ax))
+    if not any(line.get_gid() == "guide" for line in ax.lines):
+        ax.plot([0, 1], [0, 1], color="0.6", linewidth=0.8, zorder=1, gid="guide")
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    return _axes.finish(ax, "false positive rate", "true positive rate", loc="lower right")
+
+
+def plot_gap(
+    result: Result, ax: Axes | None = None, label: str | None = None, *, against: str = "time"
+) -> Axes:
+    """Draw the relative gap (f − bound) / max(|f|, 1) of a branch-and-bound run, in percent.
+
+    Parameters
+    ----------
+    result : Result
+        Its history has the series ``bound``, as the ``result_`` of an `AUCClassifier` does.
+    ax : matplotlib.axes.Axes, optional
+    label : str, optional
+    against : {"time", "nodes"}
+    """
+    check_choice("against", against, ("time", "nodes"))
+    if not hasattr(result, "history"):
+        raise TypeError(f"plot_gap takes one Result, such as model.result_, not {result!r:.60}")
+    history = result.history
+    for series in ("bound", against):
+        if series not in history:
+            raise ValueError(
+                f"the history has no series {series!r}, so it is not one of branch-and-bound"
+            )
+    fun = np.minimum.accumulate(history["fun"])
+    with np.errstate(invalid="ignore"):  # there is no gap before the first solution
+        gap = 100 * (fun - np.fmax.accumulate(history["bound"])) / np.maximum(np.abs(fun), 1)
+    ending = "proved optimal" if result.status == "optimal" else f"{gap[-1]:.3g}% left"
+
+    ax = _axes.axes(ax)
+    ax.step(
+        history[against],
+        gap,
+        where="post",
+        marker="o",
+        markevery=[-1],
+        clip_on=False,
+        label=ending if label is None else f"{_axes.literal(label)} ({ending})",
+        **_axes.next_style(ax),
+    )
+    ax.update_datalim([(0, 0)])
+    ax.lines[-1].sticky_edges.x.append(0)
+    ax.lines[-1].sticky_edges.y.append(0)
+    ax.autoscale()
+    if against == "time":
+        _axes.show_seconds(ax)
+    return _axes.finish(ax, against, "gap to the bound (%)")

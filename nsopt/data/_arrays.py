@@ -213,6 +213,8 @@ def _follow(records: Records, like: Layout, report: Report) -> Records:
 def _resize(records: Records, like: Layout, width: int, report: Report) -> Matrix:
     """A LIBSVM file's matrix on the earlier file's range of indices."""
     X = scipy.sparse.coo_array(records.X)
+    if X.shape[0] >= 20 and X.shape[1] < width / 2:
+        raise DataError(f"it has {X.shape[1]} features, but the model has {width}")
     first = like.first if like.open_ended else records.layout.first
     columns = X.col + records.layout.first - first
     known = (columns >= 0) & (columns < width)

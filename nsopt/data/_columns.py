@@ -1,9 +1,8 @@
-"""From a table to records: choose the features, or find those of an earlier file again."""
+"""From a table to records: take each column out according to its role."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +14,12 @@ from nsopt.data import _signs as signs
 from nsopt.data._cells import as_names, as_text, fold, is_missing, is_number
 from nsopt.data._dataset import Layout
 from nsopt.data._errors import DataError, listing, quote
+from nsopt.data._matching import match
 from nsopt.data._options import Options, Report
 from nsopt.data._records import Records
-from nsopt.data._roles import SINGLE, Roles
+from nsopt.data._roles import SINGLE, USED, Roles
 from nsopt.data._source import MAX_CELLS
 from nsopt.data._table import Table
-
-_USED = ("feature", "category")
 
 
 def to_records(table: Table, options: Options, report: Report) -> Records:
@@ -30,12 +28,12 @@ def to_records(table: Table, options: Options, report: Report) -> Records:
     if options.like is None:
         roles.infer()
         _drop_copies_of_label(roles)
-        columns = sorted(column for column, role in roles.of.items() if role in _USED)
+        columns = roles.features()
         categories = {at: _levels(table, at) for at in columns if roles.of[at] == "category"}
         layout = _describe(roles, columns, categories)
     else:
         layout = options.like
-        roles, columns, categories = _match(roles, layout)
+        roles, columns, categories = match(roles, layout)
     chosen = [(role, at) for role in SINGLE if (at := roles.column(role)) is not None]
     if chosen:
         report.notes.insert(0, "; ".join(f"{role}: {table.title(at)}" for role, at in chosen))
@@ -60,7 +58,7 @@ def _drop_copies_of_label(roles: Roles) -> None:
     values = table.values if known.all() else table.values[np.flatnonzero(known)]
     kept = {table.find(name, "keep") for name in roles.options.keep}
     for column in signs.copies_of(signs.encode(labels[known])[0], values):
-        if roles.of[column] in _USED and column not in kept:
+        if roles.of[column] in USED and column not in kept:
             roles.give(column, "ignored")
             roles.report.doubt(
                 f"left out {table.title(column)}: it repeats the label; "
@@ -99,91 +97,6 @@ def _feature_names(
             yield from (f"{table.names[column]}={level}" for level in categories[column])
         else:
             yield table.names[column]
-
-
-def _match(roles: Roles, layout: Layout) -> tuple[Roles, list[int], dict[int, list[str]]]:
-    """The columns that hold a layout's features: by name if both sides have names."""
-    table = roles.table
-    used = [name for name, role in zip(layout.columns, layout.roles, strict=True) if role in _USED]
-    names = used if used and layout.names is not None else layout.feature_names()
-    if table.named and (layout.names is not None or all(map(table.lookup, names))):
-        columns = _match_by_name(roles, layout, names)
-    else:
-        count = len(used) or layout.n_features
-        roles = _match_by_position(roles, layout, count)
-        columns = sorted(column for column, role in roles.of.items() if role in _USED)
-        if len(columns) != count:
-            raise DataError(
-                f"{len(columns)} columns are features, but the model has {count}; "
-                "name the others with `label=`, `bag=` and `drop=`"
-            )
-        if table.named or layout.names is not None:
-            roles.report.note("matched the features by position, as names are lacking")
-    pairs = zip(columns, used, strict=False)
-    return (
-        roles,
-        columns,
-        {at: layout.categories[name] for at, name in pairs if name in layout.categories},
-    )
-
-
-def _match_by_name(roles: Roles, layout: Layout, names: list[str]) -> list[int]:
-    table = roles.table
-    if absent := [name for name in names if not table.lookup(name)]:
-        raise DataError(
-            f"the header lacks {len(absent)} of the model's features: {listing(absent)}"
-        )
-    columns = [table.find(name, "like") for name in names]
-    for column in columns:
-        if roles.of.setdefault(column, "feature") not in _USED:
-            raise DataError(f"{table.title(column)} is a feature of the model")
-    for name, role in zip(layout.columns, layout.roles, strict=True):
-        found = [at for at in table.lookup(name) if at not in roles.of]
-        if found and (role == "ignored" or (role in SINGLE and roles.wants(role))):
-            roles.give(found[0], role)
-    roles.infer_from_names()
-    for column in roles.free():
-        unique = table.is_text(column) and len(set(table.text(column))) == len(table.lines)
-        if roles.wants("id") and (unique or signs.is_id_name(table.names[column])):
-            roles.give(column, "id")
-    if spare := roles.free():
-        roles.report.note(f"the model does not use {listing(table.names[at] for at in spare)}")
-    return columns
-
-
-def _match_by_position(roles: Roles, layout: Layout, count: int) -> Roles:
-    """Roles as in the earlier file, with or without its label, if the columns allow that."""
-    table, options = roles.table, roles.options
-    earlier = layout.roles
-    if len(table.names) != len(earlier) or options.label is False:
-        earlier = [role for role in earlier if role != "label"]
-    if len(roles.free()) + list(roles.of.values()).count("feature") == count:
-        for column in roles.free():
-            roles.give(column, "feature")
-    elif len(earlier) == len(table.names) and not roles.of and _agrees(roles, earlier):
-        for column, role in enumerate(earlier):
-            unwanted = role in SINGLE and not roles.wants(role)
-            roles.give(column, "ignored" if unwanted else role)
-    else:
-        if roles.wants("label") and len(table.names) == len(earlier) and "label" not in earlier:
-            raise DataError(
-                "the last column may be the label; choose `label='last'` or `label=False`"
-            )
-        roles = Roles(table, replace(options, like=None), roles.report)
-        roles.infer()
-    return roles
-
-
-def _agrees(roles: Roles, earlier: list[str]) -> bool:
-    """Whether nothing in a table speaks against the roles that its columns had earlier."""
-    table = roles.table
-    if any(role == "feature" and table.is_text(at) for at, role in enumerate(earlier)):
-        return False
-    if "label" in earlier:
-        at = earlier.index("label")
-        return table.is_text(at) or len(np.unique(table.numbers(at))) <= 5 * signs.MAX_CLASSES
-    last = table.numbers(len(earlier) - 1)
-    return roles.options.label is False or len(last) < 8 or len(np.unique(last)) != 2
 
 
 def _features(

@@ -21,6 +21,7 @@ from nsopt.data._table import Table
 
 SINGLE = ("label", "bag", "id")
 """Roles that at most one column has. The others are "feature", "category" and "ignored"."""
+USED = ("feature", "category")
 
 
 class Roles:
@@ -47,6 +48,10 @@ class Roles:
     def free(self) -> list[int]:
         """The columns that have no role yet."""
         return [column for column in range(len(self.table.names)) if column not in self.of]
+
+    def features(self) -> list[int]:
+        """The columns that become features."""
+        return sorted(column for column, role in self.of.items() if role in USED)
 
     def give(self, column: int, role: str) -> None:
         self.of[column] = role

@@ -90,8 +90,8 @@ def resembles_bag_numbers(values: Floats, labels: Ints) -> bool:
 
 
 def are_quantities(cells: list[str]) -> bool:
-    """Whether texts are numbers with a currency or a unit, as "$5" and "1.5 kg" are."""
-    bare = (re.sub(r"^[$€£¥]\s*|\s*[%$€£¥]$|\s+[^\d\s]{1,4}$", "", cell) for cell in cells)
+    """Whether texts are dressed-up numbers, such as "$5", "(3)" and "1.5 kg"."""
+    bare = (re.sub(r"^[$€£¥(]\s*|\s*[-%$€£¥)]$|\s+[^\d\s]{1,4}$", "", cell) for cell in cells)
     return sum(map(is_number, bare)) > 0.8 * len(cells)
 
 

@@ -101,6 +101,8 @@ def test_libsvm_features_line_up_with_the_training_file(write):
         assert read(write("1 0:1 1:1\n1 2:1 3:1\n"), like=train).X.shape == (2, 3)
     with pytest.raises(DataError, match="line 1, feature 8: the model has only features 0 to 2"):
         read(write("1 1:1 8:1 9:1\n"), like=train)
+    with pytest.raises(DataError, match="it has 1 features, but the model has 3"):
+        read(write("1 1:1\n" * 20), like=train)
 
 
 @pytest.mark.parametrize(

@@ -202,6 +202,18 @@ def test_like_matches_by_position_without_names(table):
         read(table(False, a=A, b=B, c=A + B, d=A - B, y=Y), like=train)
 
 
+def test_like_does_not_force_roles_on_a_file_that_shows_others(table):
+    bag = np.sort(BAG)
+    train = read(table(False, bag=bag, id=SERIALS, a=A, y=bag % 2), bag=0, id=1)
+    with pytest.warns(DataWarning, match="took column 2 for the bag"):
+        new = read(table(False, y=bag % 2, bag=bag, a=A), like=train)
+    np.testing.assert_array_equal(new.groups, train.groups)
+    np.testing.assert_array_equal(new.X, train.X)
+    train = read(table(False, y=Y, a=A, b=B))
+    with pytest.raises(DataError, match="column 3 may be the label"):
+        read(table(False, a=A, b=B, y=Y), like=train)
+
+
 def test_like_reads_a_single_row(write, table):
     train = read(table(a=A, b=B, label=Y))
     for text in ["b,a\n2,1\n", "1,2\n", "a,b,label\n1,2,\n", "1,2,0\n"]:

@@ -10,10 +10,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 import nsopt as ns
 from nsopt._checks import check_positive
-from nsopt._typing import Ints, Matrix
+from nsopt._typing import Floats, Ints, Matrix
 from nsopt.problems._samples import check_groups, check_rows, check_signs, check_weight
 
 __all__ = ["pool", "problem"]
@@ -52,15 +53,14 @@ def problem(
     cost = C * check_weight(weight, len(y))
 
     w, b = ns.Variable(X.shape[1], name="w"), ns.Variable(name="b")
-    score = X @ w + b
-    if pooling == "mean":
-        loss = ns.sum(cost * ns.pos(1 - y * pool(score, groups, pooling)))
+    if pooling == "mean":  # the mean of a bag's scores is the score of its mean
+        loss = ns.sum(cost * ns.pos(1 - y * (_averaging(groups) @ X @ w + b)))
     else:
-        positive = y[groups] > 0
+        score, positive = X @ w + b, y[groups] > 0
         best = pool(score[positive], groups[positive], pooling)
         loss = ns.sum(cost[groups[~positive]] * ns.pos(1 + score[~positive]))
         loss += ns.sum(cost[y > 0] * ns.pos(1 - best))
-    return ns.Problem(ns.sum_squares(w) / 2 + loss, name="mil")
+    return ns.Problem(ns.sum_squares(w) / 2 + loss, _start(X, y, groups, cost), name="mil")
 
 
 def pool(scores: Any, groups: Ints, pooling: str | int = "max") -> Any:
@@ -78,3 +78,22 @@ def pool(scores: Any, groups: Ints, pooling: str | int = "max") -> Any:
         )
     k, sizes = int(pooling), np.unique(groups, return_counts=True)[1]
     return ns.sum_largest(scores, k, groups=groups) / np.minimum(sizes, k)
+
+
+def _averaging(groups: Ints) -> Matrix:
+    """The sparse matrix that takes instances to the means of their bags."""
+    return sp.csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))))
+
+
+def _start(X: Matrix, y: Floats, groups: Ints, cost: Floats) -> Floats:
+    """(w, b) of the SVM between two points: each class's weighted average of its bags' means.
+
+    It takes two passes over X, and on the whole leads as low as a full SVM on bag means does.
+    """
+    share = (cost / np.bincount(groups))[groups]
+    totals = cost[y > 0].sum(), cost[y < 0].sum()
+    positive = (share * (y > 0)[groups]) @ X / totals[0]
+    negative = (share * (y < 0)[groups]) @ X / totals[1]
+    gap = positive - negative
+    w = gap / max(gap @ gap / 2, 1 / min(totals))
+    return np.append(w, -w @ (positive + negative) / 2)

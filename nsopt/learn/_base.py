@@ -99,7 +99,7 @@ class DCClassifier(ClassifierMixin, BaseEstimator):
     n_components: int | None = None
     class_weight: Mapping[Any, float] | str | None = None
     solver: str | Solver = "auto"
-    tol: float = 1e-6
+    tol: float = 1e-4
     max_iter: int | None = 100_000
     time_limit: float | None = None
     warm_start: bool = False
@@ -261,7 +261,7 @@ class DCClassifier(ClassifierMixin, BaseEstimator):
         kernel = settle_kernel(X, self.kernel, self.gamma, self.degree, self.coef0)
         self.feature_map_: FeatureMap | None = None
         if kernel is None:
-            return X, np.zeros(X.shape[0])
+            return X, np.broadcast_to(0.0, X.shape[0])
         self.feature_map_, features = fit_feature_map(X, kernel, size, rng)
         return features, self.feature_map_.residual(X, features)
 

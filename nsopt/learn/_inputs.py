@@ -61,18 +61,18 @@ def check_bags(bags: Any) -> list[Any]:
         )
     if not np.iterable(bags) or isinstance(bags, str | dict):
         raise TypeError(f"expected a list of bags, each a 2-D array, not {type(bags).__name__}")
-    bags = [bag if hasattr(bag, "shape") else _as_array(bag, i) for i, bag in enumerate(bags)]
-    if not bags:
+    listed = [bag if hasattr(bag, "shape") else _as_array(bag, i) for i, bag in enumerate(bags)]
+    if not listed:
         raise ValueError("the list of bags is empty")
-    for i, bag in enumerate(bags):
-        _check_shape(bag.shape, i, bags[0].shape)
-    tables = [(i, list(bag.columns)) for i, bag in enumerate(bags) if hasattr(bag, "columns")]
+    for i, bag in enumerate(listed):
+        _check_shape(bag.shape, i, listed[0].shape)
+    tables = [(i, list(bag.columns)) for i, bag in enumerate(listed) if hasattr(bag, "columns")]
     for i, columns in tables:
         if columns != tables[0][1]:
             raise ValueError(
                 f"the columns of bag {i} differ in name or order from those of bag {tables[0][0]}"
             )
-    return bags
+    return listed
 
 
 def stack(bags: list[Any]) -> Matrix:

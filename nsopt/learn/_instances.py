@@ -58,6 +58,12 @@ class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         instances, sizes = _join(X)
         return _split(self.transformer_.transform(instances), sizes)
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose the container of each transformed bag, such as ``"pandas"``."""
+        for transformer in (self.transformer, getattr(self, "transformer_", self.transformer)):
+            transformer.set_output(transform=transform)
+        return self
+
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the transformed instances' features."""
         check_is_fitted(self)

@@ -92,7 +92,7 @@ def read_sample_weight(sample_weight: Any, count: int, samples: str) -> Floats:
     return weight
 
 
-def class_weights(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:
+def class_weights(class_weight: Any, classes: NDArray[Any], totals: NDArray[Any]) -> Floats:
     """The weight of each class. "balanced" evens out the classes' `totals`."""
     if class_weight is None:
         return np.ones(len(classes))

@@ -227,7 +227,7 @@ def _state(value: Any) -> dict[str, Any]:
 
 def _build(cls: type, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
     if cls is Result:
-        return Result(**parameters | {"history": History(parameters["history"])})
+        parameters["history"] = History(parameters["history"])
     built = cls(**parameters)
     if cls in _IMPUTERS:  # a fit supplies the private attributes that this scikit-learn needs
         vars(built).update(_private(cls().fit([[0.0]])))

@@ -1,0 +1,40 @@
+"""scikit-learn's own checks. A new estimator gets a line in ESTIMATORS."""
+
+from dataclasses import dataclass
+
+import pytest
+from sklearn.utils.estimator_checks import check_estimator
+
+from nsopt import learn
+
+
+@dataclass
+class MILOnRows(learn.MILClassifier):
+    """The checks know only 2-D arrays, so each row stands for a bag here."""
+
+    _rows_as_bags = True
+
+
+MINUS_ONE = {"check_classifiers_classes": "it uses −1 as a class, which unlabeled=-1 refuses"}
+
+# name: (a function from the user's models to the estimator, {check that must fail: why})
+ESTIMATORS = {
+    "svm": (lambda own: learn.SVMClassifier(), {}),
+    "svm-rbf": (lambda own: learn.SVMClassifier(kernel="rbf", gamma=0.5), {}),
+    "mil": (lambda own: MILOnRows(), {}),
+    "own": (lambda own: own.RampSVM(), {}),
+    "own-unlabeled": (lambda own: own.Transductive(), MINUS_ONE),
+}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_estimator_checks(name, own):
+    make, excused = ESTIMATORS[name]
+    estimator = make(own)
+    if "tol" in estimator.get_params():  # some checks compare the scores of two fits to 1e-7
+        estimator.set_params(tol=1e-10)
+    results = check_estimator(estimator, expected_failed_checks=excused, on_fail=None)
+    assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+    assert {r["check_name"] for r in results if r["status"] == "xfail"} == set(excused)
+    assert sum(r["status"] == "passed" for r in results) > 50

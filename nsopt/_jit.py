@@ -1,4 +1,4 @@
-"""The one place that configures numba: caching, and the notice that compiling has begun."""
+"""The one place that configures numba: caching, and what compiling does to people and clocks."""
 
 import functools
 import hashlib
@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from time import perf_counter
 from typing import Any, TypeVar, cast
 
 import numba
@@ -78,4 +79,28 @@ class _Notice(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _Pauses(event.Listener):  # type: ignore[misc]
+    """Adds up the time spent compiling, or loading from the cache. Those calls nest."""
+
+    seconds = began = 0.0
+    depth = 0
+
+    def on_start(self, _: Any) -> None:
+        if not self.depth:
+            self.began = perf_counter()
+        self.depth += 1
+
+    def on_end(self, _: Any) -> None:
+        self.depth -= 1
+        if not self.depth:
+            self.seconds += perf_counter() - self.began
+
+
+_pauses = _Pauses()
 event.register("numba:compile", _Notice())
+event.register("numba:compiler_lock", _pauses)
+
+
+def clock() -> float:
+    """Seconds on a clock that stands still while numba compiles."""
+    return (_pauses.began if _pauses.depth > 0 else perf_counter()) - _pauses.seconds

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from nsopt._checks import check_choice, check_count
 from nsopt._typing import Floats
@@ -57,8 +58,8 @@ class ProximalBundle:
             if descent.state.nonconvex and problem.function._form is None:
                 return monitor.result(
                     "numerical_error",
-                    f"f{descent.state.nonconvex} lies below one of its tangents, so it is not convex "
-                    "or its subgradient is wrong. nsopt.check tells which.",
+                    f"f{descent.state.nonconvex} lies below one of its tangents, so it is not "
+                    "convex or its subgradient is wrong. nsopt.check tells which.",
                 )
             if status != "critical" or not self.escape:
                 return monitor.result(status)
@@ -72,7 +73,7 @@ class ProximalBundle:
 
     def _begin(self, problem: Problem, x: Floats, monitor: Monitor) -> Descent:
         at = problem.function.evaluate(x)
-        details = {"f1": at.f1, "f2": at.f2} if monitor.detailed else {}
+        details: dict[str, Any] = {"f1": at.f1, "f2": at.f2} if monitor.detailed else {}
         monitor.record(x, finite_start(at.f), **details)
         descent = Descent(
             problem.function,

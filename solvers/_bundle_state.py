@@ -208,10 +208,10 @@ def _free_slot(bundle: Bundle, kind: int) -> int:
             if spare and (oldest < 0 or bundle.idle[i] > bundle.idle[oldest]):
                 oldest = i
     room = s.most_cuts if kind == F1 else len(bundle.error) - 1 - s.subtracted - s.most_cuts
-    if count < room and s.used < len(bundle.error):
-        if oldest < 0 or bundle.idle[oldest] < _PATIENCE:
-            s.used += 1
-            return int(s.used - 1)
+    grow = oldest < 0 or bundle.idle[oldest] < _PATIENCE
+    if grow and count < room and s.used < len(bundle.error):
+        s.used += 1
+        return int(s.used - 1)
     if oldest >= 0 and kind == CONSTRAINT:
         bundle.held[bundle.origin[oldest]] = 0
     return oldest

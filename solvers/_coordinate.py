@@ -130,7 +130,7 @@ def _sweep(
 
 @inner
 def _extremes(m: Pieces, weight: Floats, value: Floats, b: int) -> tuple[int, int, float, float]:
-    """A block's highest piece, its lowest with weight, how far that leads all others, and the gap."""
+    """A block's highest piece, its lowest with weight, that one's lead, and the block's gap."""
     top = bottom = -1
     total = weighted = 0.0
     for p in range(m.start[b], m.start[b + 1]):

@@ -49,7 +49,7 @@ class Descent:
         max_cuts: int | None = None,
         f2_cuts: int = 1,
     ) -> None:
-        finite_start(at.f + at.f2 + at.g1 @ at.g1 + at.g2 @ at.g2)
+        finite_start(at.f + at.f2 + float(at.g1 @ at.g1 + at.g2 @ at.g2))
         self.function, self.qp = function, qp
         self.bundle = bundle = new_bundle(x, polyhedron, max_cuts, f2_cuts)
         self.state = s = bundle.scalars[0]

@@ -108,6 +108,6 @@ class Majorants:
         def oracle(y: Floats) -> tuple[float, Floats]:
             f1, g1 = self.function.f1(y)
             pull = self.proximal * (y - x)
-            return f1 - f2 - (g2 - pull / 2) @ (y - x), g1 - g2 + pull
+            return f1 - f2 - float((g2 - pull / 2) @ (y - x)), g1 - g2 + pull
 
         return DCFunction(oracle, size=len(x))

@@ -6,13 +6,13 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nsopt._checks import check_choice, check_count, check_positive
+from nsopt._jit import clock
 from nsopt._typing import Floats
 from nsopt.solvers._result import MESSAGES, History, Result, Status
 
@@ -88,12 +88,12 @@ class Monitor:
         self._batches: list[Floats] = []
         self._first = math.nan
         self._details: dict[str, dict[int, Any]] = {}
-        self._start = perf_counter()
+        self._start = clock()
 
     @property
     def elapsed(self) -> float:
-        """Seconds since the run began."""
-        return perf_counter() - self._start
+        """Seconds since the run began, without any spent compiling."""
+        return clock() - self._start
 
     @property
     def remaining(self) -> float:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -110,7 +109,7 @@ class Polyhedron:
                 return clipped
         return None
 
-    def _any_point(self) -> Any:
+    def _any_point(self) -> Floats | None:
         """Let HiGHS have the last word on whether the set is empty."""
         from scipy.optimize import linprog
 

@@ -28,7 +28,7 @@ _TIE = 1e-9
 
 
 class _Walk(NamedTuple):
-    count: Ints
+    tally: Ints
     """How many blocks, pieces, sparse entries, rows and ties there are, and the work left."""
     slot: Ints
     factor: Floats
@@ -65,17 +65,17 @@ class Recogniser:
     @property
     def tied(self) -> bool:
         """Whether a subtracted term had a kink at the latest point."""
-        return bool(self.walk.count[TIES])
+        return bool(self.walk.tally[TIES])
 
     def majorant(self, x: Floats) -> Pieces | None:
         """The pieces at x, in arrays that the next call may overwrite; or None."""
         if x is not self.at:
             self.value(x)
         while True:
-            self.walk.count[:] = [*self.fixed, 0, self.work]
+            self.walk.tally[:] = [*self.fixed, 0, self.work]
             if not _recognise(self.tape, self.slots, self.pieces, self.walk, self.linearise):
                 return None
-            sizes = self.walk.count[:TIES].tolist()
+            sizes = self.walk.tally[:TIES].tolist()
             if sizes[:SPARSE] == self.sizes[:SPARSE] and (np.array(sizes) <= self.sizes).all():
                 break
             self.sizes = sizes
@@ -113,7 +113,7 @@ def _recognise(tape: Tape, slots: Slots, m: Pieces, walk: _Walk, linearise: bool
             if weight[i] < 0.0:
                 if not linearise:
                     return False
-                walk.count[TIES] += _at_kink(tape, slots, op, i)
+                walk.tally[TIES] += _at_kink(tape, slots, op, i)
             elif op == MAX:
                 if not _write_block(tape, slots, m, walk, i, linearise):
                     return False
@@ -142,7 +142,7 @@ def _write_square(tape: Tape, m: Pieces, i: int, weight: float) -> bool:
 @inner
 def _write_block(tape: Tape, slots: Slots, m: Pieces, walk: _Walk, i: int, linearise: bool) -> bool:
     """Write one piece for each way through the added maxima below slot i, like an odometer."""
-    count, decided = walk.count, np.int64(0)
+    count, decided = walk.tally, 0
     while decided >= 0:
         depth = _write_piece(tape, slots, m, walk, i, decided, linearise)
         if depth < 0:
@@ -163,7 +163,7 @@ def _write_piece(
     tape: Tape, slots: Slots, m: Pieces, walk: _Walk, root: int, decided: int, linearise: bool
 ) -> int:
     """Expand a slot down to variables and rows of data. Return the number of choices, or −1."""
-    n, count = len(m.linear), walk.count
+    n, count = len(m.linear), walk.tally
     walk.slot[0], walk.factor[0] = root, 1.0
     top, depth, slack = 1, 0, 0.0
     while top > 0:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from nsopt._typing import Floats
 
 if TYPE_CHECKING:
-    from nsopt.dc import Expression, Layout
+    from nsopt.dc import Expression
+    from nsopt.dc._layout import Layout
 
 Status = Literal[
     "optimal",

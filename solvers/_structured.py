@@ -130,7 +130,8 @@ class StructuredSolver:
     def _prepare(self, m: Pieces, x: Floats) -> Metric:
         """Carry the weights over to these pieces, and the metric too if it still fits."""
         old = self._blocks
-        same = old is not None and all(map(np.array_equal, old, (m.origin, m.start, m.weight)))
+        new = m.origin, m.start, m.weight
+        same = old is not None and all(np.array_equal(old[k], new[k]) for k in range(3))
         if not same:
             self.weight = _carried_over(m, old, self.weight)
             self._blocks = m.origin.copy(), m.start.copy(), m.weight.copy()

@@ -83,7 +83,7 @@ def row_start(tape: Tape, step: int, i: int) -> int:
 def slope(op: int, slots: Slots, i: int, k: int, parameter: float) -> float:
     """The derivative of the primitive in slot i by its argument in slot k."""
     t, result = float(slots.value[k]), float(slots.value[i])
-    if op == MAX or op == SUM_LARGEST:
+    if op in (MAX, SUM_LARGEST):
         return 0.0 if _precedes(slots.value, slots.pick[i], k) else 1.0
     if op == NORM:
         return t / result if result > 0.0 else 0.0

@@ -122,7 +122,7 @@ class Expression:
             raise NotDCError(f"cannot prove that {text} is DC: only a constant may divide")
         if not other._form.offset.all():
             raise ValueError(f"{text} divides by zero")
-        return (self * (1 / other._form.offset).reshape(other.shape))._named(text)
+        return (self * lift((1 / other._form.offset).reshape(other.shape)))._named(text)
 
     def __rtruediv__(self, other: Any) -> Expression:
         return lift(other) / self
@@ -217,7 +217,7 @@ def as_matrix(value: Any, *, finite: bool = True) -> Matrix:
     sparse = scipy.sparse.issparse(value)
     if sparse and value.ndim != 2:
         value, sparse = value.toarray(), False
-    matrix = scipy.sparse.csr_array(value) if sparse else np.asarray(value)
+    matrix: Matrix = scipy.sparse.csr_array(value) if sparse else np.asarray(value)
     if matrix.dtype.kind == "O" and any(isinstance(v, Expression) for v in matrix.flat):
         raise TypeError("a list of expressions is no array; join them with nsopt.concatenate")
     try:

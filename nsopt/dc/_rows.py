@@ -6,10 +6,11 @@ small model does, so only the operations that merge entries go through SciPy.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import NDArray
 
 from nsopt._typing import Floats, Ints, Matrix
 
@@ -21,10 +22,10 @@ def pointers(counts: Ints) -> Ints:
     return ptr
 
 
-def ranges(starts: Ints, counts: Ints) -> Ints:
+def ranges(starts: NDArray[Any], counts: Ints) -> Ints:
     """``arange(start, start + count)`` for each pair, one after the other."""
     ptr = pointers(counts)
-    return np.arange(ptr[-1]) + (starts - ptr[:-1]).repeat(counts)
+    return np.asarray(np.arange(ptr[-1]) + (starts - ptr[:-1]).repeat(counts))
 
 
 class Rows(NamedTuple):

@@ -67,13 +67,6 @@ def record(outputs: Sequence[Form], layout: Layout) -> Tape:
     return writer.finish()
 
 
-def frozen(tape: Tape) -> Tape:
-    """Make the pool read-only and all else writable, the one combination that is compiled."""
-    pool = tape.pool.view(np.ndarray)
-    pool.flags.writeable = False
-    return Tape(*(np.require(part, requirements="WCE") for part in tape[:-1]), pool)  # type: ignore[call-arg]
-
-
 class _Writer:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -157,4 +150,6 @@ class _Writer:
         flats = [flat for _, flat in self.matrices.values()]
         pool = flats[0] if len(flats) == 1 else np.concatenate([np.empty(0), *flats])
         entries = np.concatenate(self.sources), np.concatenate(self.coefficients)
-        return frozen(Tape(np.array(self.steps), step_of, begin, end, constant, *entries, pool))
+        pool = pool.view(np.ndarray)
+        pool.flags.writeable = False  # always, or read-only data would compile everything again
+        return Tape(np.array(self.steps), step_of, begin, end, constant, *entries, pool)

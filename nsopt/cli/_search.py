@@ -58,8 +58,12 @@ def parameter_grid(args: argparse.Namespace, task: Task) -> Grid:
     if fixed := grid.keys() & task.params.keys():
         raise ValueError(f"both --param and --grid set {min(fixed)}")
     if args.tune and not grid:
-        free = estimator.get_params(deep=False).keys() - task.params.keys()
-        grid = {name: values for name, values in _USUAL_VALUES.items() if name in free}
+        defaults = estimator.get_params(deep=False)
+        grid = {
+            name: values + [defaults[name]] * (defaults[name] not in values)
+            for name, values in _USUAL_VALUES.items()
+            if name in defaults and name not in task.params
+        }
         if not grid:
             raise ValueError("--tune finds no parameter to tune; give values as --grid NAME=A,B")
     return grid

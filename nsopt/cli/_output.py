@@ -3,11 +3,8 @@
 import json
 import os
 import re
-import secrets
-import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
@@ -60,23 +57,6 @@ def check_writable(path: Path, *inputs: str | Path) -> None:
         raise ValueError(f"{path}: no permission to write")
     if path.is_file() and any(Path(other).exists() and path.samefile(other) for other in inputs):
         raise ValueError(f"{path}: the output would overwrite an input")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only if the block succeeds."""
-    if path.exists() and not path.is_file():  # a pipe or a device
-        yield path
-        return
-    path = path.resolve()
-    draft = path.with_name(f".{secrets.token_hex(8)}{path.suffix}")
-    try:
-        yield draft
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _as_flag(option: re.Match[str]) -> str:

@@ -31,6 +31,8 @@ def from_variables(variables: Mapping[str, Any], options: Options, report: Repor
     if features is None:
         raise DataError(f"no variable is called X or features; there are {listing(variables)}")
     X = as_matrix(variables[features], f"variable {quote(features)}")
+    if 0 in X.shape:
+        raise DataError(f"variable {quote(features)} is empty: its shape is {X.shape}")
     label = _choose(variables, options.label, _LABELS)
     bag = _choose(variables, options.bag, _BAGS)
     row_id = _choose(variables, options.id, ("ids", "id"))

@@ -17,7 +17,7 @@ from nsopt.data._errors import DataError, listing, quote
 from nsopt.data._matching import match
 from nsopt.data._options import Options, Report
 from nsopt.data._records import Records
-from nsopt.data._roles import SINGLE, USED, Roles
+from nsopt.data._roles import SINGLE, Roles
 from nsopt.data._source import MAX_CELLS
 from nsopt.data._table import Table
 
@@ -56,13 +56,19 @@ def _drop_copies_of_label(roles: Roles) -> None:
     labels = as_text(table.text(label)) if table.n_text[label] else table.numbers(label)
     known = ~np.isnan(labels) if labels.dtype.kind == "f" else ~np.isin(labels, ["", "?"])
     values = table.values if known.all() else table.values[np.flatnonzero(known)]
+    copies = set(signs.copies_of(signs.encode(labels[known])[0], values))
     kept = {table.find(name, "keep") for name in roles.options.keep}
-    for column in signs.copies_of(signs.encode(labels[known])[0], values):
-        if roles.of[column] in USED and column not in kept:
+    for column in sorted(set(roles.features()) - kept):
+        if column in copies:
             roles.give(column, "ignored")
             roles.report.doubt(
                 f"left out {table.title(column)}: it repeats the label; "
                 f"`keep={table.key(column)}` makes it a feature"
+            )
+        elif signs.mentions_label(table.names[column]):
+            roles.report.doubt(
+                f"{table.title(column)} may hold labels; "
+                f"it is a feature unless you say `drop={table.key(column)}`"
             )
 
 

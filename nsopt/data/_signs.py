@@ -35,6 +35,11 @@ def label_rank(name: str) -> int:
     return 2 if word in _LABELS else int(word in _LIKELY_LABELS)
 
 
+def mentions_label(name: str) -> bool:
+    """Whether a name is one such as "class" or "instance_label"."""
+    return label_rank(name) == 2 or "label" in _words(name)
+
+
 def is_bag_name(name: str) -> bool:
     return "".join(_words(name)) in _BAG_NAMES
 

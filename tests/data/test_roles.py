@@ -105,6 +105,11 @@ def test_a_possible_id_among_the_features_is_announced(table):
         assert read(table(a=A, code=SERIALS, label=Y)).feature_names == ["a", "code"]
 
 
+def test_a_feature_named_like_a_label_is_announced(table):
+    with pytest.warns(DataWarning, match="'instance_label' may hold labels"):
+        read(table(bag=BAG, a=A, instance_label=Y * COIN, label=Y))
+
+
 def test_a_feature_that_decides_the_label_is_no_bag(table):
     age = np.random.default_rng(1).integers(20, 60, 200)
     assert read(table(age=age, a=age / 7, label=age > 40)).feature_names == ["age", "a"]

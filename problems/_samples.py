@@ -47,3 +47,19 @@ def check_groups(groups: Any, rows: int, bags: int) -> Ints:
     if index.max() + 1 != bags:
         raise ValueError(f"groups has instances of {index.max() + 1} bags, but y has {bags} labels")
     return index.astype(np.int64, copy=False)
+
+
+def unit_columns(X: Matrix) -> Matrix:
+    """A sparse copy of X for a linear program, with each column moved and scaled into [−1, 1]."""
+    X = sp.csr_array(X, copy=True)
+    X.sum_duplicates()
+    low, high = X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
+    nearest = np.clip(0, low, high)  # it is 0 in a column that has a zero, so that those stay
+    size = np.maximum(high - nearest, nearest - low)
+    X.data = (X.data - nearest[X.indices]) / np.where(size > 0, size, 1)[X.indices]
+    return X
+
+
+def barycenter(X: Matrix, weight: Floats) -> Floats:
+    """The weighted mean of the rows."""
+    return np.asarray(weight @ X / weight.sum())

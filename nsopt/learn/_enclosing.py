@@ -1,0 +1,101 @@
+"""What the models that enclose one class share: the choice of that class."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+import nsopt as ns
+from nsopt.learn._base import DCClassifier, Solution
+from nsopt.learn._training import TrainingData
+from nsopt.problems._sphere_model import DegenerateSphereError
+from nsopt.solvers import Monitor, Result
+
+
+@dataclass
+class EnclosingClassifier(DCClassifier):
+    """A classifier whose solutions hold a ``sign``: +1 if the class +1 is inside, else −1."""
+
+    inside: object = field(default="auto", kw_only=True)
+
+    def _enclosure(self, data: TrainingData, sign: float) -> ns.Problem:
+        """The problem that encloses the class `sign`."""
+        raise NotImplementedError
+
+    def _enclose(
+        self, data: TrainingData, sign: float, previous: Solution | None, options: dict[str, Any]
+    ) -> tuple[Solution, Result]:
+        """Fit the model with the class `sign` inside."""
+        raise NotImplementedError
+
+    def _badness(self, data: TrainingData, solution: Solution, result: Result) -> Any:
+        """What ``inside="auto"`` minimises."""
+        return result.fun
+
+    def _problem(self, data: TrainingData) -> ns.Problem:
+        return self._enclosure(data, self._signs()[0])
+
+    def _solve(
+        self, data: TrainingData, previous: Solution | None, options: dict[str, Any]
+    ) -> tuple[Solution, Result]:
+        signs, clock = self._signs(), Monitor(time_limit=options["time_limit"])
+        fits, refusals = [], {}
+        for i, sign in enumerate(signs):
+            start = previous if previous is not None and previous["sign"] == sign else None
+            share = options | {"time_limit": clock.remaining / (len(signs) - i)}
+            try:
+                solution, result = self._enclose(data, sign, start, share)
+            except DegenerateSphereError as error:
+                refusals[sign] = str(error)
+            else:
+                fits.append((solution | {"sign": sign}, result))
+        if not fits:
+            raise ValueError(self._explain(refusals))
+        best = min(fits, key=lambda fit: self._badness(data, *fit))
+        for _, result in fits:
+            if best[1].success:  # the side that lost may have lost only for want of time
+                self._check_result(result)
+        return best
+
+    def _signs(self) -> tuple[float, ...]:
+        if isinstance(self.inside, str) and self.inside == "auto":
+            return 1.0, -1.0
+        labels = self.classes_.tolist()
+        if len(labels) > 2:
+            raise ValueError(
+                f"inside={self.inside!r} needs two classes, but y has {len(labels)}; each is "
+                "fitted against the rest, so leave inside='auto'"
+            )
+        if np.ndim(self.inside) or self.inside not in labels:  # type: ignore[call-overload]
+            raise ValueError(
+                f"inside must be 'auto' or one of the classes {labels}, not {self.inside!r}"
+            )
+        return (1.0 if self.inside == labels[1] else -1.0,)
+
+    def _explain(self, refusals: dict[float, str]) -> str:
+        if len(set(refusals.values())) == 1:
+            return next(iter(refusals.values()))
+        labels = [f"class {label!r}" for label in self.classes_.tolist()]
+        names = labels if len(labels) == 2 else ["the rest", "a class"]
+        return ". ".join(f"If {names[s > 0]} is inside, {text}" for s, text in refusals.items())
+
+    @property
+    def inside_(self) -> Any:
+        """The enclosed class. With more than two: for each, whether it, not the rest, is inside."""
+        check_is_fitted(self)
+        enclosed = np.array([solution["sign"] > 0 for solution in self.solutions_])
+        return self.classes_[int(enclosed[0])] if len(enclosed) == 1 else enclosed
+
+    def _each(self, name: str) -> Any:
+        """An entry of the solution, or with more than two classes, of each of them."""
+        check_is_fitted(self)
+        values = [solution[name] for solution in self.solutions_]
+        return values[0] if len(values) == 1 else np.array(values)
+
+    def _linear_only(self, attribute: str) -> None:
+        check_is_fitted(self)
+        if self.feature_map_ is not None:
+            raise AttributeError(f"{attribute} exists only with the linear kernel")

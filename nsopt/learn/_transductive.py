@@ -1,0 +1,186 @@
+"""The transductive models as estimators."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+import nsopt as ns
+from nsopt._checks import check_choice
+from nsopt.learn._base import DCClassifier, Solution, warm_start
+from nsopt.learn._polyhedral import PolyhedralClassifier
+from nsopt.learn._spherical import SphericalClassifier
+from nsopt.learn._svm import SVMClassifier
+from nsopt.learn._training import TrainingData
+from nsopt.problems import transductive
+from nsopt.problems._sphere import Sphere
+from nsopt.problems._sphere_model import SphereModel
+from nsopt.problems._stages import Stages
+from nsopt.problems._unlabeled import Transduction, Unlabeled, check_cost, check_fraction
+from nsopt.solvers import Result
+
+
+@dataclass
+class _Transductive(DCClassifier):
+    """The parameters that concern the unlabelled rows."""
+
+    takes = "unlabeled"
+
+    C_unlabeled: float | str = field(default="auto", kw_only=True)
+    positive_fraction: float | str | None = field(default="auto", kw_only=True)
+    unlabeled: object = field(default=-1, kw_only=True)
+
+    def _rows(self, data: TrainingData, sign: float = 1.0) -> Unlabeled | None:
+        """The unlabelled rows, with the class `sign` as +1; or None if they play no part."""
+        fraction, weight = self._fraction(data), data.weight_unlabeled
+        if check_cost(self.C_unlabeled) == 0 or weight is None or not len(weight):
+            return None
+        rows = Unlabeled.of(
+            data.X_unlabeled, data.X, self.C_unlabeled, fraction, weight, data.residual_unlabeled
+        )
+        return rows if sign > 0 else rows.flipped()
+
+    def _fraction(self, data: TrainingData) -> float | None:
+        if self.positive_fraction is None:
+            return None
+        if isinstance(self.positive_fraction, str):
+            check_choice("positive_fraction", self.positive_fraction, ("auto",))
+            return float(np.mean(data.y > 0))
+        if len(self.classes_) > 2:
+            raise ValueError(
+                f"positive_fraction={self.positive_fraction!r} needs two classes, but y has "
+                f"{len(self.classes_)}; set it to 'auto' or None"
+            )
+        return check_fraction(self.positive_fraction)
+
+
+@dataclass
+class TransductiveSVMClassifier(_Transductive, SVMClassifier):
+    """A support vector machine whose hyperplane also keeps clear of the unlabelled rows u.
+
+    With s = w·x + b, it finds a local minimum of
+
+        ½‖w‖² + C Σ (1 − y s(x))₊ + C_unlabeled Σ (1 − |s(u)|)₊.
+
+    It starts from the SVM of the labelled rows, and raises their weight in stages. Without
+    unlabelled rows it is `SVMClassifier`. See `DCClassifier` for the shared parameters.
+
+    Parameters
+    ----------
+    C : float
+        The weight of each labelled row's loss.
+    C_unlabeled : float or "auto"
+        The weight of each unlabelled row's loss. With ``"auto"``, those rows together weigh as
+        much as the labelled.
+    positive_fraction : float, "auto" or None
+        The share of ``classes_[1]`` among the unlabelled rows. Rows that must cross the boundary
+        to meet it count as errors. ``"auto"`` is its share among the labelled rows, and None turns
+        the balance off, which may put all the unlabelled rows in one class.
+    unlabeled : label
+        The value in y that marks a row without a label. None stands for NaN too.
+
+    Attributes
+    ----------
+    transduction_ : ndarray
+        Each training row's label, given or predicted.
+    coef_, intercept_ : ndarray
+        w, for the linear kernel, and b.
+    """
+
+    def _problem(self, data: TrainingData) -> ns.Problem:
+        model = self._transduction(data)
+        return super()._problem(data) if model is None else model.problem()
+
+    def _solve(
+        self, data: TrainingData, previous: Solution | None, options: dict[str, Any]
+    ) -> tuple[Solution, Result]:
+        stages, model = Stages(options), self._transduction(data)
+        if model is None or warm_start(model.supervised, previous) is not None:
+            return super()._solve(data, previous, stages.options)
+        result = model.solve(stages.minimize(model.supervised), stages)
+        return {name: result[model.supervised[name]] for name in ("w", "b")}, result
+
+    def _transduction(self, data: TrainingData) -> Transduction | None:
+        rows = self._rows(data)
+        if rows is None:
+            return None
+        costs = rows.costs(data.y, data.weight, self.C)
+        return transductive._svm(super()._problem(data), rows, costs)
+
+
+@dataclass
+class TransductivePolyhedralClassifier(_Transductive, PolyhedralClassifier):
+    """A `PolyhedralClassifier` whose planes sⱼ also keep clear of the unlabelled rows u.
+
+    It adds C_unlabeled Σⱼ Σ (1 − |sⱼ(u)|)₊ to the objective, in stages, from the supervised fit.
+
+    Parameters
+    ----------
+    n_planes, C, inside
+        As in `PolyhedralClassifier`, whose attributes it has too.
+    C_unlabeled, positive_fraction, unlabeled
+        As in `TransductiveSVMClassifier`.
+
+    Attributes
+    ----------
+    transduction_ : ndarray
+        Each training row's label, given or predicted.
+    """
+
+    def _enclosure(self, data: TrainingData, sign: float) -> ns.Problem:
+        model = self._transduction(data, sign)
+        return super()._enclosure(data, sign) if model is None else model.problem()
+
+    def _from_scratch(self, data: TrainingData, sign: float, options: dict[str, Any]) -> Result:
+        stages, model = Stages(options), self._transduction(data, sign)
+        result = super()._from_scratch(data, sign, stages.options)
+        return result if model is None else model.solve(result, stages)
+
+    def _transduction(self, data: TrainingData, sign: float) -> Transduction | None:
+        rows = self._rows(data, sign)
+        if rows is None:
+            return None
+        supervised = super()._enclosure(data, sign)
+        return transductive._polyhedral(supervised, rows, rows.costs(data.y, data.weight, self.C))
+
+
+@dataclass
+class TransductiveSphericalClassifier(_Transductive, SphericalClassifier):
+    """A `SphericalClassifier` whose margin also keeps clear of the unlabelled rows u.
+
+    It adds C_unlabeled Σ (s − |d(u) − z|)₊ to the objective, in stages, from the supervised fit.
+    The minimum is then a local one.
+
+    Parameters
+    ----------
+    C, margin, center, max_center_shift, inside
+        As in `SphericalClassifier`, whose attributes it has too. Unlabelled rows need the margin.
+    C_unlabeled, positive_fraction, unlabeled
+        As in `TransductiveSVMClassifier`.
+
+    Attributes
+    ----------
+    transduction_ : ndarray
+        Each training row's label, given or predicted.
+    """
+
+    def _enclosure(self, data: TrainingData, sign: float) -> ns.Problem:
+        rows = self._rows(data, sign)
+        if rows is None:
+            return super()._enclosure(data, sign)
+        return transductive._published_spherical(self._model(data, sign), rows)
+
+    def _fit_sphere(
+        self,
+        data: TrainingData,
+        sign: float,
+        model: SphereModel,
+        start: Sphere | None,
+        options: dict[str, Any],
+    ) -> tuple[Sphere, Result]:
+        rows = self._rows(data, sign)
+        if rows is None:
+            return model.solve(start, **options)
+        return transductive._solve_spherical(model, rows, start, Stages(options))

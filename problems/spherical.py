@@ -1,0 +1,123 @@
+"""Spherical separation: a sphere that holds the class +1 and leaves out the class −1.
+
+With d(x) = ‖x − center‖², the m points a of the class +1 and the k points b of the class −1:
+
+    without margin   f = z + C Σ (d(a) − z)₊ + C Σ (z − d(b))₊             z ≥ 0
+    with margin      f = C Σ (s − z + d(a))₊ + C Σ (s + z − d(b))₊ − s     0 ≤ s ≤ z
+
+Astorino and Gaudioso, "A fixed-center spherical separation algorithm with kernel transformations
+for classification problems", Computational Management Science 6 (2009). Astorino, Fuduli and
+Gaudioso, "DC models for spherical separation", Journal of Global Optimization 48 (2010), and
+"Margin maximization in spherical separation", Computational Optimization and Applications 53 (2012).
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import nsopt as ns
+from nsopt._typing import Matrix
+from nsopt.problems._sphere import Sphere
+from nsopt.problems._sphere_model import SphereModel
+
+__all__ = ["Sphere", "problem", "solve"]
+
+
+def problem(
+    X: Matrix,
+    y: Any,
+    *,
+    C: float | str = "auto",
+    margin: bool = True,
+    center: Any = "free",
+    max_center_shift: float | str | None = "auto",
+    weight: Any = None,
+    residual: Any = None,
+) -> ns.Problem:
+    """The model with its published DC split, for studies of solvers. `solve` is faster, and exact.
+
+    Its variables are ``center`` unless that is fixed, ``z``, and with the margin ``s``. It starts
+    from the best sphere about the barycentre of the class +1.
+
+    Parameters
+    ----------
+    X : array or sparse array of shape (n_samples, n_features)
+    y : array of −1 and +1
+    C : float or "auto"
+        With the margin, ``"auto"`` is small enough to leave s > 0. Without, it is max(1, 2/m).
+    margin : bool
+    center : "free", "barycenter" or array of shape (n_features,)
+    max_center_shift : float, "auto" or None
+        The greatest distance of a free centre from the barycentre of the class +1. With the
+        margin, ``"auto"`` is 3 times the rows' root mean square distance from there. Without, it
+        is no bound, as None always is.
+    weight : array, optional
+        A weight for each sample, which counts as that many copies.
+    residual : array, optional
+        Added to each d(x): the squared length that a kernel's map leaves out.
+
+    Raises
+    ------
+    ValueError
+        If C makes the sphere empty or the model unbounded. The message has the valid range.
+    """
+    settings = {"C": C, "margin": margin, "center": center, "max_center_shift": max_center_shift}
+    return _published(SphereModel.of(X, y, weight=weight, residual=residual, **settings))
+
+
+def solve(
+    X: Matrix,
+    y: Any,
+    *,
+    C: float | str = "auto",
+    margin: bool = True,
+    center: Any = "free",
+    max_center_shift: float | str | None = "auto",
+    weight: Any = None,
+    residual: Any = None,
+    **options: Any,
+) -> tuple[Sphere, ns.Result]:
+    """The global minimum of `problem`, which has the same arguments, and the solver's result.
+
+    A fixed centre takes a sort of the distances. For a free one, the losses are affine in the
+    centre and in z − ‖center‖², which makes f convex. `options` are those of `nsopt.minimize`.
+
+    Examples
+    --------
+    >>> sphere, result = solve([[-1], [1], [-3], [3]], [1, 1, -1, -1], C=1, center=[0])
+    >>> sphere.radius, sphere.margin, result.status
+    (2.0, 1.0, 'optimal')
+    """
+    settings = {"C": C, "margin": margin, "center": center, "max_center_shift": max_center_shift}
+    return SphereModel.of(X, y, weight=weight, residual=residual, **settings).solve(**options)
+
+
+def _published(model: SphereModel, unlabeled: Any = None) -> ns.Problem:
+    """`unlabeled` maps the centre, z and s to further terms of f1 and f2."""
+    center = ns.Variable(len(model.anchor), name="center") if model.reach > 0 else model.anchor
+    z = ns.Variable(name="z")
+    d, inside = ns.squared_distances(model.X, center) + model.residual, model.y > 0
+    d_a, cost_a = d[inside], model.C * model.weight[inside]
+    d_b, cost_b = d[~inside], model.C * model.weight[~inside]
+    sphere = model.around(model.anchor)
+    start: dict[Any, Any] = {z: sphere.z}
+
+    if model.margin:
+        s = ns.Variable(name="s")
+        f1 = ns.sum(cost_a * ns.pos(s - z + d_a)) + ns.sum(cost_b * ns.maximum(s + z, d_b)) - s
+        f2 = ns.sum(cost_b * d_b) + 0 * z
+        start[s], constraints = sphere.s, [s >= 0, s <= z]
+        if unlabeled is not None:
+            more1, more2 = unlabeled(center, z, s)
+            f1, f2 = f1 + more1, f2 + more2
+    else:
+        f1 = z + ns.sum(cost_a * ns.maximum(z, d_a)) + ns.sum(cost_b * ns.maximum(z, d_b))
+        f2 = cost_a.sum() * z + ns.sum(cost_b * d_b)
+        constraints = [z >= 0]
+
+    if model.reach > 0:
+        start[center] = model.anchor
+    if 0 < model.reach < math.inf:
+        constraints.append(ns.norm(center - model.anchor) <= model.reach)
+    return ns.Problem(ns.DCFunction(f1, f2), start, constraints=constraints, name="spherical")

@@ -1,0 +1,151 @@
+"""Transductive models: the boundary also keeps clear of the unlabelled rows u.
+
+Each adds to a supervised model the losses C₂ Σ (1 − |s(u)|)₊, or for a sphere (s − |v(u)|)₊.
+Those alone can put every u on one side. Their DC split is
+
+    (1 − |s|)₊ = max(1, |s|) − |s|,   and   Σ |s(u)| = the largest Σ t(u) s(u) over labels t = ±1.
+
+With a `positive_fraction`, that largest sum runs only over labels of which this share is +1. The
+objective stays DC, and the same wherever that share of the scores is positive; elsewhere it is
+higher. A step of DCA then makes every swap of two labels that pays, and refits.
+
+Chapelle and Zien, "Semi-supervised classification by low density separation", AISTATS (2005).
+Sindhwani and Keerthi, "Large scale semi-supervised linear SVMs", SIGIR (2006).
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import nsopt as ns
+from nsopt._typing import Matrix
+from nsopt.problems import polyhedral, spherical, svm
+from nsopt.problems._sphere import Sphere
+from nsopt.problems._sphere_model import SphereModel
+from nsopt.problems._stages import Stages
+from nsopt.problems._unlabeled import Transduction, Unlabeled
+
+__all__ = ["polyhedral_problem", "spherical_problem", "svm_problem"]
+
+
+def svm_problem(
+    X: Matrix,
+    y: Any,
+    X_unlabeled: Matrix,
+    *,
+    C: float = 1.0,
+    C_unlabeled: float | str = "auto",
+    positive_fraction: float | None = None,
+    weight: Any = None,
+    weight_unlabeled: Any = None,
+) -> ns.Problem:
+    """The transductive SVM, in the variables ``w`` and ``b``. With s = w·x + b, minimise
+
+        ½‖w‖² + C Σ (1 − y s(x))₊ + C₂ Σ (1 − |s(u)|)₊.
+
+    Parameters
+    ----------
+    X, y, C, weight
+        As in `nsopt.problems.svm.problem`.
+    X_unlabeled : array or sparse array of shape (n_unlabeled, n_features)
+    C_unlabeled : float or "auto"
+        C₂. With ``"auto"``, the unlabelled rows together weigh as much as the labelled.
+    positive_fraction : float, optional
+        The share of the unlabelled rows to hold in the class +1. By default, none is held.
+    weight_unlabeled : array, optional
+        A weight for each unlabelled row's loss.
+    """
+    supervised = svm.problem(X, y, C=C, weight=weight)
+    rows = Unlabeled.of(X_unlabeled, X, C_unlabeled, positive_fraction, weight_unlabeled)
+    return _svm(supervised, rows, rows.costs(y, weight, C)).problem()
+
+
+def polyhedral_problem(
+    X: Matrix,
+    y: Any,
+    X_unlabeled: Matrix,
+    *,
+    n_planes: int = 4,
+    C: float | None = 1.0,
+    C_unlabeled: float | str = "auto",
+    positive_fraction: float | None = None,
+    weight: Any = None,
+    weight_unlabeled: Any = None,
+) -> ns.Problem:
+    """`nsopt.problems.polyhedral.problem`, plus C₂ Σⱼ Σ (1 − |sⱼ(u)|)₊ over its planes sⱼ.
+
+    The other arguments are as in `svm_problem`. A `positive_fraction` adds C₂ times twice the
+    sizes of the scores that would have to change their sign to meet it.
+    """
+    supervised = polyhedral.problem(X, y, n_planes=n_planes, C=C, weight=weight)
+    rows = Unlabeled.of(X_unlabeled, X, C_unlabeled, positive_fraction, weight_unlabeled)
+    return _polyhedral(supervised, rows, rows.costs(y, weight, C)).problem()
+
+
+def spherical_problem(
+    X: Matrix,
+    y: Any,
+    X_unlabeled: Matrix,
+    *,
+    C_unlabeled: float | str = "auto",
+    weight_unlabeled: Any = None,
+    residual_unlabeled: Any = None,
+    **settings: Any,
+) -> ns.Problem:
+    """`nsopt.problems.spherical.problem` with margin, plus C₂ Σ (s − |v(u)|)₊, where v = d − z.
+
+    It has the published DC split, and holds no class balance. `settings` are the keywords of
+    the supervised problem, and the other arguments are as in `svm_problem`.
+    """
+    model = SphereModel.of(X, y, **settings)
+    rows = Unlabeled.of(X_unlabeled, X, C_unlabeled, None, weight_unlabeled, residual_unlabeled)
+    return _published_spherical(model, rows)
+
+
+def _svm(supervised: ns.Problem, rows: Unlabeled, costs: tuple[float, float]) -> Transduction:
+    score = rows.X @ supervised["w"] + supervised["b"]
+    return Transduction(supervised, rows.loss(score, margin=1), *costs)
+
+
+def _polyhedral(
+    supervised: ns.Problem, rows: Unlabeled, costs: tuple[float, float]
+) -> Transduction:
+    values = rows.X @ supervised["W"].T + supervised["b"]
+    loss = ns.sum(rows.weight[:, None] * ns.pos(1 - ns.abs(values)))
+    return Transduction(supervised, loss + rows.imbalance(ns.max(values, axis=1)), *costs)
+
+
+def _published_spherical(model: SphereModel, rows: Unlabeled) -> ns.Problem:
+    _require_margin(model)
+    cost = rows.costs(model.y, model.weight, model.C)[0] * rows.weight
+
+    def split(center: Any, z: Any, s: Any) -> tuple[Any, Any]:
+        v = ns.squared_distances(rows.X, center) + rows.residual - z
+        return ns.sum(cost * ns.maximum(v + s, ns.pos(2 * v))), ns.sum(cost * ns.pos(2 * v))
+
+    return replace(spherical._published(model, split), name="transductive spherical")
+
+
+def _solve_spherical(
+    model: SphereModel, rows: Unlabeled, start: Sphere | None, stages: Stages
+) -> tuple[Sphere, ns.Result]:
+    """Solve in the coordinates where v is affine, so that every subproblem has structure."""
+    _require_margin(model)
+    supervised, at = model.convex()
+    loss = rows.loss(-at.excess(rows.X, rows.residual), margin=at.s)
+    whole = Transduction(supervised, loss, *rows.costs(model.y, model.weight, model.C))
+    method = model.method(stages.options.get("method", "auto"))
+    if start is None:
+        result = whole.solve(stages.minimize(supervised, method=method), stages, model.method)
+    else:
+        result = stages.minimize(whole.problem(), at.values(start), method=method)
+    return at.sphere(result), result
+
+
+def _require_margin(model: SphereModel) -> None:
+    if not model.margin:
+        raise ValueError(
+            "unlabelled rows act through the margin, so with margin=False they would be ignored; "
+            "set margin=True, or use the supervised model"
+        )

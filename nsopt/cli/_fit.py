@@ -46,10 +46,7 @@ def run(args: argparse.Namespace) -> None:
     search = validation.Search(parameter_grid(args, task), args.inner_folds, args.seed)
     with workers(args) as jobs:
         tuned = validation.tune(task, task.usable(), search, jobs, bar=True) if search.grid else {}
-        parallel = jobs and "n_jobs" in task.pipeline[-1].get_params().keys() - task.params.keys()
-        pipeline = validation.fit(
-            task, task.usable(), {"n_jobs": jobs} | tuned if parallel else tuned
-        )
+        pipeline = validation.fit(task, task.usable(), _parallel_restarts(task, jobs) | tuned)
     task = replace(task, params=task.params | tuned)
     summary = _summary(task, pipeline) | {"tuned": tuned or None, "output": str(args.output)}
     save(pipeline, args.output, metadata={"layout": asdict(task.data.layout)})
@@ -57,6 +54,11 @@ def run(args: argparse.Namespace) -> None:
         show_json(summary)
     else:
         _show(task, summary)
+
+
+def _parallel_restarts(task: Task, jobs: int | None) -> dict[str, Any]:
+    free = "n_jobs" in task.pipeline[-1].get_params() and "n_jobs" not in task.params
+    return {"n_jobs": jobs} if jobs and free else {}
 
 
 def _summary(task: Task, pipeline: Pipeline) -> dict[str, Any]:

@@ -145,14 +145,15 @@ def _one_hot(table: Table, column: int, levels: list[str], report: Report) -> Ma
 def _labels(table: Table, column: int, options: Options) -> NDArray[Any]:
     values = table.numbers(column)
     if not table.n_text[column]:
-        if not np.isin(values[~np.isnan(values)], (0, 1)).all():
+        binary = np.isin(values[~np.isnan(values)], (0, 1)).all()
+        if not binary or {"true", "false"}.isdisjoint(map(fold, set(table.text(column)))):
             return values
-        cells = table.text(column)  # true and false keep their spelling
-        return (
-            as_text(cells)
-            if any(fold(cell) in ("true", "false") for cell in set(cells))
-            else values
-        )
+    _check_text_labels(table, column, options)
+    return as_text(table.text(column))
+
+
+def _check_text_labels(table: Table, column: int, options: Options) -> None:
+    """Refuse a fault that would pass for a class of one row."""
     cells = table.text(column)
     words = {cell for cell in set(cells) if not is_number(cell) and not is_missing(cell)}
     if table.n_text[column] == 1 and len(cells) > 10 and options.unlabeled not in words:
@@ -162,7 +163,6 @@ def _labels(table: Table, column: int, options: Options) -> NDArray[Any]:
     if cut and any(word != last and word.startswith(last) for word in words):
         place = table.place(len(cells) - 1, column)
         raise DataError(f"{place}: the label {quote(last)} is cut short; the file is truncated")
-    return as_text(cells)
 
 
 def _bags(table: Table, column: int) -> NDArray[Any]:

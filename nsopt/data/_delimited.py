@@ -144,8 +144,8 @@ def _numeric_columns(sample: list[Row], width: int) -> list[int]:
     return [
         column
         for column in range(min(width, _SAMPLE_COLUMNS))
-        if sum(is_number(cells[column]) for cells in rows)
-        > sum(not is_missing(trim(cells[column])) for cells in rows) / 2
+        if 2 * sum(is_number(cells[column]) for cells in rows)
+        >= max(1, sum(not is_missing(trim(cells[column])) for cells in rows))
     ]
 
 

@@ -221,7 +221,7 @@ def test_like_does_not_force_roles_on_a_file_that_shows_others(table):
 
 def test_like_reads_a_single_row(write, table):
     train = read(table(a=A, b=B, label=Y))
-    for text in ["b,a\n2,1\n", "1,2\n", "a,b,label\n1,2,\n", "1,2,0\n"]:
+    for text in ["b,a\n2,1\n", "1,2\n", "a,b,label\n1,2,\n", "New,\nb,a\n2,1\n", "1,2,0\n"]:
         assert read(write(text), like=train).X.tolist() == [[1, 2]]
 
 

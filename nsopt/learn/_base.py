@@ -114,7 +114,7 @@ class DCClassifier(ClassifierMixin, BaseEstimator):
             setattr(cls, name, getattr(cls, name))
         if cls.takes == "unlabeled" and not hasattr(cls, "unlabeled"):
             cls.unlabeled = -1
-            cls.__annotations__.setdefault("unlabeled", "object")
+            cls.__annotations__.setdefault("unlabeled", object)
 
     # The model, which a subclass defines.
 
@@ -230,6 +230,7 @@ class DCClassifier(ClassifierMixin, BaseEstimator):
         return gather(*self._read(X, reset=True), y, sample_weight, markers)
 
     def _read(self, X: Any, *, reset: bool) -> tuple[Matrix, Ints | None]:
+        X = list(X) if isinstance(X, Iterator) else X
         if self.takes != "bags":
             return _inputs.read_rows(self, X, reset=reset), None
         if self._rows_as_bags and not _inputs.holds_bags(X):

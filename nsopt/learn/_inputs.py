@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
-from nsopt._typing import Ints, Matrix
+from nsopt._typing import Ints, Matrix, Shape
 
 
 def read_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
@@ -64,8 +64,10 @@ def check_bags(bags: Any) -> list[Any]:
     listed = [bag if hasattr(bag, "shape") else _as_array(bag, i) for i, bag in enumerate(bags)]
     if not listed:
         raise ValueError("the list of bags is empty")
-    for i, bag in enumerate(listed):
-        _check_shape(bag.shape, i, listed[0].shape)
+    shapes = [bag.shape for bag in listed]
+    for shape in dict.fromkeys(shapes):
+        if 0 in shape or len(shape) != 2 or shape[1] != shapes[0][1]:
+            raise ValueError(_shape_fault(shape, shapes.index(shape), shapes[0]))
     tables = [(i, list(bag.columns)) for i, bag in enumerate(listed) if hasattr(bag, "columns")]
     for i, columns in tables:
         if columns != tables[0][1]:
@@ -110,18 +112,15 @@ def _real(bag: Any, index: int) -> Any:
         raise ValueError(f"bag {index} holds a value that is not a number: {error}") from None
 
 
-def _check_shape(shape: tuple[int, ...], index: int, first: tuple[int, ...]) -> None:
+def _shape_fault(shape: Shape, index: int, first: Shape) -> str:
     if 0 in shape:
-        raise ValueError(f"bag {index} is empty: its shape is {shape}")
+        return f"bag {index} is empty: its shape is {shape}"
     if len(shape) != 2:
-        raise ValueError(
+        return (
             f"bag {index} has shape {shape}, but each bag must be a 2-D array of instances by "
             "features; write a bag of one instance x as [x]"
         )
-    if shape[1] != first[1]:
-        raise ValueError(
-            f"bags have different widths: bag {index} has {shape[1]} features, bag 0 has {first[1]}"
-        )
+    return f"bags have different widths: bag {index} has {shape[1]} features, bag 0 has {first[1]}"
 
 
 def _check_finite(X: Matrix, groups: Ints | None) -> None:

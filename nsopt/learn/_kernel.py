@@ -169,11 +169,15 @@ def _check_memory(rows: int, size: int) -> None:
 
 
 def _memory() -> float:
-    """The bytes of this machine or container. Where that is unknown, allocation itself refuses."""
+    """The most bytes that this process could have. Where unknown, allocation itself refuses."""
     limits = [math.inf]
     with contextlib.suppress(AttributeError, OSError, ValueError):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    with contextlib.suppress(ImportError):
+        import resource
+
+        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])  # −1 if there is none
     for path in _MEMORY_LIMITS:
         with contextlib.suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
-    return min(limits)
+    return min(limit for limit in limits if limit > 0)

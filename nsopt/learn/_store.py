@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,7 @@ def save(
     metadata : dict, optional
         Plain values to keep with the model. `load` returns them as its attribute ``metadata_``.
     """
-    classifier = _classifier(model)
+    classifier = _steps(model)[-1]
     if not isinstance(classifier, DCClassifier):
         hint = "; save its best_estimator_" if hasattr(classifier, "best_estimator_") else ""
         raise TypeError(
@@ -137,7 +138,7 @@ class _ModelDecoder(Decoder):
         try:
             metadata = dict(self.decode(document["metadata"]))
             model = self.decode(document["model"])
-            _try_out(_classifier(model))
+            _try_out(model)
             model.metadata_ = metadata
         except _CallerError:
             raise
@@ -186,8 +187,12 @@ def _known_classes() -> dict[str, type]:
     return {cls.__name__: cls for cls in (*models, *parts, *_IMPUTERS, *_SCALERS)}
 
 
-def _classifier(model: Any) -> Any:
-    return _classifier(model[-1]) if isinstance(model, Pipeline) else model
+def _steps(model: Any) -> list[Any]:
+    """The estimators that the data passes through, in order."""
+    if not isinstance(model, Pipeline):
+        return [model]
+    present = [step for _, step in model.steps if step not in (None, "passthrough")]
+    return [inner for step in present for inner in _steps(step)]
 
 
 def _fields(value: Any, cls: Any) -> dict[str, Any]:
@@ -245,10 +250,13 @@ def _private(step: Any) -> dict[str, Any]:
     return {name: item for name, item in vars(step).items() if name.startswith("_")}
 
 
-def _try_out(classifier: Any) -> None:
-    """Score one row, so that parts which do not fit together fail now and not in `predict`."""
-    with np.errstate(all="ignore"):
-        scores = classifier._row_scores(np.zeros((1, classifier.n_features_in_)))
+def _try_out(model: Any) -> None:
+    """Score one sample, so that parts which do not fit together fail now and not in `predict`."""
+    steps = _steps(model)
+    classifier, row = steps[-1], np.zeros((1, steps[0].n_features_in_))
+    in_bags = isinstance(steps[0], InstanceTransformer) or getattr(steps[0], "takes", "") == "bags"
+    with warnings.catch_warnings(action="ignore"):  # the row has no feature names
+        scores = model.decision_function([row] if in_bags else row)
     (count,) = classifier.classes_.shape
     if scores.shape != ((1,) if count == 2 else (1, count)):
         raise ValueError(f"its solutions do not match its {count} classes")

@@ -137,6 +137,7 @@ def test_any_container_of_bags(make_bags):
     bags, y = make_bags()
     model = MILClassifier().fit(pd.Series(bags, index=range(5, 35)), y)
     assert_array_equal(model.predict(np.array(bags, dtype=object)), model.predict(bags))
+    assert_array_equal(model.predict(iter(bags)), model.predict(bags))
     cube = np.array([bag[-1:] for bag in bags])
     assert_array_equal(model.predict(cube), model.predict(list(cube)))
 

@@ -216,5 +216,7 @@ def test_damaged_documents_give_only_clean_errors(path, saved):
     for _ in range(200):
         path.write_bytes(original)
         repack(path, {"model.json": damage})
-        refused += load_or_clean_error(path) is None
+        loaded = load_or_clean_error(path)
+        refused += loaded is None
+        assert loaded is None or loaded.predict(saved[1]).shape == (12,)
     assert refused > 60

@@ -1,8 +1,9 @@
 """Bag accuracy of MILClassifier on the stored folds: five repeats of ten.
 
 Within each training set, 5-fold cross-validation chooses the scaler, the kernel, the pooling and C,
-by accuracy. Scalers and kernel maps see only that training set. Each map is built once and serves
-all its inner folds, which is what makes this faster than GridSearchCV.
+by accuracy. A second row averages the scores of the five best settings instead of taking one.
+Scalers and kernel maps see only that training set. Each map is built once and serves all its inner
+folds, which is what makes this faster than GridSearchCV.
 """
 
 from collections import Counter
@@ -21,6 +22,7 @@ SCALERS = {"standard": StandardScaler, "min-max": MinMaxScaler}
 # An rbf kernel's gamma, times the mean squared distance between instances. None is linear.
 SHARPNESS = [None, 1, 4]
 POOLINGS = ["max", "mean"]
+COMMITTEE = 5
 CS = {
     ("linear", "max"): [0.01, 0.1, 1],
     ("linear", "mean"): [0.1, 1, 10],
@@ -52,26 +54,30 @@ def candidates(bags, y, train, poolings):
                 yield (pooling, name, kernel, sharpness, C), model, features
 
 
-def right(model, bags, y, train, test):
-    """How many test bags the model gets right."""
-    model.fit([bags[i] for i in train], y[train])
-    return np.sum(model.predict([bags[i] for i in test]) == y[test])
+def scores(candidate, y, train, test):
+    """The test bags' scores, after a fit to the training bags."""
+    _, model, bags = candidate
+    return model.fit([bags[i] for i in train], y[train]).decision_function([bags[i] for i in test])
 
 
 def run_fold(bags, y, in_test, poolings):
-    """For any pooling and for each alone: the chosen setting, and its right test predictions."""
+    """For each way of choosing: its best setting, and how many test bags it gets right."""
     train, test = np.flatnonzero(~in_test), np.flatnonzero(in_test)
     splits = StratifiedKFold(5, shuffle=True, random_state=0).split(train, y[train])
-    inner, best = [(train[a], train[b]) for a, b in splits], {}
-    for setting, model, features in candidates(bags, y, train, poolings):
-        score = sum(right(model, features, y, *split) for split in inner)
-        for row in ("tuned", model.pooling):
-            if row not in best or score > best[row][0]:
-                best[row] = score, setting, model, features
-    return {
-        row: (setting, right(model, features, y, train, test))
-        for row, (_, setting, model, features) in best.items()
-    }
+    inner = [(train[a], train[b]) for a, b in splits]
+
+    def wrong(candidate):
+        return sum(np.sum((scores(candidate, y, a, b) > 0) != y[b]) for a, b in inner)
+
+    def outcome(chosen):
+        total = sum(scores(candidate, y, train, test) for candidate in chosen)
+        return chosen[0][0], np.sum((total > 0) == y[test])
+
+    ranked = sorted(candidates(bags, y, train, poolings), key=wrong)
+    ways = {"the best setting": ranked[:1], f"mean of the best {COMMITTEE}": ranked[:COMMITTEE]}
+    for pooling in poolings:
+        ways[f"{pooling} pooling alone"] = [c for c in ranked if c[1].pooling == pooling][:1]
+    return {way: outcome(chosen) for way, chosen in ways.items()}
 
 
 def main():
@@ -92,12 +98,12 @@ def main():
             for folds in data["folds"][: args.repeats]
         ]
         print("{}: target at least {}%, to beat {}%".format(name, *TARGETS[name]))
-        for row in ["tuned", *args.poolings]:
+        for row in repeats[0][0]:
             accuracy = [100 * sum(fold[row][1] for fold in folds) / len(y) for folds in repeats]
             chosen = Counter(fold[row][0] for folds in repeats for fold in folds)
             setting, count = chosen.most_common(1)[0]
             print(
-                f"  pooling {row:5} {np.mean(accuracy):.1f}% ± {np.std(accuracy):.1f}"
+                f"  {row:19} {np.mean(accuracy):.1f}% ± {np.std(accuracy):.1f}"
                 f"  most chosen, {count} times: {setting}",
                 flush=True,
             )

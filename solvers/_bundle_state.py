@@ -15,6 +15,8 @@ from nsopt.solvers._polyhedron import FEASIBLE, Polyhedron
 # Slot 0 is the zero piece of the constraints. The cuts of f2 follow, outside the QP, and the
 # remaining slots hold cuts of f1 and constraint rows as they are needed.
 UNUSED, CONSTRAINT, F1 = -1, 0, 1
+VACANT = 1e300
+"""The error of a slot for f2 that holds no cut yet."""
 
 _MOST_CUTS = 1000
 _MOST_ENTRIES = 25_000_000  # so that memory is linear in n, and at most 200 MB of cuts
@@ -23,6 +25,7 @@ _PATIENCE = 30  # iterations for which a slot may have no weight before it is re
 
 _REAL = "f f1 f2 first t least_t most_t tol certainty decrease aggregate_error slope reach horizon"
 _WHOLE = "used subtracted most_cuts exact chosen untried streak serious doubt nonconvex stale"
+_WHOLE += " solves"
 _SCALARS = np.dtype(
     (np.record, [(n, float) for n in _REAL.split()] + [(n, np.int64) for n in _WHOLE.split()]),
 )
@@ -45,7 +48,7 @@ class Bundle(NamedTuple):
     - ``streak``: serious steps in a row, or minus the null steps; ``serious``: the latest was.
     - ``doubt``: nothing has yet shown that a longer step would not do better.
     - ``nonconvex``: 1 or 2, if that component broke the subgradient inequality.
-    - ``stale``: the QP's factorisation must be renewed.
+    - ``stale``: the QP's factorisation must be renewed; ``solves``: QPs since the last trial.
     """
 
     scalars: NDArray[Any]

@@ -14,6 +14,7 @@ from nsopt.solvers._active_set import pivot, restart
 from nsopt.solvers._bundle_state import (
     CONSTRAINT,
     F1,
+    VACANT,
     Bundle,
     add_f1_cut,
     add_f2_cut,
@@ -117,7 +118,8 @@ def propose(bundle: Bundle) -> int:
     if added > 0:
         return SOLVE
     promised, achieved, _ = _decreases(bundle)
-    if not math.isfinite(promised + achieved):
+    s.decrease, s.solves = promised, s.solves + 1
+    if not math.isfinite(promised + achieved) or s.solves > 100:
         return QP_FAILED
     scale = objective_scale(s.f, s.first)
     noise = 4 * _EPSILON * (abs(s.f1) + abs(s.f2))
@@ -170,7 +172,7 @@ def _next_cut(bundle: Bundle) -> int:
         s.chosen = s.exact
         return SOLVE
     s.untried = min(s.untried, s.subtracted + 1) - 1
-    while s.untried > 0 and (s.untried == s.exact or math.isinf(bundle.error[s.untried])):
+    while s.untried > 0 and (s.untried == s.exact or bundle.error[s.untried] == VACANT):
         s.untried -= 1
     if s.untried > 0:
         s.chosen = s.untried
@@ -192,7 +194,7 @@ def resize(bundle: Bundle, t: float) -> None:
 def update(bundle: Bundle, f: float, f1: float, g1: Floats, f2: float, g2: Floats) -> None:
     """Take in the oracles' answer at the trial point: a serious step, or a null step."""
     s, qp, step = bundle.scalars[0], bundle.qp, bundle.step
-    s.serious, s.untried = 0, s.subtracted + 1
+    s.serious, s.solves, s.untried = 0, 0, s.subtracted + 1
     if not math.isfinite(f + f2 + dot(g1, g1) + dot(g2, g2)):  # overflow: the step was too long
         resize(bundle, s.t / 10)
         s.most_t = s.least_t = s.t

@@ -10,7 +10,7 @@ import numpy as np
 from nsopt._typing import Floats
 from nsopt.dc._function import DCFunction, Evaluation
 from nsopt.dc._tape import new_slots
-from nsopt.solvers._bundle_state import CONSTRAINT, F1, new_bundle
+from nsopt.solvers._bundle_state import CONSTRAINT, F1, VACANT, new_bundle
 from nsopt.solvers._bundle_step import (
     CONVERGED,
     EVALUATE,
@@ -66,7 +66,7 @@ class Descent:
         s.t = min(s.reach, abs(at.f) / slope or math.inf) / slope
         first = 1 + f2_cuts
         bundle.cuts[1], bundle.cuts[first] = at.g2, at.g1
-        bundle.error[2:first] = math.inf
+        bundle.error[2:first] = VACANT
         bundle.qp.weight[first] = s.t
         bundle.qp.gram[: s.used, : s.used] = bundle.cuts[: s.used] @ bundle.cuts[: s.used].T
         self._batch = 1
@@ -143,7 +143,7 @@ class Descent:
         shorter step, which conditions it better, then with cvxopt."""
         s = self.state
         self._failures = 1 if s.f < self._failed_at else self._failures + 1
-        self._failed_at, s.stale = s.f, 1
+        self._failed_at, s.stale, s.solves = s.f, 1, 0
         if self._failures > 12:
             close = abs(s.decrease) <= 1e-6 * objective_scale(s.f, s.first)
             return CONVERGED if close else QP_FAILED

@@ -66,7 +66,7 @@ class Polyhedron:
             return x
         if (self.lower > self.upper).any():
             return None
-        clipped = np.clip(x, self.lower, self.upper)
+        clipped: Floats = np.clip(x, self.lower, self.upper)
         if self._satisfies_rows(clipped):
             return clipped
         nearest = self._nearest(x)
@@ -104,7 +104,7 @@ class Polyhedron:
                 return None
             weight[chosen] = qp.weight[:-1]
             x = x - qp.moved[:-1] @ rows
-            clipped = np.clip(x, self.lower, self.upper)
+            clipped: Floats = np.clip(x, self.lower, self.upper)
             if self._satisfies_rows(clipped, noise):
                 return clipped
         return None

@@ -148,7 +148,8 @@ def _labels(table: Table, column: int, options: Options) -> NDArray[Any]:
         binary = np.isin(values[~np.isnan(values)], (0, 1)).all()
         if not binary or {"true", "false"}.isdisjoint(map(fold, set(table.text(column)))):
             return values
-    _check_text_labels(table, column, options)
+    if options.like is None:
+        _check_text_labels(table, column, options)
     return as_text(table.text(column))
 
 

@@ -194,7 +194,7 @@ def _label_rows(
     if differs.any():
         row = int(differs.argmax())
         other = rows[groups[row]]
-        if not (records.instance_labels or options.instance_labels):
+        if not (records.instance_labels or options.instance_labels or options.like):
             assert records.bags is not None
             raise DataError(
                 f"{records.place(row, None)}: bag {quote(records.bags[row])} has the label "

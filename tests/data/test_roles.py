@@ -146,7 +146,8 @@ def test_labels_of_instances_need_the_option(write):
     path = write("bag,x,label\nu,0.5,0\nu,1.5,1\nv,2.5,0\n")
     with pytest.raises(DataError, match=r"line 2.*line 3.*`instance_labels=True`"):
         read(path)
-    assert read(path, instance_labels=True).y.tolist() == [1, 0]
+    train = read(path, instance_labels=True)
+    assert train.y.tolist() == read(path, like=train).y.tolist() == [1, 0]
 
 
 def test_a_bag_needs_its_label_only_once(write):

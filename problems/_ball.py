@@ -89,7 +89,7 @@ class WithinBall:
         return np.asarray(inside + min(share, 1.0) * (outside - inside))
 
     def _next(self, before: _Trial, latest: _Trial, low: float, high: float, flat: float) -> float:
-        """A secant step, kept between `low` and `high`. Beyond `flat`, the penalty is negligible."""
+        """A secant step, kept between `low` and `high`. Past `flat`, the penalty is nothing."""
         slope = (latest.norm - before.norm) / (latest.t - before.t)
         t = latest.t + (self.radius - latest.norm) / slope if slope > 0 else math.inf
         if high == math.inf:

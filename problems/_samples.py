@@ -36,6 +36,14 @@ def check_weight(weight: Any, count: int) -> Floats:
     return values
 
 
+def check_residual(residual: Any, count: int) -> Floats:
+    """Require a finite number of at least 0 for each row. None means 0."""
+    values = np.zeros(count) if residual is None else np.asarray(residual, dtype=np.float64)
+    if values.shape != (count,) or not ((values >= 0) & (values < np.inf)).all():
+        raise ValueError(f"residual must hold {count} finite numbers of at least 0")
+    return values
+
+
 def check_groups(groups: Any, rows: int, bags: int) -> Ints:
     """Each row's bag as an index into the labels, which follow the order of `np.unique`."""
     index = np.asarray(groups)

@@ -30,6 +30,14 @@ class Sphere(NamedTuple):
         """M = (√(z + s) − √(z − s)) / 2."""
         return (math.sqrt(self.z + self.s) - math.sqrt(max(self.z - self.s, 0))) / 2
 
+    def grown(self, amount: float) -> Sphere:
+        """The sphere with R² larger by this amount, and the same margin if that fits."""
+        if amount == 0:
+            return self
+        radius = math.sqrt(max(self.radius**2 + amount, 0))
+        margin = min(self.margin, radius)
+        return Sphere(self.center, radius**2 + margin**2, 2 * radius * margin)
+
 
 def best_radii(d: Floats, y: Floats, cost: Floats, *, margin: bool) -> tuple[float, float]:
     """The z and s that minimise f for the squared distances d, by sorting.

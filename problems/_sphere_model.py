@@ -15,7 +15,14 @@ import nsopt as ns
 from nsopt._checks import check_choice, check_positive
 from nsopt._typing import Floats, Matrix
 from nsopt.problems._ball import WithinBall
-from nsopt.problems._samples import barycenter, check_rows, check_signs, check_weight, unit_columns
+from nsopt.problems._samples import (
+    barycenter,
+    check_residual,
+    check_rows,
+    check_signs,
+    check_weight,
+    unit_columns,
+)
 from nsopt.problems._sphere import Coordinates, Sphere, best_radii
 from nsopt.solvers import Monitor
 
@@ -222,14 +229,6 @@ class SphereModel:
         gain = _least_sums(d[~inside], self.weight[~inside], nu * smaller)
         gain += _least_sums(-d[inside], self.weight[inside], nu * smaller)
         return float(nu[gain <= 0].max())
-
-
-def check_residual(residual: Any, count: int) -> Floats:
-    """Require a finite number of at least 0 for each row. None means 0."""
-    values = np.zeros(count) if residual is None else np.asarray(residual, dtype=np.float64)
-    if values.shape != (count,) or not ((values >= 0) & (values < np.inf)).all():
-        raise ValueError(f"residual must hold {count} finite numbers of at least 0")
-    return values
 
 
 def check_point(center: Any, size: int) -> Floats:

@@ -1,26 +1,24 @@
-"""The unlabelled rows of a transductive model, their losses, and the gradual rise of their cost."""
+"""The unlabelled rows of a transductive model: their losses, their cost and their class balance."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 import nsopt as ns
 from nsopt._checks import check_choice, check_positive
 from nsopt._typing import Floats, Matrix
-from nsopt.problems._samples import check_rows, check_weight
-from nsopt.problems._sphere_model import check_residual
-from nsopt.problems._stages import Stages
+from nsopt.problems._samples import barycenter, check_residual, check_rows, check_weight
 
-STAGES = 8  # before the last
-FIRST = 1e-2  # the first stage's C₂, as a share of the one that weighs as much as the labelled rows
-ROUNDS = 20  # of relabelling and refitting, at most, in a stage before the last
-STAGE_TOL = 1e-3
-RATIO = 1.0
+_PULL = 5.0  # the automatic C₂ is at least this many times the one that takes scores to about ±1
+_POWER_STEPS = 10
+_LEEWAY = 0.04  # in log odds, for a share that was given: 1 point of 50%
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,30 +32,37 @@ class Unlabeled:
     """C₂, or None for the automatic one."""
     positives: int | None
     """How many rows to hold in the class +1."""
+    leeway: float
+    """By how much a fit's log odds of the class +1 may miss that."""
 
     @classmethod
     def of(
-        cls, X: Matrix, labeled: Matrix, C: Any, fraction: Any, weight: Any, residual: Any = None
+        cls,
+        X_unlabeled: Matrix,
+        X: Matrix,
+        y: Any,
+        *,
+        C: Any,
+        fraction: Any,
+        weight: Any,
+        residual: Any = None,
     ) -> Unlabeled:
-        X, columns = check_rows(X), np.shape(labeled)[1]
-        count = X.shape[0]
-        if X.shape[1] != columns:
-            raise ValueError(f"X_unlabeled has {X.shape[1]} columns, but X has {columns}")
-        positives = None if fraction is None else round(check_fraction(fraction) * count)
+        rows, columns = check_rows(X_unlabeled), np.shape(X)[1]
+        count, leeway = rows.shape[0], _LEEWAY
+        if rows.shape[1] != columns:
+            raise ValueError(f"X_unlabeled has {rows.shape[1]} columns, but X has {columns}")
+        if check_fraction(fraction) == "auto":
+            fraction = float(np.mean(np.greater(y, 0)))
+            leeway += 2 / math.sqrt(len(y) * fraction * (1 - fraction))  # two standard errors
+        positives = None if fraction is None else round(fraction * count)
         weight, residual = check_weight(weight, count), check_residual(residual, count)
-        return cls(X, weight, residual, check_cost(C), positives)
+        return cls(rows, weight, residual, check_cost(C), positives, leeway)
 
     def flipped(self) -> Unlabeled:
         """The same rows with the two classes exchanged."""
         if self.positives is None:
             return self
         return replace(self, positives=len(self.weight) - self.positives)
-
-    def costs(self, y: Any, weight: Any, C: float | None) -> tuple[float, float]:
-        """C₂, and the C₂ at which these rows together weigh as much as the labelled."""
-        labeled = 2.0 if C is None else C * check_weight(weight, len(y)).sum()
-        even = float(labeled / self.weight.sum())
-        return RATIO * even if self.C is None else self.C, even
 
     def loss(self, score: Any, margin: Any) -> Any:
         """Σ (margin − |score|)₊, with the class balance held. The score is affine."""
@@ -74,46 +79,44 @@ class Unlabeled:
         weighted, negatives = self.weight * outside, len(self.weight) - self.positives
         return 2 * (ns.sum(self.weight * ns.pos(outside)) - _sum_largest(weighted, negatives))
 
+    def correction(self, score: Floats) -> float:
+        """What to add to a fit's scores to restore the balance; 0 if it is within the leeway."""
+        count, wanted = len(score), self.positives
+        if wanted is None or wanted in (0, count):
+            return 0.0
+        if abs(logit(np.mean(score > 0)) - logit(wanted / count)) <= self.leeway:
+            return 0.0
+        either_side = [count - wanted - 1, count - wanted]
+        return -float(np.partition(score, either_side)[either_side].mean())
 
-@dataclass(frozen=True, eq=False)
-class Transduction:
-    """A supervised problem, and the unlabelled rows' `loss` with the costs of `Unlabeled.costs`."""
+    def even_cost(self, labeled: float) -> float:
+        """The C₂ at which these rows together weigh as much as the labelled, which weigh this."""
+        return float(labeled / self.weight.sum())
 
-    supervised: ns.Problem
-    loss: Any
-    C: float
-    even: float
+    @cached_property
+    def effective_cost(self) -> float:
+        """A C₂ that is large enough to hold its own against ½‖w‖².
 
-    def problem(self, C: float | None = None) -> ns.Problem:
-        """The whole problem, by default at the final C₂."""
-        objective = self.supervised.objective + (self.C if C is None else C) * self.loss
-        name = f"transductive {self.supervised.name}"
-        return replace(self.supervised, objective=objective, name=name)
-
-    def solve(
-        self,
-        supervised: ns.Result,
-        stages: Stages,
-        method: Callable[[Any, ns.Result], Any] = lambda method, earlier: method,
-    ) -> ns.Result:
-        """Raise C₂ from nearly 0, each stage from the one before. Their number is fixed.
-
-        `method` makes a stage's solver from the one in the options and the result before.
+        While every row is inside the margin, w = C₂ Σ ±u, and the scores are of the size of C₂
+        times the number of rows times their variance along w. Well below 1, the losses are linear:
+        they see no gap in the data, and leave the offset undecided.
         """
-        result, options = supervised, stages.options
-        given, rounds = options.get("method", "auto"), options.get("max_iter")
-        for C in np.geomspace(FIRST * min(self.even, self.C), self.C, STAGES + 1)[:-1]:
-            if result.status == "time_limit":
-                break
-            result = stages.minimize(
-                self.problem(C),
-                result.x,
-                method=method(given, result),
-                tol=STAGE_TOL * min(C / self.even, 1),
-                max_iter=ROUNDS if rounds is None else min(rounds, ROUNDS),
-                n_starts=1,
-            )
-        return stages.minimize(self.problem(), result.x, method=method(given, result))
+        if self.positives in (0, len(self.weight)):
+            return 0.0
+        share = 0.5 if self.positives is None else self.positives / len(self.weight)
+        force = 4 * share * (1 - share) * self.weight.sum() * self._largest_variance()
+        return float(_PULL / force) if force > 0 else 0.0
+
+    def _largest_variance(self) -> float:
+        """The variance along the first principal axis, roughly, by the power method."""
+        mean, share = barycenter(self.X, self.weight), self.weight / self.weight.sum()
+        axis, variance = np.random.default_rng(0).normal(size=len(mean)), 0.0
+        for _ in range(_POWER_STEPS):
+            axis /= np.linalg.norm(axis) or 1.0
+            along = self.X @ axis - mean @ axis
+            variance = float(share @ along**2)
+            axis = (share * along) @ self.X - (share @ along) * mean
+        return variance if variance > 1e-24 * (mean @ mean) else 0.0
 
 
 def check_cost(C: Any) -> float | None:
@@ -124,13 +127,15 @@ def check_cost(C: Any) -> float | None:
     return check_positive("C_unlabeled", C, zero=True)
 
 
-def check_fraction(fraction: Any) -> float:
-    """Require a share strictly between 0 and 1."""
-    if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
+def check_fraction(fraction: Any) -> Any:
+    """Require "auto", None, or a share strictly between 0 and 1."""
+    named = fraction is None or (isinstance(fraction, str) and fraction == "auto")
+    if not (named or (isinstance(fraction, Real) and 0 < float(fraction) < 1)):
         raise ValueError(
-            f"positive_fraction must lie strictly between 0 and 1, or be None, not {fraction!r}"
+            "positive_fraction must be a number strictly between 0 and 1, 'auto', or None for no "
+            f"class balance, not {fraction!r}"
         )
-    return float(fraction)
+    return fraction
 
 
 def _sum_largest(x: Any, k: int) -> Any:

@@ -8,7 +8,8 @@ With d(x) = ‖x − center‖², the m points a of the class +1 and the k point
 Astorino and Gaudioso, "A fixed-center spherical separation algorithm with kernel transformations
 for classification problems", Computational Management Science 6 (2009). Astorino, Fuduli and
 Gaudioso, "DC models for spherical separation", Journal of Global Optimization 48 (2010), and
-"Margin maximization in spherical separation", Computational Optimization and Applications 53 (2012).
+"Margin maximization in spherical separation", Computational Optimization and Applications 53
+(2012).
 """
 
 from __future__ import annotations
@@ -16,12 +17,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 import nsopt as ns
-from nsopt._typing import Matrix
+from nsopt._typing import Floats, Matrix
 from nsopt.problems._sphere import Sphere
 from nsopt.problems._sphere_model import SphereModel
 
-__all__ = ["Sphere", "problem", "solve"]
+__all__ = ["Sphere", "problem", "scores", "solve"]
 
 
 def problem(
@@ -64,6 +67,11 @@ def problem(
     """
     settings = {"C": C, "margin": margin, "center": center, "max_center_shift": max_center_shift}
     return _published(SphereModel.of(X, y, weight=weight, residual=residual, **settings))
+
+
+def scores(X: Matrix, sphere: Sphere, residual: Any = 0.0) -> Floats:
+    """R² − d(x) for each row: positive inside the sphere."""
+    return np.asarray(sphere.radius**2 - ns.squared_distances(X, sphere.center) - residual)
 
 
 def solve(

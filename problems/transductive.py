@@ -19,12 +19,14 @@ from dataclasses import replace
 from typing import Any
 
 import nsopt as ns
-from nsopt._typing import Matrix
+from nsopt._typing import Floats, Matrix
 from nsopt.problems import polyhedral, spherical, svm
+from nsopt.problems._continuation import Transduction
+from nsopt.problems._samples import check_weight
 from nsopt.problems._sphere import Sphere
 from nsopt.problems._sphere_model import SphereModel
 from nsopt.problems._stages import Stages
-from nsopt.problems._unlabeled import Transduction, Unlabeled
+from nsopt.problems._unlabeled import Unlabeled
 
 __all__ = ["polyhedral_problem", "spherical_problem", "svm_problem"]
 
@@ -36,7 +38,7 @@ def svm_problem(
     *,
     C: float = 1.0,
     C_unlabeled: float | str = "auto",
-    positive_fraction: float | None = None,
+    positive_fraction: float | str | None = None,
     weight: Any = None,
     weight_unlabeled: Any = None,
 ) -> ns.Problem:
@@ -50,15 +52,19 @@ def svm_problem(
         As in `nsopt.problems.svm.problem`.
     X_unlabeled : array or sparse array of shape (n_unlabeled, n_features)
     C_unlabeled : float or "auto"
-        C₂. With ``"auto"``, the unlabelled rows together weigh as much as the labelled.
-    positive_fraction : float, optional
-        The share of the unlabelled rows to hold in the class +1. By default, none is held.
+        C₂. With ``"auto"``, the unlabelled rows together weigh as much as the labelled, or more
+        if their scores would otherwise stay far inside the margin.
+    positive_fraction : float or "auto", optional
+        The share of the unlabelled rows to hold in the class +1; ``"auto"`` is that in y. By
+        default, none is held.
     weight_unlabeled : array, optional
         A weight for each unlabelled row's loss.
     """
     supervised = svm.problem(X, y, C=C, weight=weight)
-    rows = Unlabeled.of(X_unlabeled, X, C_unlabeled, positive_fraction, weight_unlabeled)
-    return _svm(supervised, rows, rows.costs(y, weight, C)).problem()
+    rows = Unlabeled.of(
+        X_unlabeled, X, y, C=C_unlabeled, fraction=positive_fraction, weight=weight_unlabeled
+    )
+    return _svm(supervised, rows, C, check_weight(weight, len(y))).problem()
 
 
 def polyhedral_problem(
@@ -69,7 +75,7 @@ def polyhedral_problem(
     n_planes: int = 4,
     C: float | None = 1.0,
     C_unlabeled: float | str = "auto",
-    positive_fraction: float | None = None,
+    positive_fraction: float | str | None = None,
     weight: Any = None,
     weight_unlabeled: Any = None,
 ) -> ns.Problem:
@@ -79,8 +85,10 @@ def polyhedral_problem(
     sizes of the scores that would have to change their sign to meet it.
     """
     supervised = polyhedral.problem(X, y, n_planes=n_planes, C=C, weight=weight)
-    rows = Unlabeled.of(X_unlabeled, X, C_unlabeled, positive_fraction, weight_unlabeled)
-    return _polyhedral(supervised, rows, rows.costs(y, weight, C)).problem()
+    rows = Unlabeled.of(
+        X_unlabeled, X, y, C=C_unlabeled, fraction=positive_fraction, weight=weight_unlabeled
+    )
+    return _polyhedral(supervised, rows, C, check_weight(weight, len(y))).problem()
 
 
 def spherical_problem(
@@ -99,26 +107,35 @@ def spherical_problem(
     the supervised problem, and the other arguments are as in `svm_problem`.
     """
     model = SphereModel.of(X, y, **settings)
-    rows = Unlabeled.of(X_unlabeled, X, C_unlabeled, None, weight_unlabeled, residual_unlabeled)
+    rows = Unlabeled.of(
+        X_unlabeled,
+        X,
+        y,
+        C=C_unlabeled,
+        fraction=None,
+        weight=weight_unlabeled,
+        residual=residual_unlabeled,
+    )
     return _published_spherical(model, rows)
 
 
-def _svm(supervised: ns.Problem, rows: Unlabeled, costs: tuple[float, float]) -> Transduction:
+def _svm(supervised: ns.Problem, rows: Unlabeled, C: float | None, weight: Floats) -> Transduction:
     score = rows.X @ supervised["w"] + supervised["b"]
-    return Transduction(supervised, rows.loss(score, margin=1), *costs)
+    return Transduction(supervised, rows.loss(score, margin=1), *_plane_costs(rows, C, weight))
 
 
 def _polyhedral(
-    supervised: ns.Problem, rows: Unlabeled, costs: tuple[float, float]
+    supervised: ns.Problem, rows: Unlabeled, C: float | None, weight: Floats
 ) -> Transduction:
     values = rows.X @ supervised["W"].T + supervised["b"]
     loss = ns.sum(rows.weight[:, None] * ns.pos(1 - ns.abs(values)))
-    return Transduction(supervised, loss + rows.imbalance(ns.max(values, axis=1)), *costs)
+    return Transduction(
+        supervised, loss + rows.imbalance(ns.max(values, axis=1)), *_plane_costs(rows, C, weight)
+    )
 
 
 def _published_spherical(model: SphereModel, rows: Unlabeled) -> ns.Problem:
-    _require_margin(model)
-    cost = rows.costs(model.y, model.weight, model.C)[0] * rows.weight
+    cost = _sphere_costs(rows, model)[0] * rows.weight
 
     def split(center: Any, z: Any, s: Any) -> tuple[Any, Any]:
         v = ns.squared_distances(rows.X, center) + rows.residual - z
@@ -131,21 +148,31 @@ def _solve_spherical(
     model: SphereModel, rows: Unlabeled, start: Sphere | None, stages: Stages
 ) -> tuple[Sphere, ns.Result]:
     """Solve in the coordinates where v is affine, so that every subproblem has structure."""
-    _require_margin(model)
     supervised, at = model.convex()
     loss = rows.loss(-at.excess(rows.X, rows.residual), margin=at.s)
-    whole = Transduction(supervised, loss, *rows.costs(model.y, model.weight, model.C))
+    whole = Transduction(supervised, loss, *_sphere_costs(rows, model))
     method = model.method(stages.options.get("method", "auto"))
     if start is None:
         result = whole.solve(stages.minimize(supervised, method=method), stages, model.method)
     else:
         result = stages.minimize(whole.problem(), at.values(start), method=method)
-    return at.sphere(result), result
+    sphere = at.sphere(result)
+    return sphere.grown(rows.correction(spherical.scores(rows.X, sphere, rows.residual))), result
 
 
-def _require_margin(model: SphereModel) -> None:
+def _plane_costs(rows: Unlabeled, C: float | None, weight: Floats) -> tuple[float, float]:
+    """C₂, and the C₂ at which the unlabelled rows together weigh as much as the labelled."""
+    even = rows.even_cost(2.0 if C is None else C * weight.sum())
+    if rows.C is not None:
+        return rows.C, even
+    return even if C is None else max(even, rows.effective_cost), even
+
+
+def _sphere_costs(rows: Unlabeled, model: SphereModel) -> tuple[float, float]:
     if not model.margin:
         raise ValueError(
             "unlabelled rows act through the margin, so with margin=False they would be ignored; "
             "set margin=True, or use the supervised model"
         )
+    even = rows.even_cost(model.C * model.weight.sum())
+    return even if rows.C is None else rows.C, even

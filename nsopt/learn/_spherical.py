@@ -63,10 +63,10 @@ class SphericalClassifier(EnclosingClassifier):
     max_center_shift: float | str | None = "auto"
 
     def scores(
-        self, X: Matrix, center: Any, radius: Any, sign: float = 1.0, residual: Any = 0.0
+        self, X: Matrix, center: Any, z: float, s: float, sign: float = 1.0, residual: Any = 0.0
     ) -> Any:
         """R² − d(x) for each row if the class +1 is inside, and else d(x) − R²."""
-        return sign * (radius**2 - ns.squared_distances(X, center) - residual)
+        return sign * spherical.scores(X, Sphere(center, z, s), residual)
 
     @property
     def center_(self) -> Floats:
@@ -110,7 +110,7 @@ class SphericalClassifier(EnclosingClassifier):
 
     def _badness(self, data: TrainingData, solution: Solution, result: Result) -> Any:
         # The two sides' objectives measure different spheres, so they only break ties.
-        sphere = (solution[name] for name in ("center", "radius", "sign"))
+        sphere = (solution[name] for name in ("center", "z", "s", "sign"))
         wrong = (self.scores(data.X, *sphere, residual=data.residual) > 0) != (data.y > 0)
         return round(np.average(wrong, weights=data.weight), 12), result.fun
 

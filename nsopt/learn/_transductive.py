@@ -5,10 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 import nsopt as ns
-from nsopt._checks import check_choice
 from nsopt.learn._base import DCClassifier, Solution, warm_start
 from nsopt.learn._polyhedral import PolyhedralClassifier
 from nsopt.learn._spherical import SphericalClassifier
@@ -18,7 +15,7 @@ from nsopt.problems import transductive
 from nsopt.problems._sphere import Sphere
 from nsopt.problems._sphere_model import SphereModel
 from nsopt.problems._stages import Stages
-from nsopt.problems._unlabeled import Transduction, Unlabeled, check_cost, check_fraction
+from nsopt.problems._unlabeled import Unlabeled, check_cost, check_fraction
 from nsopt.solvers import Result
 
 
@@ -34,26 +31,19 @@ class _Transductive(DCClassifier):
 
     def _rows(self, data: TrainingData, sign: float = 1.0) -> Unlabeled | None:
         """The unlabelled rows, with the class `sign` as +1; or None if they play no part."""
-        fraction, weight = self._fraction(data), data.weight_unlabeled
-        if check_cost(self.C_unlabeled) == 0 or weight is None or not len(weight):
-            return None
-        rows = Unlabeled.of(
-            data.X_unlabeled, data.X, self.C_unlabeled, fraction, weight, data.residual_unlabeled
-        )
-        return rows if sign > 0 else rows.flipped()
-
-    def _fraction(self, data: TrainingData) -> float | None:
-        if self.positive_fraction is None:
-            return None
-        if isinstance(self.positive_fraction, str):
-            check_choice("positive_fraction", self.positive_fraction, ("auto",))
-            return float(np.mean(data.y > 0))
-        if len(self.classes_) > 2:
+        fraction, weight = check_fraction(self.positive_fraction), data.weight_unlabeled
+        if fraction not in ("auto", None) and len(self.classes_) > 2:
             raise ValueError(
-                f"positive_fraction={self.positive_fraction!r} needs two classes, but y has "
+                f"positive_fraction={fraction!r} needs two classes, but y has "
                 f"{len(self.classes_)}; set it to 'auto' or None"
             )
-        return check_fraction(self.positive_fraction)
+        if check_cost(self.C_unlabeled) == 0 or weight is None or not len(weight):
+            return None
+        settings = {"C": self.C_unlabeled, "fraction": fraction, "weight": weight}
+        rows = Unlabeled.of(
+            data.X_unlabeled, data.X, data.y, residual=data.residual_unlabeled, **settings
+        )
+        return rows if sign > 0 else rows.flipped()
 
 
 @dataclass
@@ -64,7 +54,7 @@ class TransductiveSVMClassifier(_Transductive, SVMClassifier):
 
         ½‖w‖² + C Σ (1 − y s(x))₊ + C_unlabeled Σ (1 − |s(u)|)₊.
 
-    It starts from the SVM of the labelled rows, and raises their weight in stages. Without
+    It starts from the SVM of the labelled rows, and raises C_unlabeled in stages. Without
     unlabelled rows it is `SVMClassifier`. See `DCClassifier` for the shared parameters.
 
     Parameters
@@ -73,11 +63,12 @@ class TransductiveSVMClassifier(_Transductive, SVMClassifier):
         The weight of each labelled row's loss.
     C_unlabeled : float or "auto"
         The weight of each unlabelled row's loss. With ``"auto"``, those rows together weigh as
-        much as the labelled.
+        much as the labelled, or more if their scores would otherwise stay far inside the margin.
     positive_fraction : float, "auto" or None
         The share of ``classes_[1]`` among the unlabelled rows. Rows that must cross the boundary
-        to meet it count as errors. ``"auto"`` is its share among the labelled rows, and None turns
-        the balance off, which may put all the unlabelled rows in one class.
+        to meet it count as errors, and if the fit still misses it, the offset is moved until it
+        is met. ``"auto"`` is the share among the labelled rows, held only to within its sampling
+        error. None turns the balance off, which may put all the unlabelled rows in one class.
     unlabeled : label
         The value in y that marks a row without a label. None stands for NaN too.
 
@@ -90,24 +81,25 @@ class TransductiveSVMClassifier(_Transductive, SVMClassifier):
     """
 
     def _problem(self, data: TrainingData) -> ns.Problem:
-        model = self._transduction(data)
-        return super()._problem(data) if model is None else model.problem()
+        supervised, rows = super()._problem(data), self._rows(data)
+        if rows is None:
+            return supervised
+        return transductive._svm(supervised, rows, self.C, data.weight).problem()
 
     def _solve(
         self, data: TrainingData, previous: Solution | None, options: dict[str, Any]
     ) -> tuple[Solution, Result]:
-        stages, model = Stages(options), self._transduction(data)
-        if model is None or warm_start(model.supervised, previous) is not None:
-            return super()._solve(data, previous, stages.options)
-        result = model.solve(stages.minimize(model.supervised), stages)
-        return {name: result[model.supervised[name]] for name in ("w", "b")}, result
-
-    def _transduction(self, data: TrainingData) -> Transduction | None:
         rows = self._rows(data)
         if rows is None:
-            return None
-        costs = rows.costs(data.y, data.weight, self.C)
-        return transductive._svm(super()._problem(data), rows, costs)
+            return super()._solve(data, previous, options)
+        stages, supervised = Stages(options), super()._problem(data)
+        model = transductive._svm(supervised, rows, self.C, data.weight)
+        if (start := warm_start(supervised, previous)) is not None:
+            result = stages.minimize(model.problem(), start)
+        else:
+            result = model.solve(stages.minimize(supervised), stages)
+        w, b = result[supervised["w"]], result[supervised["b"]]
+        return {"w": w, "b": b + rows.correction(self.scores(rows.X, w, b))}, result
 
 
 @dataclass
@@ -130,20 +122,26 @@ class TransductivePolyhedralClassifier(_Transductive, PolyhedralClassifier):
     """
 
     def _enclosure(self, data: TrainingData, sign: float) -> ns.Problem:
-        model = self._transduction(data, sign)
-        return super()._enclosure(data, sign) if model is None else model.problem()
+        supervised, rows = super()._enclosure(data, sign), self._rows(data, sign)
+        if rows is None:
+            return supervised
+        return transductive._polyhedral(supervised, rows, self.C, data.weight).problem()
+
+    def _enclose(
+        self, data: TrainingData, sign: float, previous: Solution | None, options: dict[str, Any]
+    ) -> tuple[Solution, Result]:
+        solution, result = super()._enclose(data, sign, previous, options)
+        if (rows := self._rows(data, sign)) is not None:
+            solution["b"] = solution["b"] - rows.correction(self.scores(rows.X, **solution))
+        return solution, result
 
     def _from_scratch(self, data: TrainingData, sign: float, options: dict[str, Any]) -> Result:
-        stages, model = Stages(options), self._transduction(data, sign)
-        result = super()._from_scratch(data, sign, stages.options)
-        return result if model is None else model.solve(result, stages)
-
-    def _transduction(self, data: TrainingData, sign: float) -> Transduction | None:
-        rows = self._rows(data, sign)
+        stages, rows = Stages(options), self._rows(data, sign)
+        result = super()._from_scratch(data, sign, options)
         if rows is None:
-            return None
-        supervised = super()._enclosure(data, sign)
-        return transductive._polyhedral(supervised, rows, rows.costs(data.y, data.weight, self.C))
+            return result
+        model = transductive._polyhedral(super()._enclosure(data, sign), rows, self.C, data.weight)
+        return model.solve(result, stages)
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -44,7 +45,10 @@ def progress(steps: Iterable[T], total: int, unit: str) -> Iterator[T]:
     """Iterate, with a progress bar if standard error is a terminal."""
     from tqdm import tqdm
 
-    yield from tqdm(steps, total=total, unit=unit, leave=False, disable=None)
+    # Left to itself, tqdm draws nothing on a terminal that reports a size of 0.
+    width, height = shutil.get_terminal_size()
+    size = {"ncols": min(width - 1, 80), "nrows": height}
+    yield from tqdm(steps, total=total, unit=unit, leave=False, disable=None, **size)
 
 
 def check_writable(path: Path, *inputs: str | Path) -> None:

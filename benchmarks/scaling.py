@@ -1,6 +1,7 @@
 """How the time and memory of a fit grow with ten times the rows, on synthetic data.
 
 mil: bags of 10 normal instances of 50 features. One instance of a positive bag is shifted by 4.
+    Each bag is an array of its own, so the fit has to copy them into one.
 transductive: rows of 20 words out of 10,000, as a sparse matrix. One row in 100 has a label.
 
 Extra memory is the peak that tracemalloc sees during a fit, over the size of X. It covers the
@@ -20,7 +21,7 @@ from nsopt import learn
 def mil(rows, rng):
     X, y = rng.standard_normal((rows // 10, 10, 50)), np.arange(rows // 10) % 2
     X[:, 0] += 4 / np.sqrt(50) * y[:, None]
-    return learn.MILClassifier(), list(X), y, X.nbytes
+    return learn.MILClassifier(), [bag.copy() for bag in X], y, X.nbytes
 
 
 def transductive(rows, rng):

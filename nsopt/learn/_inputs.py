@@ -8,6 +8,8 @@ from sklearn.utils.validation import validate_data
 
 from nsopt._typing import Ints, Matrix, Shape
 
+_WORTH_A_VIEW = 2**19  # values; fewer are copied faster than their bags can be inspected
+
 
 def read_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     """Check one sample a row. With `reset` record the features, otherwise compare them."""
@@ -34,8 +36,9 @@ def read_bags(estimator: Any, bags: Any, *, reset: bool) -> tuple[Matrix, Ints]:
     """Like `read_rows`, for bags. Return all the instances, and the bag of each."""
     bags = check_bags(bags)
     validate_data(estimator, bags[0], reset=reset, skip_check_array=True)
-    X = stack(bags)
     groups = np.repeat(np.arange(len(bags)), [bag.shape[0] for bag in bags])
+    large = len(groups) * bags[0].shape[1] >= _WORTH_A_VIEW
+    X = _joint_view(bags) if large and _are_adjacent(bags) else stack(bags)
     _check_finite(X, groups)
     return X, groups
 
@@ -94,6 +97,26 @@ def stack(bags: list[Any]) -> Matrix:
 def first_instances(groups: Ints) -> Ints:
     """The row at which each bag begins."""
     return np.flatnonzero(np.diff(groups, prepend=-1))
+
+
+def _are_adjacent(bags: list[Any]) -> bool:
+    """Whether the bags are consecutive slices of one float64 array, as `np.split` gives them."""
+    base = getattr(bags[0], "base", None)
+    if not (isinstance(base, np.ndarray) and base.flags.c_contiguous):
+        return False
+    address = bags[0].ctypes.data
+    for bag in bags:
+        plain = type(bag) is np.ndarray and bag.dtype == np.float64 and bag.flags.carray
+        if not (plain and bag.base is base and bag.ctypes.data == address):
+            return False
+        address += bag.nbytes
+    return True
+
+
+def _joint_view(bags: list[Any]) -> Matrix:
+    first = bags[0]
+    shape = sum(len(bag) for bag in bags), first.shape[1]
+    return np.ndarray(shape, buffer=first.base, offset=first.ctypes.data - first.base.ctypes.data)
 
 
 def _as_array(bag: Any, index: int) -> Any:

@@ -197,16 +197,28 @@ def test_other_mistakes_are_named(make_bags):
             mistake()
 
 
-def test_a_fit_takes_at_most_twice_the_size_of_the_data():
+@pytest.mark.parametrize(
+    ("convert", "limit"), [(np.asarray, 1.5), (np.copy, 2)], ids=["views", "copies"]
+)
+def test_a_fit_takes_at_most_twice_the_size_of_the_data(convert, limit):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(2000, 10, 50)), np.arange(2000) % 2
     X[:, 0, 0] += 6 * y
     MILClassifier().fit(X[:50], y[:50])
+    bags = [convert(bag) for bag in X]
     tracemalloc.start()
-    MILClassifier().fit(list(X), y)
+    MILClassifier().fit(bags, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak <= 2 * X.nbytes
+    assert peak <= limit * X.nbytes
+
+
+def test_slices_of_one_array_are_read_in_the_order_given(make_bags):
+    model = MILClassifier().fit(*make_bags())
+    X = np.random.default_rng(0).normal(size=(5, 70_000, 4))
+    for bags in (X, X[2:], X[::-1], X[::2], X[:, ::2], X[:, :, ::-1], [X[0], X[1].copy()]):
+        expected = [(bag @ model.coef_[0] + model.intercept_).max() for bag in bags]
+        assert_allclose(model.decision_function(bags), expected)
 
 
 @pytest.mark.parametrize(("name", "target"), [("musk1", 6.5), ("elephant", 27.2)])

@@ -20,7 +20,14 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import nsopt as ns
+from nsopt import learn
 from nsopt.learn import InstanceTransformer, MILClassifier, SVMClassifier, load, save
+
+CLASSIFIERS = [
+    getattr(learn, name)
+    for name in learn.__all__
+    if name.endswith("Classifier") and name != "DCClassifier"
+]
 
 
 @pytest.fixture
@@ -60,6 +67,11 @@ def test_a_new_process_gives_exactly_the_same_scores(tmp_path, make_rows, make_b
             labels,
         ),
     ]
+    for cls in CLASSIFIERS:
+        data, target = make_bags(n=12) if cls.takes == "bags" else make_rows(n=30, classes=3)
+        if cls.takes == "unlabeled":
+            target[21:] = -1
+        fits += [(cls(), data, target), (cls(kernel="rbf", n_components=8), data, target)]
     for i, (model, data, target) in enumerate(fits):
         save(model.fit(data, target), tmp_path / f"{i}.nsopt")
     cases = [(data, model.decision_function(data), model.predict(data)) for model, data, _ in fits]

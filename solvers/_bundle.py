@@ -51,9 +51,8 @@ class ProximalBundle:
 
     def solve(self, problem: Problem, monitor: Monitor) -> Result:
         """Minimise from the problem's start, under the monitor's limits."""
-        x = problem.start
+        descent = self._begin(problem, problem.start, monitor)
         while True:
-            descent = self._begin(problem, x, monitor)
             status = descent.run(monitor)
             if descent.state.nonconvex and problem.function._form is None:
                 return monitor.result(
@@ -65,11 +64,14 @@ class ProximalBundle:
                 return monitor.result(status)
             if problem.function.is_convex:
                 return _prove(descent, monitor)
+            if descent.explore(monitor) or monitor.expired():
+                continue
             x, certified = escape(problem, descent.x, descent.f, monitor._first, monitor)
             if certified or monitor.expired():
                 return monitor.result("stationary" if certified else None)
             if (x == descent.x).all():
                 return monitor.result("critical")
+            descent = self._begin(problem, x, monitor)
 
     def _begin(self, problem: Problem, x: Floats, monitor: Monitor) -> Descent:
         at = problem.function.evaluate(x)

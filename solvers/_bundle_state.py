@@ -21,11 +21,11 @@ VACANT = 1e300
 _MOST_CUTS = 1000
 _MOST_ENTRIES = 25_000_000  # so that memory is linear in n, and at most 200 MB of cuts
 _MOST_ROWS = 5000
-_PATIENCE = 30  # iterations for which a slot may have no weight before it is reused
+_PATIENCE = 60  # iterations for which a slot may have no weight before it is reused
 
-_REAL = "f f1 f2 first t least_t most_t tol certainty decrease aggregate_error slope reach horizon"
+_REAL = "f f1 f2 first t most_t tol certainty decrease aggregate_error slope reach horizon"
 _WHOLE = "used subtracted most_cuts exact chosen untried streak serious doubt nonconvex stale"
-_WHOLE += " solves"
+_WHOLE += " solves detours"
 _SCALARS = np.dtype(
     (np.record, [(n, float) for n in _REAL.split()] + [(n, np.int64) for n in _WHOLE.split()]),
 )
@@ -37,7 +37,7 @@ class Bundle(NamedTuple):
     ``scalars[0]`` is a record of:
 
     - ``f, f1, f2``: at the centre; ``first``: f at the start.
-    - ``t``: the step size, which is kept in ``least_t`` … ``most_t`` until the next serious step.
+    - ``t``: the step size, and ``most_t``: a cap on it, after overflow or a failed QP.
     - ``tol``; ``certainty``: how far beyond x's own size the stopping test looks.
     - ``decrease``: what the model predicts; ``aggregate_error``: ε of the aggregate subgradient.
     - ``slope``: the length given to constraint rows; ``reach``: the distance over which a slope
@@ -49,6 +49,7 @@ class Bundle(NamedTuple):
     - ``doubt``: nothing has yet shown that a longer step would not do better.
     - ``nonconvex``: 1 or 2, if that component broke the subgradient inequality.
     - ``stale``: the QP's factorisation must be renewed; ``solves``: QPs since the last trial.
+    - ``detours``: null steps, since the last serious one, on other cuts of f2 than the exact.
     """
 
     scalars: NDArray[Any]

@@ -26,7 +26,11 @@ EVALUATE, SOLVE, CONVERGED, UNBOUNDED, QP_FAILED = range(5)
 """What the method wants next."""
 
 _EPSILON = 2.2e-16
-_SERIOUS = 0.05  # of the predicted decrease
+SERIOUS = 0.05  # of the predicted decrease
+# Steps that land exactly on a minimum along their line tend to land on kinks of f2, and then see
+# only one side of them.
+_OVERSHOOT = 1.5
+_MOST_DETOURS = 15
 _MOST_SOLVES = 10  # QPs in one call, so that Python hears from a long run of them
 
 
@@ -121,9 +125,7 @@ def propose(bundle: Bundle) -> int:
     s.decrease, s.solves = promised, s.solves + 1
     if not math.isfinite(promised + achieved) or s.solves > 100:
         return QP_FAILED
-    scale = objective_scale(s.f, s.first)
-    noise = 4 * _EPSILON * (abs(s.f1) + abs(s.f2))
-    enough = s.tol * scale + noise
+    noise, enough = _noise(bundle), _enough(bundle)
     if added < 0 or (promised > noise and achieved < 0.5 * promised):
         if added == 0 and s.chosen != s.exact:
             return _next_cut(bundle)
@@ -149,14 +151,13 @@ def propose(bundle: Bundle) -> int:
         key = qp.key[F1]
         if squared_slope <= 1e-24 * qp.gram[key, key]:
             return _next_cut(bundle)
-        far = s.certainty * s.reach * s.reach / scale
+        far = s.certainty * s.reach * s.reach / objective_scale(s.f, s.first)
         if s.aggregate_error + far * squared_slope <= enough and not s.doubt:
             return _next_cut(bundle)
-        if promised <= 0.01 * enough + noise:
+        if promised <= 1e-3 * enough + noise:
             if 10 * s.t > s.most_t or s.t * math.sqrt(squared_slope) > 1e8 * s.reach:
                 return _next_cut(bundle)
             resize(bundle, 10 * s.t)
-            s.least_t = s.t
             return SOLVE
     for j in range(len(bundle.trial)):
         moved = bundle.center[j] + bundle.step[j]
@@ -165,13 +166,28 @@ def propose(bundle: Bundle) -> int:
 
 
 @inner
+def _noise(bundle: Bundle) -> float:
+    s = bundle.scalars[0]
+    return float(4 * _EPSILON * (abs(s.f1) + abs(s.f2)))
+
+
+@inner
+def _enough(bundle: Bundle) -> float:
+    """The decrease that is not worth a step."""
+    s = bundle.scalars[0]
+    return float(s.tol * objective_scale(s.f, s.first) + _noise(bundle))
+
+
+@inner
 def _next_cut(bundle: Bundle) -> int:
     """Nothing is to gain with the chosen cut of f2. Try each of the others before stopping."""
     s = bundle.scalars[0]
-    if s.chosen != s.exact and s.untried > s.subtracted:
-        s.chosen = s.exact
-        return SOLVE
-    s.untried = min(s.untried, s.subtracted + 1) - 1
+    if s.chosen != s.exact:
+        bundle.error[s.chosen] = VACANT
+        if s.untried > s.subtracted:  # the exact cut has not been tried yet
+            s.chosen = s.exact
+            return SOLVE
+    s.untried -= 1
     while s.untried > 0 and (s.untried == s.exact or bundle.error[s.untried] == VACANT):
         s.untried -= 1
     if s.untried > 0:
@@ -197,7 +213,7 @@ def update(bundle: Bundle, f: float, f1: float, g1: Floats, f2: float, g2: Float
     s.serious, s.solves, s.untried = 0, 0, s.subtracted + 1
     if not math.isfinite(f + f2 + dot(g1, g1) + dot(g2, g2)):  # overflow: the step was too long
         resize(bundle, s.t / 10)
-        s.most_t = s.least_t = s.t
+        s.most_t = s.t
         return
     for i in range(s.used):
         bundle.idle[i] = 0 if qp.weight[i] > 0.0 or i == s.chosen else bundle.idle[i] + 1
@@ -206,13 +222,18 @@ def update(bundle: Bundle, f: float, f1: float, g1: Floats, f2: float, g2: Float
     error2 = _error(bundle, s.f2, f2, rise2, 2)
     ratio = (s.f - f) / s.decrease
     s.doubt = ratio > 0.9
-    if f < s.f and ratio >= _SERIOUS:
+    if f < s.f and ratio >= SERIOUS:
         _move_center(bundle, f, f1, f2)
         error1 = error2 = 0.0
     _control_proximity(bundle, ratio, error1)
     add_f1_cut(bundle, g1, error1)
     add_f2_cut(bundle, g2, error2, s.serious == 1)
-    if s.serious:
+    s.detours += s.chosen != s.exact and not s.serious
+    if s.detours > _MOST_DETOURS:  # other cuts of f2 can lead on for ever, and need not be followed
+        for j in range(1, 1 + s.subtracted):
+            if j != s.exact:
+                bundle.error[j] = VACANT
+    if s.serious or s.detours > _MOST_DETOURS:
         s.chosen = s.exact
 
 
@@ -232,14 +253,14 @@ def _move_center(bundle: Bundle, f: float, f1: float, f2: float) -> None:
     s, qp = bundle.scalars[0], bundle.qp
     for i in range(1, s.used):
         rise = f2 - s.f2 if i <= s.subtracted else f1 - s.f1 if qp.block[i] == F1 else 0.0
-        bundle.error[i] = max(rise - qp.value[i], 0.0)
+        bundle.error[i] = min(max(rise - qp.value[i], 0.0), VACANT)
     copy(bundle.trial, bundle.center)
     travelled = 0.0
     for j in range(len(bundle.center)):
         travelled += (bundle.center[j] - bundle.start[j]) ** 2
     s.reach = math.sqrt(max(travelled, dot(bundle.center, bundle.center)))
     s.f, s.f1, s.f2, s.serious = f, f1, f2, 1
-    s.least_t, s.most_t = 0.0, 10 * s.most_t
+    s.detours, s.most_t = 0, 10 * s.most_t
 
 
 @inner
@@ -251,13 +272,14 @@ def _control_proximity(bundle: Bundle, ratio: float, error: float) -> None:
         s.streak = max(s.streak, 0) + 1
         if s.aggregate_error < 0.99 * s.decrease:  # else the cuts limit the step, not t
             if ratio > 0.5:
-                factor = interpolated
+                factor = _OVERSHOOT * interpolated
             elif s.streak > 3:
                 factor = 2.0
     else:
         s.streak = min(s.streak, 0) - 1
-        if error > 10 * s.decrease and (s.streak < -3 or ratio < -1e3):
+        too_far = error > 10 * s.decrease and (s.streak < -3 or ratio < -1e3)
+        if too_far and s.decrease > 10 * _enough(bundle):
             factor = max(interpolated, 0.1)
     if factor != 1.0:
         s.streak = 1 if s.serious else -1
-        resize(bundle, min(max(factor * s.t, s.least_t), max(s.most_t, s.t)))
+        resize(bundle, min(factor * s.t, max(s.most_t, s.t)))

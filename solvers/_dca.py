@@ -20,11 +20,12 @@ from nsopt.solvers._problem import Problem
 from nsopt.solvers._protocol import Solver
 from nsopt.solvers._result import Result
 from nsopt.solvers._scale import finite_start, length_scale, objective_scale, ran_away
-from nsopt.solvers._structured import ACTIVE_SET, COORDINATE, CVXOPT
+from nsopt.solvers._structured import ACTIVE_SET, AUTO, COORDINATE, CVXOPT, NEWTON
 
 _METHODS = {
-    "auto": COORDINATE,
+    "auto": AUTO,
     "coordinate": COORDINATE,
+    "newton": NEWTON,
     "active_set": ACTIVE_SET,
     "cvxopt": CVXOPT,
     "bundle": None,
@@ -39,11 +40,10 @@ class DCA:
 
     Parameters
     ----------
-    subsolver : {"auto", "coordinate", "active_set", "cvxopt", "bundle"} or Solver
-        What minimises the majorants. ``"coordinate"``, which ``"auto"`` chooses, ``"active_set"``
-        and ``"cvxopt"`` need a diagonal quadratic plus a sum of maxima of affine pieces, and each
-        hands over to the next where it is slow. Other majorants go to the bundle method, which for
-        ``"cvxopt"`` solves its QPs with cvxopt.
+    subsolver : {"auto", "coordinate", "newton", "active_set", "cvxopt", "bundle"} or Solver
+        What minimises the majorants. All but ``"bundle"`` need a diagonal quadratic plus a sum of
+        maxima of affine pieces, and hand over to a later one of the list where they are slow.
+        Other majorants go to the bundle method, which for ``"cvxopt"`` solves its QPs with cvxopt.
     majorant : {"tight", "classical"}
         ``"tight"`` linearises each subtracted term of an expression where it stands.
         ``"classical"`` linearises all of f2, which is all that oracles allow.
@@ -171,7 +171,7 @@ class _Run:
             if m is None:
                 return monitor.result("stationary")
             m.quadratic[:] -= majorants.proximal
-            bound = min(f + majorants.structured.proved_change(m), self.f)
+            bound = min(f + majorants.structured.proved_change(), self.f)
             if self.f - bound > self.enough and (bound := self._prove()) == -math.inf:
                 return monitor.result(monitor.status or "stationary")
             return monitor.result("optimal", bound=bound)
@@ -195,8 +195,7 @@ class _Run:
         for share in (1e-1, 1e-3, 1e-6):
             f = self.f
             y, possible = majorants.minimise(self.x, f, share * self.enough, 0.0, 0.0)
-            assert majorants.pieces is not None
-            bound = f + majorants.structured.proved_change(majorants.pieces)
+            bound = f + majorants.structured.proved_change()
             if y is not self.x and self._accept(y):
                 self._record(possible)
             if self.f - bound <= self.enough:

@@ -15,6 +15,7 @@ from nsopt.solvers._bundle_step import (
     CONVERGED,
     EVALUATE,
     QP_FAILED,
+    SERIOUS,
     SOLVE,
     UNBOUNDED,
     advance,
@@ -27,11 +28,12 @@ from nsopt.solvers._interior_point import solve_with_cvxopt
 from nsopt.solvers._monitor import Monitor
 from nsopt.solvers._polyhedron import Polyhedron
 from nsopt.solvers._result import Status
-from nsopt.solvers._scale import RUNAWAY, finite_start, objective_scale
+from nsopt.solvers._scale import DUAL_FEASIBLE, RUNAWAY, finite_start, length_scale, objective_scale
 
 _SLICE = 0.03  # seconds in compiled code before Python looks at Ctrl-C and the limits
 _CERTAINTY = 100.0
-_DUAL_FEASIBLE = 1e-9
+_PROBES = 8
+_PROBE_BUDGET = 15  # iterations
 
 
 class Descent:
@@ -50,7 +52,7 @@ class Descent:
         f2_cuts: int = 1,
     ) -> None:
         finite_start(at.f + at.f2 + float(at.g1 @ at.g1 + at.g2 @ at.g2))
-        self.function, self.qp = function, qp
+        self.function, self.polyhedron, self.qp = function, polyhedron, qp
         self.bundle = bundle = new_bundle(x, polyhedron, max_cuts, f2_cuts)
         self.state = s = bundle.scalars[0]
         s.f, s.f1, s.f2, s.first = at.f, at.f1, at.f2, at.f
@@ -103,6 +105,46 @@ class Descent:
                 return "critical" if wanted == CONVERGED else "numerical_error"
         return None
 
+    def explore(self, monitor: Monitor) -> bool:
+        """At a critical point, try tangents of f2 from far away. Return whether f fell.
+
+        x is a global minimum exactly if no tangent of f2 gives a majorant that dips below f(x)
+        (Hiriart-Urruty, 1989). A few of them, in opposite pairs, leave many a shallow minimum.
+        """
+        x, f, t = self.x, self.f, self.state.t
+        enough = 100 * self.state.tol * objective_scale(f, self.state.first)
+        for k in range(_PROBES):
+            if monitor.expired() or self.f < f - enough:
+                break
+            if k % 2 == 0:
+                offset = monitor.rng.normal(size=len(x))
+                offset *= length_scale(x, self.bundle.start) / np.linalg.norm(offset)
+                offset *= 0.3 if k % 4 else 1.0
+            offset = -offset
+            y = self.polyhedron.project(x + offset)
+            if y is not None and self._probe(y, monitor):
+                self.run(monitor, _PROBE_BUDGET)
+            resize(self.bundle, float(t))
+        return self.f < f - enough
+
+    def _probe(self, y: Floats, monitor: Monitor) -> bool:
+        """Take the cuts at y. If f2's is new, make the next step a long one, on that cut."""
+        bundle, s = self.bundle, self.state
+        at = self.function.evaluate(y)
+        bundle.trial[:], bundle.step[:] = y, y - bundle.center
+        bundle.qp.value[: s.used] = bundle.cuts[: s.used] @ bundle.step - bundle.error[: s.used]
+        s.decrease, s.detours = s.tol * objective_scale(s.f, s.first) / SERIOUS, 0
+        turn = float(np.abs(at.g2 - bundle.cuts[s.exact]).max())
+        update(bundle, *at)
+        self._record(monitor)
+        new = (bundle.cuts[1 : 1 + s.subtracted] == at.g2).all(axis=1)
+        if s.serious or not (turn > 0 and new.any()):
+            return False
+        s.chosen, s.doubt = 1 + new.argmax(), 0
+        length = np.linalg.norm(bundle.step) / np.linalg.norm(at.g2 - bundle.cuts[s.exact])
+        resize(bundle, 2 * float(length))
+        return True
+
     def lower_bound(self) -> float:
         """For a convex f, what the aggregate cut proves: f − ε if its slope vanishes.
 
@@ -111,7 +153,7 @@ class Descent:
         bundle, s = self.bundle, self.state
         weight, cuts = bundle.qp.weight[1 : s.used] / s.t, bundle.cuts[1 : s.used]
         slope = weight @ cuts - bundle.cuts[s.exact]
-        slope[np.abs(slope) <= _DUAL_FEASIBLE * (weight @ np.abs(cuts))] = 0
+        slope[np.abs(slope) <= DUAL_FEASIBLE * (weight @ np.abs(cuts))] = 0
         room = np.where(slope > 0, bundle.center - bundle.lower, bundle.upper - bundle.center)
         errors = np.where(weight > 0, bundle.error[1 : s.used], 0)
         return float(s.f - weight @ errors - np.abs(slope) @ np.where(slope == 0, 0, room))
@@ -153,7 +195,7 @@ class Descent:
                 return wanted
         if self._failures > 1 or self.qp == "cvxopt":
             resize(self.bundle, s.t / 10)
-            s.least_t, s.most_t = 0.0, s.t
+            s.most_t = s.t
         return SOLVE
 
     def _ask_cvxopt(self, monitor: Monitor) -> int:

@@ -50,7 +50,9 @@ class Majorants:
             tape = self.function._value_tape if self.tight else record([self._f1], layout)
             self.recogniser = Recogniser(tape, polyhedron, linearise=self.tight)
             seed = int(monitor.rng.integers(2**62))
-            self.structured = StructuredSolver(problem.start, polyhedron, method, seed)
+            self.structured = StructuredSolver(
+                problem.start, polyhedron, method, seed, monitor.expired
+            )
 
     def value(self, x: Floats) -> float:
         """f(x), counted as an evaluation."""
@@ -72,7 +74,7 @@ class Majorants:
         """
         m = self.recognise(x)
         if m is not None:
-            return self.structured.solve(m, x, target, looseness, self.monitor.expired)
+            return self.structured.solve(m, x, target, looseness)
         wanted = max(target, 0.01 * looseness * hint)
         inner = self.monitor._inner(tol=min(wanted / max(abs(f), wanted), 1e-3), max_iter=100_000)
         result = self.fallback.solve(self.problem._with_function(self._convex(x), x), inner)

@@ -10,21 +10,26 @@ from __future__ import annotations
 
 import numpy as np
 
-from nsopt._typing import Floats
+from nsopt._typing import Bools, Floats
 from nsopt.solvers._pieces import Pieces, combine, combine_squares, times
 
 _MOST_OFFSETS = 16
 _OFFSET_SHARE = 0.1  # of a row's squared length, for coordinate descent
 
 
+def typical_value(m: Pieces) -> float:
+    """How far apart the pieces of a block tend to be."""
+    return 2 * float(m.slack.mean()) if m.slack.any() else 1.0
+
+
 class Metric:
     """``Σ diagonal_j d'_j²``, where d' is d with ``mean @ d`` added to the offsets."""
 
-    def __init__(self, m: Pieces, filled: Floats) -> None:
-        """`filled` marks with 1 the pieces that are not zero."""
+    def __init__(self, m: Pieces, filled: Bools) -> None:
+        """`filled` marks the pieces that are not zero."""
         n = len(m.linear)
-        soft = filled * np.isfinite(m.weight).repeat(np.diff(m.start))
-        counted = soft if soft.any() else filled
+        soft = filled & np.isfinite(m.weight).repeat(np.diff(m.start))
+        counted = (soft if soft.any() else filled).astype(float)
         squares = np.empty(n)
         combine_squares(m, counted, squares)
         free = (m.quadratic == 0) & (squares > 0)
@@ -57,7 +62,7 @@ class Metric:
         Moving a variable by its reach then costs `firmness` times what it could gain. With
         `balanced`, as coordinate descent needs, an offset weighs little in the length of a row.
         """
-        unit = 2 * float(m.slack.mean()) if m.slack.any() else 1.0
+        unit = typical_value(m)
         known = self.spread > 0
         reach = unit / np.where(known, self.spread, self.spread.max() or unit)
         self.reach = reach + np.abs(self.centred(travelled))
@@ -82,17 +87,18 @@ class Metric:
         """A gradient, or rows of them, with respect to d'."""
         return slopes - slopes[..., self.offsets] @ self.mean
 
+    def uncentred(self, centred: Floats) -> Floats:
+        d = centred.copy()
+        d[self.offsets] -= self.mean @ centred
+        return d
+
     def step(self, slope: Floats) -> Floats:
         """The step that a gradient calls for: −M⁻¹ slope."""
-        d = -self.centred_slope(slope) / self.diagonal
-        d[self.offsets] -= self.mean @ d
-        return d
+        return self.uncentred(-self.centred_slope(slope) / self.diagonal)
 
     def whiten(self, rows: Floats) -> Floats:
         """Rows whose plain inner products are the pieces' inner products in this metric."""
         return np.asarray(self.centred_slope(rows) / np.sqrt(self.diagonal))
 
     def unwhiten(self, change: Floats) -> Floats:
-        d = change / np.sqrt(self.diagonal)
-        d[self.offsets] -= self.mean @ d
-        return np.asarray(d)
+        return self.uncentred(change / np.sqrt(self.diagonal))

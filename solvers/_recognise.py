@@ -113,12 +113,15 @@ def _recognise(tape: Tape, slots: Slots, m: Pieces, walk: _Walk, linearise: bool
             if weight[i] < 0.0:
                 if not linearise:
                     return False
-                walk.tally[TIES] += _at_kink(tape, slots, op, i)
-            elif op == MAX:
+                share = _tie_share(tape, slots, walk, op, i)
+                for k in range(tape.begin[i], tape.end[i]):
+                    weight[k] += weight[i] * _tangent(tape, slots, op, i, k, share)
+                continue
+            if op == MAX:
                 if not _write_block(tape, slots, m, walk, i, linearise):
                     return False
                 continue
-            elif op != POWER or not _write_square(tape, m, i, weight[i]):
+            if op != POWER or not _write_square(tape, m, i, weight[i]):
                 return False
         pass_back(tape, slots, i)
     copy(weight, m.linear)
@@ -200,9 +203,9 @@ def _write_piece(
                 walk.slot[top], walk.factor[top] = end + k * stride, factor * tape.pool[at + k]
                 top += 1
         elif factor < 0.0 and linearise:
-            count[TIES] += _at_kink(tape, slots, op, i)
+            share = _tie_share(tape, slots, walk, op, i)
             for k in range(begin, end):
-                derivative = slope(op, slots, i, k, tape.constant[i])
+                derivative = _tangent(tape, slots, op, i, k, share)
                 if derivative != 0.0:
                     walk.slot[top], walk.factor[top] = k, factor * derivative
                     top += 1
@@ -223,14 +226,31 @@ def _write_piece(
 
 
 @inner
-def _at_kink(tape: Tape, slots: Slots, op: int, i: int) -> bool:
-    if op == NORM:
-        return bool(slots.value[i] == 0.0)
+def _tie_share(tape: Tape, slots: Slots, walk: _Walk, op: int, i: int) -> float:
+    """Count a kink at slot i, and return the slope of the arguments that tie exactly.
+
+    They share it equally, so that the order of the data does not matter. From w = 0, where all
+    scores tie, that stands each bag's mean in for its best instance.
+    """
     if op != MAX and op != SUM_LARGEST:
-        return False
-    picked, largest, closest = slots.pick[i], 0.0, math.inf
+        walk.tally[TIES] += op == NORM and slots.value[i] == 0.0
+        return 0.0
+    picked, largest, closest = slots.pick[i], 1e-3, math.inf
+    tied = taken = 0
     for k in range(tape.begin[i], tape.end[i]):
-        largest = max(largest, abs(slots.value[k]))
-        if k != picked:
-            closest = min(closest, abs(slots.value[k] - slots.value[picked]))
-    return closest <= _TIE * max(largest, 1e-3)
+        distance, largest = (
+            abs(slots.value[k] - slots.value[picked]),
+            max(largest, abs(slots.value[k])),
+        )
+        closest = closest if k == picked else min(closest, distance)
+        tied += distance == 0.0
+        taken += distance == 0.0 and k <= picked
+    walk.tally[TIES] += closest <= _TIE * largest
+    return taken / tied
+
+
+@inner
+def _tangent(tape: Tape, slots: Slots, op: int, i: int, k: int, share: float) -> float:
+    if share > 0.0 and slots.value[k] == slots.value[slots.pick[i]]:
+        return share
+    return slope(op, slots, i, k, tape.constant[i])

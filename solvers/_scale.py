@@ -11,6 +11,8 @@ RUNAWAY = 1e12
 """A descent that takes x this many times beyond its start, or beyond 1, is called unbounded."""
 BOTTOM = -1e100
 """So is one that takes f below this."""
+DUAL_FEASIBLE = 1e-9
+"""In a proof, a sum counts as 0 if it is this small beside its terms."""
 
 
 @kernel

@@ -22,7 +22,8 @@ def warm_up() -> None:
     """
     x = Variable(2)
     problem = Problem(sum_squares(x[0]) + sum(pos(1 - x)) + norm(x, 1) / 2, [2.0, 3.0])
-    for solver in (DCA(), DCA(subsolver="active_set"), ProximalBundle()):
+    solvers = [DCA(subsolver=name) for name in ("coordinate", "newton", "active_set")]
+    for solver in (*solvers, ProximalBundle()):
         solver.solve(problem, Monitor(max_iter=10))
     at = problem.function.evaluate(problem.start)
     bundle = Descent(problem.function, problem.start, at, problem._polyhedron, 1e-6).bundle

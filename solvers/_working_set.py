@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse
 
-from nsopt._typing import Floats, Ints
+from nsopt._typing import Bools, Floats, Ints
 from nsopt.solvers._active_set import new_dual, pivot, restart
 from nsopt.solvers._interior_point import solve_with_cvxopt
 from nsopt.solvers._metric import Metric
@@ -47,7 +47,7 @@ def choose(m: Pieces, weight: Floats, value: Floats, room: int, most: int) -> tu
     return chosen, (open_blocks.cumsum() - 1)[block[chosen]]
 
 
-def filled(m: Pieces) -> np.ndarray:
+def filled(m: Pieces) -> Bools:
     """Which pieces are not zero."""
     return np.asarray((m.sparse_ptr[1:] > m.sparse_ptr[:-1]) | (m.dense_ptr[1:] > m.dense_ptr[:-1]))
 

@@ -25,17 +25,18 @@ class Primitive(NamedTuple):
 
 
 def _largest(t: Floats, segments: Ints, k: float) -> Floats:
-    """Mark the k largest entries of each segment with 1. The first of equal entries wins."""
-    counts = np.diff(segments)
+    """Mark the k largest entries of each segment with 1. Those that tie share what is left."""
+    counts, starts = np.diff(segments), segments[:-1]
     order = np.lexsort((-t, np.arange(len(counts)).repeat(counts)))
-    marks = np.empty(len(t))
-    marks[order] = np.arange(len(t)) - segments[:-1].repeat(counts) < k
-    return marks
+    last = t[order[starts + np.minimum(counts, int(k)) - 1]].repeat(counts)
+    left = np.minimum(counts, k) - np.add.reduceat(t > last, starts)
+    share = left / np.maximum(np.add.reduceat(t == last, starts), 1)
+    return np.where(t == last, share.repeat(counts), t > last)
 
 
 def _sum_largest(t: Floats, segments: Ints, k: float) -> Any:
-    chosen = (_largest(t, segments, k) > 0) | np.isnan(t)
-    return np.add.reduceat(np.where(chosen, t, 0.0), segments[:-1])
+    marks = _largest(t, segments, k)
+    return np.add.reduceat(np.where((marks > 0) | np.isnan(t), t, 0.0) * marks, segments[:-1])
 
 
 def _norm(t: Floats, segments: Ints, _: float) -> Any:

@@ -74,7 +74,7 @@ class Majorants:
         """
         m = self.recognise(x)
         if m is not None:
-            return self.structured.solve(m, x, target, looseness)
+            return self.structured.solve(m, x, f, target, looseness)
         wanted = max(target, 0.01 * looseness * hint)
         inner = self.monitor._inner(tol=min(wanted / max(abs(f), wanted), 1e-3), max_iter=100_000)
         result = self.fallback.solve(self.problem._with_function(self._convex(x), x), inner)

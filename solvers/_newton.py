@@ -38,10 +38,11 @@ class Newton:
     def run(self, d: Floats, weight: Floats, value: Floats, gap: float) -> None:
         """Take one Newton step on d, and set the weights to those that go with it.
 
-        `gap` is the part of the duality gap that only new multipliers can close.
+        `gap` is the part of the duality gap that only new multipliers can close, or 0 if it is small
+        enough.
         """
         m, metric = self.m, self.metric
-        if self.decrement <= 0.3 * gap:
+        if self.decrement < 0.3 * gap:
             self.multipliers[:] = weight
             self.width = max(self.width / _NARROWING, 1e-9 * self.widest)
         self._smooth(value, 0.0, weight)

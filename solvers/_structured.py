@@ -78,8 +78,11 @@ class StructuredSolver:
         self.blocks: Blocks | None = None
         self.penalised = b""
 
-    def solve(self, m: Pieces, x: Floats, target: float, looseness: float) -> Step:
-        """Minimise until the gap is below `target`, or `looseness` times the decrease achieved."""
+    def solve(self, m: Pieces, x: Floats, f: float, target: float, looseness: float) -> Step:
+        """Minimise from x, where the majorant is f, until the gap is below `target`.
+
+        A gap of `looseness` times the decrease achieved, and times the value reached, will do too.
+        """
         self._prepare(m, x)
         best, lowest, previous, attempt = x, 0.0, math.inf, _Attempt()
         while True:
@@ -89,7 +92,8 @@ class StructuredSolver:
             if feasible_change < lowest:
                 best, lowest = candidate, feasible_change
             residual = self._residual(slope)
-            gap, needed = lowest - lagrangian + residual, max(target, -looseness * lowest)
+            gap = lowest - lagrangian + residual
+            needed = max(target, looseness * min(-lowest, abs(f + lowest)))
             # A small problem is worth finishing for as long as that goes quickly.
             polish = len(m.slack) <= _SMALL and 1e-9 * target < gap <= min(target, 0.1 * previous)
             if (gap <= needed and not polish) or self.expired():
@@ -107,7 +111,8 @@ class StructuredSolver:
             if self.method == COORDINATE:
                 self._sweep(attempt, slope, max(0.3 * needed, 0.01 * gap))
             elif self.method == NEWTON:
-                self._newton_step(attempt, abs(change - lagrangian))
+                slackness = abs(change - lagrangian)
+                self._newton_step(attempt, slackness if slackness > 0.5 * needed else 0.0)
             elif not self._exact_step(attempt, slope, residual, abs(change - lagrangian)):
                 self.d = best - x
         return Step(best, gap - lowest)
@@ -174,7 +179,7 @@ class StructuredSolver:
     def _newton_step(self, attempt: _Attempt, slackness: float) -> None:
         if attempt.newton is None:
             self._rescale(1e-6, balanced=False)
-            width = self.width and 10 * self.width
+            width = self.width and 3 * self.width
             attempt.newton = Newton(self.m, self.metric, self.weight, width)
         attempt.newton.run(self.d, self.weight, self.value, slackness)
         self.width = attempt.newton.width

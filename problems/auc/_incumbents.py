@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
@@ -14,13 +15,15 @@ from nsopt.problems import mil
 from nsopt.problems.auc._lines import LineSearch
 from nsopt.problems.auc._pairs import Pairs, scaled
 from nsopt.problems.auc._widen import widen
-from nsopt.solvers import Monitor, Result
+from nsopt.solvers import Monitor, ProximalBundle, Result
 
 Proposals: TypeAlias = Iterator[Floats]
 
+_FEW_PAIRS = 200_000  # below this, line searches are cheaper than the ramp
+_MAX_EDGE = 40
 _PENALTIES = (1e-2, 1e0, 1e2, 1e4, 1e6)
 _RAMP_WIDTHS = (1.0, 0.3, 0.1)  # in standard deviations of the bags' scores
-_RAMP_EVALUATIONS = 100
+_RAMP_OPTIONS = {"method": ProximalBundle(escape=False), "tol": 1e-5, "max_nfev": 100}
 
 
 def mean_difference(pairs: Pairs) -> Floats:
@@ -35,7 +38,7 @@ class Incumbents:
 
     def __init__(self, pairs: Pairs, monitor: Monitor, options: Mapping[str, Any] | None) -> None:
         self._pairs, self._monitor, self._rng = pairs, monitor, monitor.rng
-        self._line_search, self._options, self._work = LineSearch(pairs), options or {}, 0
+        self._line_search, self._options, self._work = LineSearch(pairs, monitor.rng), options or {}, 0
 
     @property
     def work(self) -> int:
@@ -44,63 +47,94 @@ class Incumbents:
 
     def restarts(self) -> Proposals:
         """Attempts without end, from the incumbent, from near it and from afar."""
+        if self._pairs.instance_pairs < _FEW_PAIRS:
+            yield from self._walk(self._incumbent())
         yield from self._refine(self._incumbent())
         yield from self._refine(mean_difference(self._pairs))
         for attempt in itertools.count():
+            yield from self._walk(self._incumbent(), self._heat())
             noise = 10 ** self._rng.uniform(-1, 0.5)
             w = _unit(self._incumbent()) + noise * self._random_direction()
-            yield from self._refine(w) if attempt % 4 == 3 else self._finish(w)
+            yield from self._refine(w) if attempt % 2 else self._walk(w)
 
     def _incumbent(self) -> Floats:
         w = self._pairs.direction(self._monitor.x)
         return w if w.any() else self._random_direction()
 
+    def _heat(self) -> float:
+        """A fraction of one pair, or more where many are lost and the count is rugged."""
+        pairs = self._pairs
+        pair = math.prod(float(part.mean()) for part in pairs.split(pairs.weight))
+        lost = max(pairs.total + self._monitor.fun, 0) / pair
+        return float(0.25 * pair * (1 + lost / 20) ** self._rng.uniform(0, 0.5))
+
     def _random_direction(self) -> Floats:
         return _unit(self._rng.standard_normal(self._pairs.size))
 
     def continuation(self) -> Proposals:
-        """The multiple-instance SVM, with a rising C, for as long as its ranking improves."""
-        pairs, start, before = self._pairs, None, -1.0
+        """The multiple-instance SVM with a rising C, while it is on its way to separating."""
+        pairs, start, before = self._pairs, None, math.inf
         X, y = scaled(pairs.Z, pairs.unit), np.ones(len(pairs.weight))
         y[pairs.positives :] = -1
         for C in _PENALTIES:
             problem = mil.problem(X, y, pairs.bag, C=C, weight=pairs.weight)
-            result = self._minimize(problem, start, **self._options)
+            result = self._minimize(problem, start, tol=1e-4, **self._options)
             start, w = result.x, result[problem["w"]] * pairs.unit
             yield w
-            count = pairs.count(w)
+            lost = pairs.ceiling - pairs.count(w)
             if pairs.rho:
                 yield from self._widened(w)
-            if count <= before and C >= 100:
+            # With many bags to a feature, a larger C changes little and costs much.
+            crowded = len(pairs.weight) > 20 * pairs.size
+            if (crowded and lost > pairs.total / 20) or (lost > 0.8 * before and C >= 100):
                 break
-            before = count
+            before = lost
 
     def _refine(self, w: Floats) -> Proposals:
         for width in _RAMP_WIDTHS:
             w = self._ramp(w, width)
             yield w
-        yield from self._finish(w)
+        yield from self._walk(w)
 
-    def _finish(self, w: Floats) -> Proposals:
-        """Line searches, until several in a row gain nothing."""
-        pairs, w = self._pairs, _unit(w)
-        count, idle = pairs.count(w), 0
+    def _walk(self, w: Floats, heat: float = 0.0) -> Proposals:
+        """Line searches, until many in a row gain nothing. `heat` lets the walk go downhill."""
+        pairs = self._pairs
+        best = w = _unit(w)
+        count, idle, patience = pairs.count(w), 0, min(4 * pairs.size, 50) * (8 if heat else 1)
         for search in itertools.count(1):
-            u = self._random_direction()
-            if search % 3 == 0:
-                u = np.eye(1, pairs.size, self._rng.integers(pairs.size))[0]
-            trial = self._line_search(w, u, reach=10 ** self._rng.uniform(-1.5, 0.5))
-            wins = pairs.count(trial)
+            u = self._along_edge(w) if search % 2 else self._random_direction()
+            reach = 10 ** self._rng.uniform(-2, -0.5 if heat else 0.5)
+            peak, onward = self._line_search(w, u, reach, heat)
+            wins = pairs.count(w + peak * u)
             idle = 0 if wins > count else idle + 1
             if wins >= count:
-                w, count = trial, wins
-            if idle > min(4 * pairs.size, 50) or count >= pairs.ceiling or self._monitor.expired():
+                best, count = w + peak * u, wins
+            if heat or wins >= count:
+                w = _unit(w + onward * u)
+            if idle > patience or count >= pairs.ceiling or self._monitor.expired():
                 break
             if search % 16 == 0:
-                yield w
-        yield w
+                yield best
+        yield best
         if pairs.rho:
-            yield from self._widened(w)
+            yield from self._widened(best)
+
+    def _along_edge(self, w: Floats) -> Floats:
+        """A random direction that keeps some of the narrowest wins as they are.
+
+        The best rankings lie in long, thin cells, which any other line leaves at once.
+        """
+        pairs, scores = self._pairs, self._pairs.Z @ w
+        rows = pairs.best_rows(scores)
+        order, beaten = pairs.staircase(scores[rows], pairs.threshold(w))
+        above, below = pairs.split(rows)
+        won = np.column_stack([above, below[order][beaten - 1]])[beaten > 0]
+        lead = (scores[won[:, 0]] - scores[won[:, 1]]) * self._rng.random(len(won))
+        count = min(int((pairs.size - 1) * self._rng.uniform(0.5, 1)), _MAX_EDGE)
+        kept = np.vstack([w, pairs.differences(won[lead.argsort()[:count]])]).T
+        u = self._random_direction()
+        self._work += 8000 + 10 * len(scores) + pairs.Z.size // 8
+        return _unit(u - kept @ np.linalg.lstsq(kept, u)[0]) if len(w) > 1 else u
 
     def _widened(self, w: Floats) -> Proposals:
         pairs = self._pairs
@@ -118,13 +152,13 @@ class Incumbents:
             return self._random_direction()
         w, normal = w / spread, _unit(w)
         f1, f2 = (_mean_maximum(self._pairs, w, normal, shift) for shift in (width, -width))
-        v = self._minimize(ns.DCFunction(f1, f2), np.zeros(len(w)), max_nfev=_RAMP_EVALUATIONS).x
+        v = self._minimize(ns.DCFunction(f1, f2), np.zeros(len(w)), **_RAMP_OPTIONS).x
         return np.asarray(w + v - (normal @ v) * normal)
 
     def _minimize(
         self, objective: ns.Problem | ns.DCFunction, start: Floats | None, **options: Any
     ) -> Result:
-        result = ns.minimize(objective, start, time_limit=self._monitor.remaining, **options)
+        result = ns.minimize(objective, start, time_limit=self._monitor.remaining / 2, **options)
         self._work += result.nfev * (15_000 + 20 * len(self._pairs.bag) + self._pairs.Z.size // 8)
         return result
 

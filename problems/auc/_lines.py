@@ -35,14 +35,17 @@ class Line(NamedTuple):
 class LineSearch:
     """Searches along lines, and remembers how far it can afford to look."""
 
-    def __init__(self, pairs: Pairs) -> None:
+    def __init__(self, pairs: Pairs, rng: np.random.Generator) -> None:
         self.work = 0
-        self._pairs, self._affordable = pairs, np.inf
+        self._pairs, self._rng, self._affordable = pairs, rng, np.inf
         self._intervals = np.empty((np.diff(pairs.start).max(), 2))
         self._events = np.empty((2, min(2 * pairs.instance_pairs, _BUDGET)))
 
-    def __call__(self, w: Floats, u: Floats, reach: float) -> Floats:
-        """The middle of the widest best interval, as a direction of length 1."""
+    def __call__(self, w: Floats, u: Floats, reach: float, heat: float = 0) -> tuple[float, float]:
+        """The middle of the widest best interval, and a t to go on from.
+
+        That is the same one, or with `heat`, drawn with a density proportional to exp(count/heat).
+        """
         pairs = self._pairs
         score, slope = pairs.Z @ w, pairs.Z @ u
         line = Line(
@@ -54,22 +57,27 @@ class LineSearch:
             margin = pairs.threshold(np.abs(w) + reach * np.abs(u))
             drift = reach * np.abs(slope)
             low, high = pairs.pool(score - drift), pairs.pool(score + drift) + margin
-            count = _crossings(line, np.argsort(low), low, high, reach, margin)
-            self.work += 5000 + 10 * len(score) + (10 * count if count >= 0 else _BUDGET)
+            count = _crossings(line, low.argsort(), low, high, reach, margin)
+            self.work += 8000 + 10 * len(score) + (10 * count if count >= 0 else _BUDGET)
             if count >= 0:
-                w = w + _best_time(line.times[:count], line.gains[:count], reach) * u
-                break
-            self._affordable = reach / 2
-        return np.asarray(w / (np.linalg.norm(w) or 1))
+                return self._choose(line.times[:count], line.gains[:count], reach, heat)
+            self._affordable = reach / 4
+        return 0.0, 0.0
 
-
-def _best_time(times: Floats, gains: Floats, reach: float) -> float:
-    order = np.argsort(times)
-    ends = np.concatenate([[-reach], times[order], [reach]])
-    wins, widths = np.concatenate([[0], np.cumsum(gains[order])]), np.diff(ends)
-    wins[widths == 0] = -np.inf
-    best = np.argmax(widths * (wins == wins.max()))
-    return float(ends[best] + widths[best] / 2)
+    def _choose(
+        self, times: Floats, gains: Floats, reach: float, heat: float
+    ) -> tuple[float, float]:
+        order = times.argsort()
+        ends = np.concatenate([[-reach], times[order], [reach]])
+        wins, widths = np.concatenate([[0], gains[order].cumsum()]), ends[1:] - ends[:-1]
+        wins[widths == 0] = -np.inf
+        wins -= wins.max()
+        widest = (widths * (wins == 0)).argmax()
+        best = float(ends[widest] + widths[widest] / 2)
+        if not heat:
+            return best, best
+        mass = np.concatenate([[0], (widths * np.exp(wins / heat)).cumsum()])
+        return best, float(np.interp(self._rng.random() * mass[-1], mass, ends))
 
 
 @kernel

@@ -142,7 +142,7 @@ def warm_up() -> None:
     """Compile, or load, every kernel before any clock starts."""
     warm_up_solvers()
     pairs, w = Pairs(np.eye(3)[:, :2], [1, -1, -1]), np.ones(2)
-    LineSearch(pairs)(w, w, 1.0)
+    LineSearch(pairs, Monitor().rng)(w, w, 1.0)
     tree = Directions(pairs)
     next(tree.expand(tree.roots(w)[0].state, Monitor()))
 

@@ -17,6 +17,7 @@ from nsopt.problems.auc._pairs import Pairs
 from nsopt.solvers import BranchAndBound, Monitor, Node, Step
 
 _FEW_FEATURES = 8
+_ALONE = 300_000  # the work that the tree does before it gets help
 _PROBE_AFTER = 3_000_000  # comparisons of the directions
 _PROBE_NODES = 200
 
@@ -62,7 +63,7 @@ class Strategy:
     def _open(self, monitor: Monitor) -> Iterator[Step]:
         pairs, directions = self._pairs, isinstance(self._tree, Directions)
         # The tree solves a small problem before the first SVM would be ready.
-        if not directions or pairs.instance_pairs * 4**pairs.size > 1e6 or pairs.size > 4:
+        if not directions or pairs.instance_pairs * 4**pairs.size > 2e7 or pairs.size > 6:
             yield from map(self._step, self._incumbents.continuation())
         self._opening_work = self._incumbents.work
         if self._tree is None:
@@ -75,10 +76,12 @@ class Strategy:
         pairs = self._pairs
         lost = (pairs.ceiling + monitor.fun) / pairs.total * pairs.instance_pairs
         if isinstance(self._tree, Directions):
-            share = 0.1 if max(lost, 1) ** (pairs.size / 2) < 1e12 else 2.0
+            # A proof takes about lost^(d/2) comparisons.
+            digits = pairs.size / 2 * math.log10(max(lost, 1))
+            share = 0.1 if digits < 9.3 else 0.7 if digits < 12 else 4.0
         else:
             share = 0.25 if lost < 100 else 4.0
-        while self._incumbents.work - self._opening_work < share * work:
+        while self._incumbents.work - self._opening_work < share * (work - _ALONE):
             yield self._step(next(self._restarts))
         if self._probe and work > _PROBE_AFTER and pairs.size > 4 and lost < 4 * pairs.size:
             yield self._try_integers(self._probe, monitor)

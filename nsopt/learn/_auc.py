@@ -15,7 +15,6 @@ from nsopt.learn._base import Solution
 from nsopt.learn._hyperplane import HyperplaneClassifier
 from nsopt.learn._training import TrainingData
 from nsopt.problems import auc
-from nsopt.problems.auc._search import warm_up
 from nsopt.solvers import Result
 
 _KERNEL_EPSILON = 1e-7  # a kernel's map reproduces equal rows only to about 1e-10
@@ -46,6 +45,8 @@ class AUCClassifier(HyperplaneClassifier):
         The least lead that wins a pair, on standardised columns with ‖w‖∞ = 1. With a kernel it
         is at least 1e-7.
     branching : {"auto", "directions", "integers"}
+    tol : float
+        With ``rho > 0``, the gap in pairs that counts as optimal. The count alone is exact.
     time_limit : float, optional
         Seconds for the whole fit, 10 by default.
 
@@ -74,6 +75,7 @@ class AUCClassifier(HyperplaneClassifier):
     rho: float = 0.0
     epsilon: float = 1e-9
     branching: str = "auto"
+    tol: float = field(default=1e-6, kw_only=True)
     time_limit: float | None = field(default=10.0, kw_only=True)
 
     @property
@@ -88,10 +90,6 @@ class AUCClassifier(HyperplaneClassifier):
         check_is_fitted(self)
         values = [float(solution[name]) for solution in self.solutions_]
         return values[0] if len(values) == 1 else np.array(values)
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        warm_up()
-        super()._fit(X, y, sample_weight)
 
     def _problem(self, data: TrainingData) -> ns.Problem:
         raise ValueError(

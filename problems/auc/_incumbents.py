@@ -38,7 +38,8 @@ class Incumbents:
 
     def __init__(self, pairs: Pairs, monitor: Monitor, options: Mapping[str, Any] | None) -> None:
         self._pairs, self._monitor, self._rng = pairs, monitor, monitor.rng
-        self._line_search, self._options, self._work = LineSearch(pairs, monitor.rng), options or {}, 0
+        self._line_search, self._options = LineSearch(pairs, monitor.rng), options or {}
+        self._work = 0
 
     @property
     def work(self) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
@@ -12,14 +11,11 @@ import numpy as np
 
 from nsopt._checks import check_positive
 from nsopt._typing import Floats, Matrix
-from nsopt.problems.auc._directions import Directions
 from nsopt.problems.auc._incumbents import Incumbents
-from nsopt.problems.auc._lines import LineSearch
 from nsopt.problems.auc._pairs import EPSILON, Pairs
 from nsopt.problems.auc._strategy import Strategy
 from nsopt.problems.auc._widen import widen
 from nsopt.solvers import BranchAndBound, Monitor, Progress, Result
-from nsopt.solvers._warm_up import warm_up as warm_up_solvers
 
 _MARGIN_SHARE = 0.04  # of the time limit, kept for widening the margin
 
@@ -113,7 +109,6 @@ def maximize(
     >>> result.status, result.auc, result.auc_bound
     ('optimal', 0.5, 0.5)
     """
-    warm_up()
     clock = Monitor(time_limit=time_limit)
     pairs = Pairs(X, y, groups, weight, epsilon, rho, normalize)
     monitor = Monitor(
@@ -135,16 +130,6 @@ def maximize(
             result.x, result.fun = x, fun
     result.time = clock.elapsed
     return _report(pairs, result, widened and not clock.expired(), monitor.tol)
-
-
-@functools.cache
-def warm_up() -> None:
-    """Compile, or load, every kernel before any clock starts."""
-    warm_up_solvers()
-    pairs, w = Pairs(np.eye(3)[:, :2], [1, -1, -1]), np.ones(2)
-    LineSearch(pairs, Monitor().rng)(w, w, 1.0)
-    tree = Directions(pairs)
-    next(tree.expand(tree.roots(w)[0].state, Monitor()))
 
 
 def _check_start(x0: Any, pairs: Pairs) -> Floats | None:

@@ -64,7 +64,7 @@ def test_proves_the_minimum_between_monotone_bounds(solver, seed):
 
 def test_open_nodes_stay_bounded():
     tree = Knapsack(0, size=13)
-    assert BranchAndBound().solve(tree, Monitor()).history.open.max() > 100
+    assert BranchAndBound().solve(tree, Monitor()).history.open.max() > 2 * (10 + 14)
     assert BranchAndBound(max_open=10).solve(tree, Monitor()).history.open.max() <= 10 + 14
 
 

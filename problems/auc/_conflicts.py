@@ -68,7 +68,9 @@ class Judge:
             if monitor.expired():
                 break
             violated = nearest[margins < 1 - _ACCURACY]
-            kept = rows if len(rows) <= pairs.size else verdict.support
+            # Dropping rows is safe while ‖w‖ rises. The LP for a large ε could cycle on it.
+            most = pairs.size if self._widest or pairs.epsilon < 1e-6 else 20 * pairs.size
+            kept = rows if len(rows) <= most else verdict.support
             rows = np.concatenate([kept, violated[: 2 * pairs.size + 10]])
         return verdict._replace(w=None)
 

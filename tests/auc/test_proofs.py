@@ -44,7 +44,7 @@ def test_default_search_agrees_with_highs(reference, seed):
 
 
 @pytest.mark.usefixtures("trees_alone")
-@pytest.mark.parametrize("epsilon", [0.03, 0.37])
+@pytest.mark.parametrize("epsilon", [0.03, 0.4])
 def test_count_and_bound_share_a_large_epsilon(reference, epsilon):
     steps = np.linspace(-1, 1, 4001)
     square = [(a, b) for t in steps for a, b in [(1, t), (-1, t), (t, 1), (t, -1)]]

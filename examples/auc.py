@@ -15,9 +15,16 @@ for bag in bags[1::2]:
 model = AUCClassifier(offset="hard").fit(bags, y)
 print(model.result_.message)
 
+# With five features the proof takes long enough to watch.
+wide = rng.normal(size=(50, 3, 5))
+labels = np.arange(50) % 2
+wide[1::2, 0] += 0.8
+harder = AUCClassifier().fit(list(wide), labels)
+print(harder.result_.message)
+
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.5), layout="constrained")
 plot_boundary(model, bags, y, ax=left)
-left.set_title(f"Training AUC {model.auc_:.3f}, at most {model.auc_bound_:.3f}")
-plot_gap(model.result_, ax=right)
-right.set_title("The gap between the best ranking and the bound")
+left.set_title(f"Two features: training AUC {model.auc_:.3f}, at most {model.auc_bound_:.3f}")
+plot_gap(harder.result_, ax=right)
+right.set_title("The proof for 50 bags with five features")
 figure.savefig("auc.png")

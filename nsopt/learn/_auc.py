@@ -108,7 +108,7 @@ class AUCClassifier(HyperplaneClassifier):
             data.X,
             data.y,
             data.groups,
-            weight=data.weight if self.rho else _without_class_factors(data.weight, data.y),
+            weight=data.weight,
             epsilon=epsilon if linear else max(epsilon, _KERNEL_EPSILON),
             rho=self.rho,
             normalize=linear,
@@ -121,8 +121,3 @@ class AUCClassifier(HyperplaneClassifier):
         scores = ns.max(data.X @ w, groups=data.groups)
         b = auc.offset(scores, data.y, self.offset, ramp=self.ramp * size, weight=data.weight)
         return {"w": w, "b": b, "auc": result.auc, "auc_bound": result.auc_bound}, result
-
-
-def _without_class_factors(weight: Floats, y: Floats) -> Floats:
-    """A factor on a whole class changes no AUC. Without it, the result counts whole pairs."""
-    return weight / np.where(y > 0, weight[y > 0].min(), weight[y < 0].min())

@@ -20,8 +20,8 @@ import numpy as np
 from nsopt._jit import inner, kernel
 from nsopt._typing import Floats, Ints
 from nsopt.problems.auc._regions import (
+    CENTER,
     HALF,
-    box_span,
     corner_value,
     cut,
     cut_at_wall,
@@ -167,8 +167,13 @@ def _compare(
             rival = rivals[at]
             if simplex:
                 low, middle, high = simplex_span(Z, row, rival, region)
-            else:
-                low, middle, high = box_span(Z, row, rival, region)
+            else:  # the same on a box, written out because a call would double its cost
+                middle = radius = 0.0
+                for j in range(Z.shape[1]):
+                    difference = Z[row, j] - Z[rival, j]
+                    middle += difference * region[CENTER, j]
+                    radius += abs(difference) * region[HALF, j]
+                low, high = middle - radius, middle + radius
             rivals[end] = rival
             end += low < level
             least_middle, least_high = min(least_middle, middle), min(least_high, high)

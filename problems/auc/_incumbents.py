@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,8 +18,9 @@ from nsopt.problems.auc._widen import widen
 from nsopt.solvers import Monitor, ProximalBundle, Result
 
 Proposals: TypeAlias = Iterator[Floats]
+Descent: TypeAlias = Generator[Floats, None, Floats]  # proposals, and then where they ended
 
-_FEW_PAIRS = 200_000  # below this, line searches are cheaper than the ramp
+_FEW_PAIRS, _FEW_FEATURES = 50_000, 10  # within these, line searches do better than the ramp
 _MAX_EDGE = 40
 _PENALTIES = (1e-2, 1e0, 1e2, 1e4, 1e6)
 _RAMP_WIDTHS = (1.0, 0.3, 0.1)  # in standard deviations of the bags' scores
@@ -47,16 +48,20 @@ class Incumbents:
         return self._work + self._line_search.work
 
     def restarts(self) -> Proposals:
-        """Attempts without end, from the incumbent, from near it and from afar."""
-        if self._pairs.instance_pairs < _FEW_PAIRS:
-            yield from self._walk(self._incumbent())
-        yield from self._refine(self._incumbent())
-        yield from self._refine(mean_difference(self._pairs))
-        for attempt in itertools.count():
+        """Attempts without end: a few quick descents from afar, then long walks from the best."""
+        pairs = self._pairs
+        walks_first = pairs.instance_pairs < _FEW_PAIRS and pairs.size <= _FEW_FEATURES
+        descend = self._walk if walks_first else self._ramps
+        yield from descend(self._incumbent())
+        yield from self._ramps(mean_difference(pairs))
+        yield from self._walk(self._incumbent())
+        while True:
+            ends = []
+            for _ in range(4):
+                noise = 10 ** self._rng.uniform(-0.5, 1) * self._random_direction()
+                ends.append((yield from descend(_unit(self._incumbent()) + noise)))
+            yield from self._walk(max(ends, key=pairs.count), self._heat())
             yield from self._walk(self._incumbent(), self._heat())
-            noise = 10 ** self._rng.uniform(-1, 0.5)
-            w = _unit(self._incumbent()) + noise * self._random_direction()
-            yield from self._refine(w) if attempt % 2 else self._walk(w)
 
     def _incumbent(self) -> Floats:
         w = self._pairs.direction(self._monitor.x)
@@ -91,13 +96,13 @@ class Incumbents:
                 break
             before = lost
 
-    def _refine(self, w: Floats) -> Proposals:
+    def _ramps(self, w: Floats) -> Descent:
         for width in _RAMP_WIDTHS:
             w = self._ramp(w, width)
             yield w
-        yield from self._walk(w)
+        return w
 
-    def _walk(self, w: Floats, heat: float = 0.0) -> Proposals:
+    def _walk(self, w: Floats, heat: float = 0.0) -> Descent:
         """Line searches, until many in a row gain nothing. `heat` lets the walk go downhill."""
         pairs = self._pairs
         best = w = _unit(w)
@@ -119,6 +124,7 @@ class Incumbents:
         yield best
         if pairs.rho:
             yield from self._widened(best)
+        return best
 
     def _along_edge(self, w: Floats) -> Floats:
         """A random direction that keeps some of the narrowest wins as they are.

@@ -12,17 +12,6 @@ _WALL = 4e-16  # a corner this near a wall of the box lies on it
 
 
 @inner
-def box_span(Z: Floats, i: int, k: int, box: Floats) -> tuple[float, float, float]:
-    """The least, the central and the largest value of (Z[i] − Z[k])·w on a box."""
-    middle, radius = 0.0, 0.0
-    for j in range(Z.shape[1]):
-        difference = Z[i, j] - Z[k, j]
-        middle += difference * box[CENTER, j]
-        radius += abs(difference) * box[HALF, j]
-    return middle - radius, middle, middle + radius
-
-
-@inner
 def corner_value(Z: Floats, i: int, k: int, simplex: Floats, corner: int) -> float:
     value = 0.0
     for j in range(Z.shape[1]):
@@ -32,7 +21,7 @@ def corner_value(Z: Floats, i: int, k: int, simplex: Floats, corner: int) -> flo
 
 @inner
 def simplex_span(Z: Floats, i: int, k: int, simplex: Floats) -> tuple[float, float, float]:
-    """The same on a simplex."""
+    """The least, the central and the largest value of (Z[i] − Z[k])·w on a simplex."""
     low = high = total = corner_value(Z, i, k, simplex, 0)
     for corner in range(1, Z.shape[1]):
         value = corner_value(Z, i, k, simplex, corner)

@@ -149,7 +149,9 @@ def _tolerance(pairs: Pairs, tol: float) -> float:
 
 
 def _report(pairs: Pairs, result: Result, widened: bool, tol: float) -> AUCResult:
-    count = min(pairs.count(pairs.direction(result.x)), pairs.total)
+    count = pairs.count(pairs.direction(result.x))
+    if pairs.total - count <= 1e-13 * pairs.total:  # weights summed in two orders
+        count = pairs.total
     if result.fun - result.bound <= tol * max(1, abs(result.fun)):
         result.status = "optimal"
     proved = result.status == "optimal"

@@ -78,9 +78,9 @@ class Strategy:
         if isinstance(self._tree, Directions):
             # A proof takes about lost^(d/2) comparisons.
             digits = pairs.size / 2 * math.log10(max(lost, 1))
-            share = 0.1 if digits < 9.3 else 0.7 if digits < 12 else 4.0
+            share = 0.1 if digits < 9.3 else 1.0 if digits < 12 else 4.0
         else:
-            share = 0.25 if lost < 100 else 4.0
+            share = 0.25 if lost < 100 else 4.0 if lost < 2000 else 50.0
         while self._incumbents.work - self._opening_work < share * (work - _ALONE):
             yield self._step(next(self._restarts))
         if self._probe and work > _PROBE_AFTER and pairs.size > 4 and lost < 4 * pairs.size:

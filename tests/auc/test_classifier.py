@@ -117,10 +117,10 @@ def test_a_hundred_million_pairs_beat_logistic_regression_in_little_memory():
     assert model.auc_ >= roc_auc_score(y, LogisticRegression().fit(X, y).decision_function(X))
 
 
-def test_class_weights_move_only_the_offset(bags_and_labels):
+def test_class_weights_move_the_offset_but_not_the_auc(bags_and_labels):
     plain = AUCClassifier().fit(*bags_and_labels)
     model = AUCClassifier(class_weight={1: 7.3, -1: 0.1}).fit(*bags_and_labels)
-    assert model.auc_ == plain.auc_ and np.array_equal(model.coef_, plain.coef_)
+    assert model.auc_ == model.auc_bound_ == pytest.approx(plain.auc_)
     assert model.intercept_ > plain.intercept_
 
 

@@ -22,6 +22,7 @@ ESTIMATORS = {
     "svm": (lambda own: learn.SVMClassifier(), {}),
     "svm-rbf": (lambda own: learn.SVMClassifier(kernel="rbf", gamma=0.5), {}),
     "mil": (lambda own: MILOnRows(), {}),
+    "auc": (lambda own: learn.AUCClassifier(max_iter=10, time_limit=None), {}),
     "own": (lambda own: own.RampSVM(), {}),
     "own-unlabeled": (lambda own: own.Transductive(), MINUS_ONE),
 }

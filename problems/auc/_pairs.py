@@ -226,7 +226,8 @@ def _merge(
     _, kept, merged = np.unique(keys, return_index=True, return_inverse=True)
     sizes = sizes[kept]
     places = np.repeat(ends[kept] - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
-    return example[members[places]], sizes, kinds[kept], y[kept], np.bincount(merged, weight)
+    weight = np.asarray(np.bincount(merged, weight), dtype=np.float64)
+    return example[members[places]], sizes, kinds[kept], y[kept], weight
 
 
 def _distinct_rows(X: Matrix) -> tuple[Ints, Ints]:

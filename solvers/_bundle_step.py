@@ -154,10 +154,11 @@ def propose(bundle: Bundle) -> int:
         far = s.certainty * s.reach * s.reach / objective_scale(s.f, s.first)
         if s.aggregate_error + far * squared_slope <= enough and not s.doubt:
             return _next_cut(bundle)
-        if promised <= 1e-3 * enough + noise:
+        if promised <= 1e-3 * enough + noise or s.streak < -20:
             if 10 * s.t > s.most_t or s.t * math.sqrt(squared_slope) > 1e8 * s.reach:
                 return _next_cut(bundle)
             resize(bundle, 10 * s.t)
+            s.streak = 0
             return SOLVE
     for j in range(len(bundle.trial)):
         moved = bundle.center[j] + bundle.step[j]
@@ -168,7 +169,7 @@ def propose(bundle: Bundle) -> int:
 @inner
 def _noise(bundle: Bundle) -> float:
     s = bundle.scalars[0]
-    return float(4 * _EPSILON * (abs(s.f1) + abs(s.f2)))
+    return float(4 * _EPSILON * (abs(s.f1) + abs(s.f2)) + s.noise)
 
 
 @inner
@@ -245,6 +246,8 @@ def _error(bundle: Bundle, at_center: float, at_trial: float, rise: float, which
     size = abs(at_trial) + abs(rise)
     if error < -1e-5 * (size + abs(s.f1) + abs(s.f2) + abs(s.first)):
         s.nonconvex = which
+    if error < -0.3 * s.decrease and size < 10 * (abs(s.f1) + abs(s.f2) + s.decrease):
+        s.noise = max(s.noise, -error)  # such a cut cannot keep the method from the same step
     return max(error, 0.0) + _EPSILON * size
 
 
@@ -260,7 +263,7 @@ def _move_center(bundle: Bundle, f: float, f1: float, f2: float) -> None:
         travelled += (bundle.center[j] - bundle.start[j]) ** 2
     s.reach = math.sqrt(max(travelled, dot(bundle.center, bundle.center)))
     s.f, s.f1, s.f2, s.serious = f, f1, f2, 1
-    s.detours, s.most_t = 0, 10 * s.most_t
+    s.detours, s.most_t, s.noise = 0, 10 * s.most_t, s.noise / 2
 
 
 @inner

@@ -108,7 +108,9 @@ class _Run:
 
     @property
     def enough(self) -> float:
-        return self.monitor.tol * objective_scale(self.f, self.monitor._first)
+        """The decrease that is not worth a step."""
+        noise = 0.0 if self.majorants.pieces is None else self.majorants.structured.noise
+        return self.monitor.tol * objective_scale(self.f, self.monitor._first) + noise
 
     def to_the_end(self) -> Result:
         looseness = _LOOSENESS / (5 if self.problem.function.is_convex else 1)
@@ -124,6 +126,7 @@ class _Run:
             if self.majorants.unbounded or ran_away(self.x, self.f, self.problem.start):
                 return self.monitor.result("unbounded")
             stuck = self.decrease <= 0 and (slowest <= 0 or self.majorants.pieces is not None)
+            possible = max(possible, self.decrease)
             if self.monitor.status is None and (possible <= self.enough or stuck):
                 result = self._conclude(f, possible)
                 if result is not None:
@@ -132,6 +135,11 @@ class _Run:
 
     def _accept(self, y: Floats, margin: float = 0.0) -> bool:
         f = self.majorants.value(y)
+        for _ in range(200):  # come back from where f overflows
+            if f > -math.inf:
+                break
+            y = self.x + 0.8 * (y - self.x)
+            f = self.majorants.value(y)
         if -math.inf < f < self.f - margin:
             self.x, self.f = y, f
         return self.x is y

@@ -10,7 +10,7 @@ import numpy as np
 from nsopt._typing import Floats
 from nsopt.dc._function import DCFunction, Evaluation
 from nsopt.dc._tape import new_slots
-from nsopt.solvers._bundle_state import CONSTRAINT, F1, VACANT, new_bundle
+from nsopt.solvers._bundle_state import CONSTRAINT, F1, UNUSED, VACANT, new_bundle
 from nsopt.solvers._bundle_step import (
     CONVERGED,
     EVALUATE,
@@ -99,10 +99,15 @@ class Descent:
             if wanted == EVALUATE:
                 update(self.bundle, *self.function.evaluate(self.bundle.trial))
                 self._record(monitor)
+                if self.state.nonconvex and self.function._form is None:
+                    return "numerical_error"
             elif wanted != SOLVE:
                 if wanted == UNBOUNDED:
                     return "unbounded"
-                return "critical" if wanted == CONVERGED else "numerical_error"
+                s = self.state
+                size = max(abs(s.f), 1e-3 * abs(s.first - s.f), 1e-9 * s.slope * s.reach)
+                blurred = s.noise > max(s.tol, 1e-4) * size
+                return "critical" if wanted == CONVERGED and not blurred else "numerical_error"
         return None
 
     def explore(self, monitor: Monitor) -> bool:
@@ -181,8 +186,8 @@ class Descent:
         monitor.record(self.bundle.center, s.f, stationarity=s.decrease, **details)
 
     def _recover(self, monitor: Monitor) -> int:
-        """Answer a QP that was solved too coarsely: with a fresh factorisation, then with a
-        shorter step, which conditions it better, then with cvxopt."""
+        """Answer a QP that was solved too coarsely: with a fresh factorisation, then with
+        fewer cuts and a shorter step, which condition it better, and then with cvxopt."""
         s = self.state
         self._failures = 1 if s.f < self._failed_at else self._failures + 1
         self._failed_at, s.stale, s.solves = s.f, 1, 0
@@ -194,8 +199,10 @@ class Descent:
             if wanted != QP_FAILED:
                 return wanted
         if self._failures > 1 or self.qp == "cvxopt":
-            resize(self.bundle, s.t / 10)
-            s.most_t = s.t
+            qp = self.bundle.qp
+            qp.block[(qp.block == F1) & (qp.weight == 0) & (self.bundle.idle > 3)] = UNUSED
+            resize(self.bundle, s.t / (10 if self._failures > 1 else 1))
+            s.most_t = s.t if self._failures > 1 else s.most_t
         return SOLVE
 
     def _ask_cvxopt(self, monitor: Monitor) -> int:

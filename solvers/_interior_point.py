@@ -36,7 +36,8 @@ def solve_with_cvxopt(
     program = _Program(rows, value, weight, block, expired)
     for accuracy in _ACCURACIES:
         try:
-            solution = program.solve(accuracy)
+            with np.errstate(all="ignore"):
+                solution = program.solve(accuracy)
         except (ArithmeticError, ValueError):  # a factorisation failed
             continue
         except _Expired:

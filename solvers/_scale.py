@@ -18,7 +18,8 @@ DUAL_FEASIBLE = 1e-9
 @kernel
 def objective_scale(f: float, first: float) -> float:
     """What `tol` is relative to: |f|, with a floor for minima near 0 that follows f's range."""
-    return max(abs(f), min(1e-3, 1e-6 * max(abs(first), abs(first - f))), 1e-300)
+    floor = 1e-6 * max(abs(first), abs(first - f)) if first else 1e-9
+    return max(abs(f), min(floor, 1e-3), 1e-300)
 
 
 def ran_away(x: Floats, f: float, start: Floats) -> bool:

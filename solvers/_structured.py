@@ -77,6 +77,8 @@ class StructuredSolver:
         self.width: float | None = None
         self.blocks: Blocks | None = None
         self.penalised = b""
+        self.noise = 0.0
+        """About the rounding error in the majorant's value."""
 
     def solve(self, m: Pieces, x: Floats, f: float, target: float, looseness: float) -> Step:
         """Minimise from x, where the majorant is f, until the gap is below `target`.
@@ -93,7 +95,7 @@ class StructuredSolver:
                 best, lowest = candidate, feasible_change
             residual = self._residual(slope)
             gap = lowest - lagrangian + residual
-            needed = max(target, looseness * min(-lowest, abs(f + lowest)))
+            needed = max(target, self.noise / 2, looseness * min(-lowest, abs(f + lowest)))
             # A small problem is worth finishing for as long as that goes quickly.
             polish = len(m.slack) <= _SMALL and 1e-9 * target < gap <= min(target, 0.1 * previous)
             if (gap <= needed and not polish) or self.expired():
@@ -132,6 +134,8 @@ class StructuredSolver:
         if penalised != self.penalised or not (same or self.metric.spread.all()):
             self.metric, self.penalised = Metric(m, self.filled), penalised
             self._rescale(1.0, balanced=True)
+        terms = np.abs(m.linear) + self.weight[self.filled].sum() * self.metric.spread
+        self.noise = 1e-14 * float(terms @ np.abs(x))
         if self.method == AUTO:
             flat = np.count_nonzero((m.quadratic == 0) & (self.metric.spread > 0))
             slow = flat > len(self.metric.offsets) or len(m.slack) <= _SMALL

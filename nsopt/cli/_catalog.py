@@ -101,7 +101,7 @@ def find_model(name: str) -> type[DCClassifier]:
 
     source, colon, class_name = name.rpartition(":")
     if colon:
-        found = _definitions(source).get(class_name)
+        found = definitions(source).get(class_name)
         if not (isinstance(found, type) and issubclass(found, nsopt.learn.DCClassifier)):
             raise ValueError(f"{source} defines no subclass of DCClassifier called {class_name!r}")
         return found
@@ -115,7 +115,8 @@ def find_model(name: str) -> type[DCClassifier]:
     return built_in
 
 
-def _definitions(source: str) -> dict[str, Any]:
+def definitions(source: str) -> dict[str, Any]:
+    """What a FILE.py or a MODULE defines."""
     if not source.endswith(".py"):
         return vars(import_module(source))
     folder = str(Path(source).resolve(strict=True).parent)

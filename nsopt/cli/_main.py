@@ -16,7 +16,7 @@ from typing import NoReturn
 from nsopt import __version__
 from nsopt.cli._output import tell
 
-COMMANDS = ["info", "cv", "fit", "predict", "models"]
+COMMANDS = ["info", "cv", "fit", "predict", "compare", "models"]
 
 EXAMPLES = """\
 nsopt cv musk1 --model mil

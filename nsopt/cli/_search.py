@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +40,11 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> None:
         help="tune over these values instead; repeatable",
     )
     add("--inner-folds", metavar="K", type=at_least(2), help="the folds of tuning (default: 5)")
+    add_worker_arguments(add)
+
+
+def add_worker_arguments(add: Callable[..., object]) -> None:
+    """The options that `workers` reads."""
     add("-j", "--jobs", metavar="N", type=_jobs, help="parallel processes; -1 for one on each core")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 

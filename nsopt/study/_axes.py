@@ -37,8 +37,14 @@ def line_style(index: int) -> dict[str, Any]:
 
 
 def next_style(ax: Axes) -> dict[str, Any]:
-    """The style of one more curve. Guides, and unnamed repeats of a curve, use up none."""
-    return line_style(sum(line.get_gid() != "guide" for line in ax.lines))
+    """The style of one more curve."""
+    return line_style(styles_used(ax))
+
+
+def styles_used(ax: Axes) -> int:
+    """How many differently drawn curves there are, guides aside."""
+    curves = [line for line in ax.lines if line.get_gid() != "guide"]
+    return len({(str(line.get_color()), line.get_linestyle()) for line in curves})
 
 
 def literal(name: object) -> str:

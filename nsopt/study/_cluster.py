@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -78,3 +79,6 @@ def _check_workers(client: Any, timeout: float) -> None:
         if found != __version__:
             has = "no nsopt" if found is None else f"nsopt {found}"
             raise ImportError(f"the worker {worker} has {has}; install nsopt {__version__} there")
+    if sum(client.nthreads().values()) == 1:
+        message = "the cluster has one thread in all; until it has more, joblib works here instead"
+        warnings.warn(message, RuntimeWarning, stacklevel=4)

@@ -1,0 +1,226 @@
+"""Plots of runs: how the objective fell, and where the iterates went."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+import nsopt as ns
+from nsopt._checks import check_choice, check_count
+from nsopt._typing import Floats
+from nsopt.study import _axes
+from nsopt.study._run import best_so_far
+from nsopt.study._study import COSTS, Study, spending
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from nsopt.solvers import Result
+
+_RESOLUTION = 1e-12  # relative to f; smaller gaps are mostly rounding
+
+
+class _Curve(NamedTuple):
+    result: Result
+    label: str | None
+    style: int
+
+
+def plot_convergence(
+    results: Result | Mapping[str, Result] | Study,
+    against: str = "evaluations",
+    ax: Axes | None = None,
+    *,
+    problem: str | None = None,
+    best: float | None = None,
+) -> Axes:
+    """Draw the lowest objective so far, minus the best known, on a logarithmic scale.
+
+    A dot marks the end of each run. A gap too small to tell from rounding is drawn on a floor.
+
+    Parameters
+    ----------
+    results : Result, dict of Results by name, or Study
+        Of a study, each method's runs from all starts are drawn in one style.
+    against : {"evaluations", "iterations", "time"}
+    ax : matplotlib.axes.Axes, optional
+    problem : str, optional
+        Which problem of a study, if it has several.
+    best : float, optional
+        f*. By default the study's best known objective, or else the lowest of the results.
+    """
+    check_choice("against", against, COSTS)
+    curves, known = _curves(results, problem)
+    best = known if best is None else float(best)
+    if not math.isfinite(best):
+        raise ValueError(f"there is no finite best objective to measure gaps from: it is {best}")
+    gaps = [best_so_far(curve.result) - best for curve in curves]
+    largest = max(gap[np.isfinite(gap)].max(initial=0) for gap in gaps)
+    floor = _RESOLUTION * (max(abs(best), min(largest, 1.0)) or 1.0)
+
+    ax = _axes.axes(ax)
+    taken = _axes.styles_used(ax)
+    for curve, gap in zip(curves, gaps, strict=True):
+        ax.step(
+            spending(curve.result.history, against),
+            np.maximum(gap, floor),
+            where="post",
+            marker=_axes.marker(taken + curve.style),
+            markevery=[-1],
+            label=curve.label,
+            **_axes.line_style(taken + curve.style),
+        )
+    ax.set_yscale("log")
+    if min(gap[-1] for gap in gaps) <= floor:
+        _mark_floor(ax, floor)
+    _scale_costs(ax, against, [spending(c.result.history, against)[-1] for c in curves])
+    return _axes.finish(ax, against, f"f − f*, with f* = {best:.7g}")
+
+
+def _mark_floor(ax: Axes, floor: float) -> None:
+    ax.axhline(floor, color="0.6", linewidth=0.8, zorder=1, gid="guide")
+    place = ax.get_yaxis_transform()
+    ax.text(0.01, floor, "f* reached", transform=place, va="bottom", color="0.4", size="small")
+
+
+def _scale_costs(ax: Axes, against: str, ends: list[float]) -> None:
+    """A linear axis would squeeze a quick run against its left edge."""
+    if max(ends) > 20 * max(min(ends), 0 if against == "time" else 1):
+        if against == "iterations":
+            ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+            ax.set_xlim(left=-0.3)
+        else:
+            ax.set_xscale("log")
+        ax.xaxis.set_major_formatter(lambda value, _: f"{value:.7g}")
+    elif against != "time" and ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", integer=True)
+    if against == "time":
+        _axes.show_seconds(ax)
+
+
+def plot_path(
+    objective: Any,
+    results: Result | Mapping[str, Result] | Study,
+    ax: Axes | None = None,
+    *,
+    problem: str | None = None,
+    limits: Any = None,
+    resolution: int = 100,
+) -> Axes:
+    """Draw the iterates of runs over the contours of a function of two variables.
+
+    Parameters
+    ----------
+    objective : Problem, Expression or DCFunction
+        What lies outside a Problem's constraints is left blank.
+    results : Result, dict of Results by name, or Study
+        Of runs made with ``detailed=True``.
+    ax : matplotlib.axes.Axes, optional
+    problem : str, optional
+        Which problem of a study, if it has several.
+    limits : ((left, right), (bottom, top)), optional
+        By default, a square around the iterates.
+    resolution : int
+        The points along each side of the grid.
+    """
+    curves, _ = _curves(results, problem)
+    paths = [_iterates(curve.result) for curve in curves]
+    if not isinstance(objective, ns.Problem):
+        objective = ns.Problem(objective, paths[0][0])
+    if objective.size != 2:
+        raise ValueError(f"a path needs a function of 2 variables, not of {objective.size}")
+    box = _box(np.concatenate(paths), limits)
+    sides = np.linspace(*box.T, check_count("resolution", resolution, 2)).T
+
+    ax = _axes.axes(ax)
+    _draw_contours(ax, objective, np.array(np.meshgrid(*sides)))
+    for curve, path in zip(curves, paths, strict=True):
+        style = _axes.line_style(curve.style) | {"linewidth": 1.4}
+        ax.plot(*path.T, marker=".", markersize=5, label=curve.label, **style)
+    marks: dict[str, Any] = {"edgecolors": "black", "facecolors": "white", "zorder": 4}
+    ax.scatter(*np.transpose([path[0] for path in paths]), s=50, label="start", **marks)
+    ends = np.transpose([curve.result.x for curve in curves])
+    ax.scatter(*ends, s=130, marker="*", label="best point", **marks)
+    ax.set(xlim=box[0], ylim=box[1], xlabel="x[0]", ylabel="x[1]")
+    _axes.keep_shapes(ax, *np.ptp(box, axis=1))
+    _axes.legend_below(ax)
+    return ax
+
+
+def _iterates(result: Result) -> Floats:
+    if "x" not in result.history:
+        raise ValueError("the history has no iterates; run with detailed=True")
+    points = result.history["x"]
+    if points.shape[1] != 2:
+        raise ValueError(f"a path needs a function of 2 variables, not of {points.shape[1]}")
+    return np.asarray(points[np.isfinite(points).all(axis=1)])
+
+
+def _box(points: Floats, limits: Any) -> Floats:
+    if limits is not None:
+        box = np.array(limits, dtype=float)
+        if box.shape != (2, 2) or not np.isfinite(box).all() or (box[:, 0] >= box[:, 1]).any():
+            raise ValueError(f"limits must be ((left, right), (bottom, top)), not {limits!r}")
+        return box
+    low, high = points.min(axis=0), points.max(axis=0)
+    half = 0.7 * (high - low).max() or 1.0
+    return np.asarray((low + high)[:, None] / 2 + [-half, half])
+
+
+def _draw_contours(ax: Axes, problem: ns.Problem, grid: Floats) -> None:
+    points = grid.reshape(2, -1).T
+    values = np.ma.masked_invalid(
+        [problem.function(x) if problem.violation(x) <= 1e-9 else np.nan for x in points]
+    ).reshape(grid.shape[1:])
+    if not values.count():
+        return
+    # Levels at quantiles, closer towards the minimum, show the shape whatever the range of f.
+    levels = np.unique(np.quantile(values.compressed(), np.linspace(0, 1, 16) ** 1.6))
+    if len(levels) < 2:
+        return
+    greys = [str(shade) for shade in np.linspace(0.97, 0.62, len(levels) - 1)]
+    filled = ax.contourf(*grid, values, levels, colors=greys)
+    ax.contour(*grid, values, levels[1:-1], colors="0.55", linewidths=0.4, linestyles="-")
+    ax.figure.colorbar(filled, ax=ax, label="f", format="%.3g")
+    if np.ma.is_masked(values):
+        blank = np.ma.getmaskarray(values).astype(float)
+        ax.contourf(*grid, blank, [0.5, 2], colors="white", hatches=["//"]).set_edgecolor("0.8")
+        ax.fill([], [], facecolor="white", edgecolor="0.8", hatch="//", label="infeasible")
+
+
+def _curves(results: Any, problem: str | None) -> tuple[list[_Curve], float]:
+    """What to draw, and the best objective known."""
+    if isinstance(results, Study):
+        return _curves_of_study(results, problem)
+    if problem is not None:
+        raise ValueError("problem chooses among the problems of a Study, but this is no Study")
+    named = results if isinstance(results, Mapping) else {None: results}
+    if not named or not all(isinstance(result, ns.Result) for result in named.values()):
+        raise TypeError(f"expected a Result, a dict of them, or a Study, not {results!r:.60}")
+    curves = [
+        _Curve(result, None if name is None else _axes.literal(name), style)
+        for style, (name, result) in enumerate(named.items())
+    ]
+    return curves, min(curve.result.fun for curve in curves)
+
+
+def _curves_of_study(study: Study, problem: str | None) -> tuple[list[_Curve], float]:
+    if problem is None:
+        if len(study.problems) > 1:
+            raise ValueError(f"the study has {len(study.problems)} problems; choose with problem=")
+        problem = next(iter(study.problems))
+    check_choice("problem", problem, study.problems)
+    curves = []
+    for style, method in enumerate(study.methods):
+        runs = [run for run in study.runs if run.key[:2] == (problem, method) and run.counts]
+        curves += [
+            _Curve(run.result, None if number else _axes.literal(method), style)
+            for number, run in enumerate(runs)
+            if run.result is not None
+        ]
+    if not curves:
+        raise ValueError(f"no run on {problem!r} ended at a feasible point with a finite objective")
+    return curves, study.best[problem]

@@ -1,0 +1,113 @@
+"""One method on one problem from one start."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+import nsopt as ns
+from nsopt._typing import Floats
+
+if TYPE_CHECKING:
+    from nsopt.solvers import Problem, Result, Solver
+
+Key: TypeAlias = tuple[str, str, int]
+
+_FEASIBLE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One row of a `Study`.
+
+    Attributes
+    ----------
+    problem, method : str
+    start : int
+        Start 0 is the problem's own.
+    result : Result or None
+        None if the run raised an exception.
+    error : str or None
+        That exception's type and message.
+    """
+
+    problem: str
+    method: str
+    start: int
+    result: Result | None
+    error: str | None = None
+
+    @property
+    def key(self) -> Key:
+        """The problem, the method and the start."""
+        return self.problem, self.method, self.start
+
+    @property
+    def counts(self) -> bool:
+        """Whether its objective can be ranked: finite, at a feasible point, and no runaway."""
+        result = self.result
+        if result is None or result.status in ("infeasible", "unbounded"):
+            return False
+        return math.isfinite(result.fun) and result.violation <= _allowed_violation(result)
+
+
+def _allowed_violation(result: Result) -> float:
+    return _FEASIBLE * float(np.abs(result.x).max(initial=1.0))
+
+
+def best_so_far(result: Result) -> Floats:
+    """The lowest objective up to each entry of a result's history."""
+    values = np.array(result.history["fun"], dtype=float)
+    # Under a penalty, a run passes through points that break the constraints.
+    broken = result.history.get("violation", 0.0) > _allowed_violation(result)
+    values[broken | (values < result.fun)] = np.inf
+    values[-1] = result.fun
+    return np.minimum.accumulate(values)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A run that is yet to be made, here or on a worker."""
+
+    key: Key
+    problem: Problem
+    method: str | Solver
+    options: Mapping[str, Any]
+
+    def run(self) -> Run:
+        try:
+            return Run(*self.key, self._solve())
+        except Exception as error:
+            return Run(*self.key, None, f"{type(error).__name__}: {error}")
+
+    def _solve(self) -> Result:
+        # More threads would sum in another order, and make the values depend on where this runs.
+        with _libraries().limit(limits=1):
+            self._prepare()
+            return ns.minimize(self.problem, method=self.method, **self.options)
+
+    def _prepare(self) -> None:
+        """Pay for the function's first evaluation, which would else count for the first method."""
+        with suppress(ValueError):  # the run itself reports it
+            x = self.problem.project(self.problem.start)
+            self.problem.function.evaluate(x)
+            self.problem.function(x)
+
+
+@functools.cache
+def _libraries() -> Any:
+    """Load all that the built-in methods need, and return the control of its thread pools."""
+    import cvxopt.solvers  # noqa: F401
+    import scipy.optimize  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    from nsopt.solvers._warm_up import warm_up
+
+    warm_up()
+    return ThreadpoolController()

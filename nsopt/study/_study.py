@@ -1,0 +1,201 @@
+"""The outcome of a comparison: its runs, and the table that is read off them."""
+
+from __future__ import annotations
+
+import csv
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from nsopt._checks import check_choice, check_positive
+from nsopt._files import replacing
+from nsopt._typing import Floats
+from nsopt.study import _format, _text
+from nsopt.study._run import Key, Run, best_so_far
+
+if TYPE_CHECKING:
+    from nsopt.solvers import History
+
+FilePath: TypeAlias = str | PathLike[str]
+
+COSTS = ("iterations", "evaluations", "time")
+_COLUMNS = (
+    *("problem", "size", "method", "start", "fun", "best", "gap", "violation"),
+    *("nit", "nfev", "time", "status", "message"),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """What `compare` returns.
+
+    ``study[problem, method, start]`` is a `Run`. The start may be left out if it is 0.
+
+    Attributes
+    ----------
+    problems : dict
+        By name, each problem's ``"size"`` and the ``"best"`` objective that it came with, or None.
+    methods : tuple of str
+    settings : dict
+        The number of starts, the seed, the budget of a run, and the version of nsopt.
+    runs : tuple of Run
+        In the order of problem, start and method.
+    """
+
+    problems: Mapping[str, Mapping[str, Any]]
+    methods: tuple[str, ...]
+    settings: Mapping[str, Any]
+    runs: tuple[Run, ...]
+
+    def __getitem__(self, key: tuple[str, str] | Key) -> Run:
+        full = (*key, 0) if isinstance(key, tuple) and len(key) == 2 else key
+        if full not in self._by_key:
+            raise KeyError(f"no run {key!r}; index a study by problem, method and optionally start")
+        return self._by_key[full]
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.problems)} problems, {len(self.methods)} methods"
+        return f"Study({sizes}, {len(self.runs)} runs)"
+
+    def __str__(self) -> str:
+        return _text.aligned(_text.run_cells(self.table))
+
+    @cached_property
+    def _by_key(self) -> dict[Any, Run]:
+        return {run.key: run for run in self.runs}
+
+    @cached_property
+    def best(self) -> dict[str, float]:
+        """Each problem's best known objective: its own ``best``, or a lower one found here."""
+        values = {
+            name: [] if facts["best"] is None else [facts["best"]]
+            for name, facts in self.problems.items()
+        }
+        for run in self.runs:
+            if run.result is not None and run.counts:
+                values[run.problem].append(run.result.fun)
+        return {name: min(found, default=math.nan) for name, found in values.items()}
+
+    @property
+    def histories(self) -> dict[Key, History]:
+        """The history of every run that did not fail, by problem, method and start."""
+        return {run.key: run.result.history for run in self.runs if run.result is not None}
+
+    @property
+    def table(self) -> list[dict[str, Any]]:
+        """A dict for each run, as ``pandas.DataFrame`` takes them.
+
+        The keys are ``problem``, ``size``, ``method``, ``start``, ``best``, ``gap`` = fun − best,
+        and the result's ``fun``, ``violation``, ``nit``, ``nfev``, ``time``, ``status`` and
+        ``message``. A run that raised has the status ``"failed"``, and None for what it lacks.
+        """
+        return [self._row(run) for run in self.runs]
+
+    def _row(self, run: Run) -> dict[str, Any]:
+        row = {column: getattr(run.result, column, None) for column in _COLUMNS}
+        best = self.best[run.problem]
+        row.update(problem=run.problem, method=run.method, start=run.start)
+        row.update(size=self.problems[run.problem]["size"], best=None if math.isnan(best) else best)
+        if run.result is None:
+            row.update(status="failed", message=run.error)
+        elif run.counts:
+            row["gap"] = run.result.fun - best
+        return row
+
+    def costs(
+        self, cost: str = "evaluations", accuracy: float = 1e-4, relative_to: str = "best"
+    ) -> dict[str, Floats]:
+        """For each method, what it spent until it solved each problem from each start.
+
+        The cost of a run that never did is infinite.
+
+        Parameters
+        ----------
+        cost : {"evaluations", "iterations", "time"}
+        accuracy : float
+            τ in the test of whether a problem is solved.
+        relative_to : {"best", "start"}
+            With f* the best known objective and f₀ that at the start, the test is
+            f − f* ≤ τ (1 + |f*|), or Moré and Wild's f − f* ≤ τ (f₀ − f*).
+        """
+        check_choice("cost", cost, COSTS)
+        check_choice("relative_to", relative_to, ("best", "start"))
+        accuracy = check_positive("accuracy", accuracy)
+        count = len(self.problems) * self.settings["n_starts"]
+        costs = {method: np.full(count, np.inf) for method in self.methods}
+        for run in self.runs:
+            if run.result is None or not run.counts:
+                continue
+            best, history = self.best[run.problem], run.result.history
+            scale = 1 + abs(best) if relative_to == "best" else abs(history["fun"][0] - best)
+            reached = best_so_far(run.result) - best <= accuracy * scale + 1e-14 * abs(best)
+            if reached.any():
+                costs[run.method][self._place(run)] = spending(history, cost)[reached.argmax()]
+        return costs
+
+    def _place(self, run: Run) -> int:
+        """Where `costs` lists a run."""
+        return list(self.problems).index(run.problem) * int(self.settings["n_starts"]) + run.start
+
+    def summary(self, accuracy: float = 1e-4, relative_to: str = "best") -> list[dict[str, Any]]:
+        """A dict for each method: its ``runs``, how many it ``solved`` by the test of `costs`, its
+        total ``nfev`` and ``time``, and a count of its ``statuses``."""
+        rows, table = [], self.table
+        for method, costs in self.costs("iterations", accuracy, relative_to).items():
+            own = [row for row in table if row["method"] == method]
+            rows.append(
+                {
+                    "method": method,
+                    "runs": len(own),
+                    "solved": int(np.isfinite(costs).sum()),
+                    "nfev": sum(row["nfev"] or 0 for row in own),
+                    "time": sum(row["time"] or 0.0 for row in own),
+                    "statuses": dict(Counter(row["status"] for row in own).most_common()),
+                }
+            )
+        return rows
+
+    def to_csv(self, path: FilePath) -> None:
+        """Write the table, with every digit."""
+        with replacing(Path(path)) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.DictWriter(file, _COLUMNS)
+            writer.writeheader()
+            writer.writerows(self.table)
+
+    def to_json(self, path: FilePath) -> None:
+        """Write the settings, the table and all histories, for `from_json` or another program."""
+        document = {
+            "settings": self.settings,
+            "problems": self.problems,
+            "methods": self.methods,
+            "table": self.table,
+            "runs": [_format.run_record(run) for run in self.runs],
+        }
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(_format.encode(_format.stamp(_format.EXPORT) | document))
+
+    @classmethod
+    def from_json(cls, path: FilePath) -> Study:
+        """Read what `to_json` wrote. It runs no code of the file's."""
+        document = _format.decode(Path(path).read_bytes(), _format.EXPORT, path)
+        with _format.damage_reported(str(path)):
+            runs = tuple(map(_format.read_run, document["runs"]))
+            study = cls(
+                document["problems"], tuple(document["methods"]), document["settings"], runs
+            )
+            study.summary()  # reads every part, so that damage shows here
+        return study
+
+
+def spending(history: History, cost: str) -> Floats:
+    """The iterations, evaluations or seconds spent up to each entry of a history."""
+    if cost == "iterations":
+        return np.arange(len(history["fun"]), dtype=float)
+    return np.asarray(history["nfev" if cost == "evaluations" else "time"], dtype=float)

@@ -1,0 +1,71 @@
+"""A study's tables as cells of text, for the terminal and for the report."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Rows = Sequence[Mapping[str, Any]]
+Cells = list[list[str]]
+
+NUMERIC = ("n", "start", "f", "gap", "iterations", "evaluations", "time (s)", "runs", "solved")
+"""The headings of columns that are aligned to the right."""
+
+_RUN_COLUMNS = {
+    "problem": ("problem", ""),
+    "n": ("size", "d"),
+    "start": ("start", "d"),
+    "method": ("method", ""),
+    "f": ("fun", ".8g"),
+    "gap": ("gap", ".1e"),
+    "iterations": ("nit", "d"),
+    "evaluations": ("nfev", "d"),
+    "time (s)": ("time", ".4f"),
+    "status": ("status", ""),
+}
+_SUMMARY_COLUMNS = {
+    "method": ("method", ""),
+    "runs": ("runs", "d"),
+    "solved": ("solved", "d"),
+    "evaluations": ("nfev", "d"),
+    "time (s)": ("time", ".4f"),
+    "statuses": ("statuses", ""),
+}
+
+
+def run_cells(table: Rows) -> Cells:
+    """The headings, and a row for each run. Where there is one start, its column is left out."""
+    several = any(row["start"] for row in table)
+    return _cells(table, {k: v for k, v in _RUN_COLUMNS.items() if several or k != "start"})
+
+
+def summary_cells(summary: Rows) -> Cells:
+    """The headings, and a row for each method."""
+    rows = [
+        {**row, "statuses": ", ".join(f"{n} {status}" for status, n in row["statuses"].items())}
+        for row in summary
+    ]
+    return _cells(rows, _SUMMARY_COLUMNS)
+
+
+def _cells(rows: Rows, columns: Mapping[str, tuple[str, str]]) -> Cells:
+    body = [[_cell(row[key], style) for key, style in columns.values()] for row in rows]
+    return [list(columns), *body]
+
+
+def _cell(value: Any, style: str) -> str:
+    if value is None:
+        return "-"
+    return "0" if value == 0 else " ".join(format(value, style).split())
+
+
+def aligned(cells: Cells) -> str:
+    columns = []
+    for column in zip(*cells, strict=True):
+        pad = str.rjust if column[0] in NUMERIC else str.ljust
+        width = max(map(len, column))
+        columns.append([pad(cell, width) for cell in column])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def solved_test(accuracy: float, relative_to: str) -> str:
+    """The test of `Study.costs`, as a formula."""
+    return f"f − f* ≤ {accuracy:g} " + ("(1 + |f*|)" if relative_to == "best" else "(f₀ − f*)")

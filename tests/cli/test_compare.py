@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import pytest
+from sklearn.preprocessing import scale
+
+from nsopt.learn import SVMClassifier
+from nsopt.study import Study
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "subgradient_method.py"
+
+
+def test_academic_problems_give_a_table_a_report_and_exports(nsopt, tmp_path):
+    line = "compare academic --problems 6 --starts 2 --checkpoint c --json"
+    table = nsopt(f"{line} --report r.html -o s.json -o s.csv").json["table"]
+    assert [row["fun"] for row in table[:2]] == pytest.approx([-2.5, -2.5], abs=1e-5)
+    assert Study.from_json("s.json").table == table == nsopt(line).json["table"]
+    assert "academic 6, n=2" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert len((tmp_path / "s.csv").read_text().splitlines()) == 5
+    nsopt(f"{line} --seed 1", error="another study")
+
+
+def test_a_model_on_a_file_gives_a_problem_for_each_value(nsopt, rows):
+    table = nsopt("compare rows.csv --grid C=0.1,10 --methods dca-cvxopt --json").json["table"]
+    X = scale(rows[["age", "dose"]])
+    for row, C in zip(table, [0.1, 10], strict=True):
+        fitted = SVMClassifier(C=C, tol=1e-8).fit(X, rows.label)
+        assert row["problem"] == f"svm, C={C}"
+        assert row["fun"] == pytest.approx(fitted.result_.fun, rel=1e-6)
+
+
+def test_three_classes_give_three_problems(nsopt, rows):
+    rows.assign(label=["a", "b", "c"] * 20).to_csv("three.csv", index=False)
+    table = nsopt("compare three.csv --methods dca --json").json["table"]
+    assert [row["problem"] for row in table] == [f"svm, class {label}" for label in "abc"]
+
+
+def test_a_users_solver_joins_from_a_file(nsopt, bags, tmp_path):
+    (tmp_path / "own.py").write_text(EXAMPLE.read_text(encoding="utf-8"), encoding="utf-8")
+    out = nsopt("compare bags.csv --bag slide --methods dca,own.py:Subgradient --max-iter 50").out
+    assert "MILClassifier" in out and "own.py:Subgradient" in out and "max_iter" in out
+
+
+@pytest.mark.parametrize(
+    ("line", "error"),
+    [
+        ("academic --methods newton", "unknown method"),
+        ("academic --problems 17", "no academic problem"),
+        ("academic --model svm", "--model is for a data file"),
+        ("academic --max-size 1", "raise --max-size"),
+        ("academic --report nowhere/r.html", "does not exist"),
+        ("academic -o s.txt", ".csv or .json"),
+        ("academic -o s.json --checkpoint s.json", "two outputs"),
+        ("rows.csv -o rows.csv", "overwrite an input"),
+        ("rows.csv --model auc", "no DC problem"),
+    ],
+)
+def test_mistakes_are_named_before_any_run(nsopt, rows, line, error):
+    nsopt(f"compare {line}", error=error)

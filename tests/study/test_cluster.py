@@ -1,0 +1,170 @@
+"""All that needs worker processes, around one cluster of two on loopback."""
+
+import os
+import socket
+import sys
+
+import cloudpickle
+import dask
+import numpy as np
+import pytest
+from distributed import LocalCluster, get_task_stream
+
+import nsopt as ns
+from nsopt.cli import main
+from nsopt.learn import MILClassifier
+from nsopt.problems import mil
+from nsopt.study import ShardedFunction, cluster, compare
+
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import test files
+
+
+@pytest.fixture(scope="module")
+def local():
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        worker_dashboard_address="127.0.0.1:0",
+        silence_logs=50,
+    ) as started:
+        yield started
+
+
+@pytest.fixture
+def client(local):
+    with cluster(local.scheduler_address) as connected:
+        connected.wait_for_workers(2, timeout=120)
+        yield connected
+
+
+def make_shard(seed):
+    """Ten bags of three. Shard 0 has negative bags only."""
+    X = np.random.default_rng(seed).normal(size=(30, 4))
+    y = np.where((np.arange(10) % 2 == 1) & (seed > 0), 1.0, -1.0)
+    X[::3][y > 0] += 1.5
+    return X, y, np.arange(30) // 3
+
+
+def losses(shard, w, b):
+    X, y, bag = shard
+    score, positive = X @ w + b, y[bag] > 0
+    best = ns.max(score[positive], groups=bag[positive])
+    return ns.sum(ns.pos(1 + score[~positive])) + ns.sum(ns.pos(1 - best))
+
+
+def sharded(shards, term=losses, **options):
+    w, b = ns.Variable(4), ns.Variable()
+    return ShardedFunction(term, shards, [w, b], common=ns.sum_squares(w) / 2, **options)
+
+
+@pytest.fixture(scope="module")
+def whole():
+    X, y, _ = map(np.concatenate, zip(*map(make_shard, range(4)), strict=True))
+    return mil.problem(X, y, np.arange(120) // 3).with_start(np.zeros(5))
+
+
+def recipes():
+    return [dask.delayed(make_shard)(seed) for seed in range(4)]
+
+
+def test_a_study_is_the_same_serially_on_two_processes_and_on_dask(
+    local, problems, subgradient, values
+):
+    def study(**options):
+        methods = ["bundle", "dca", subgradient()]
+        return values(compare(problems, methods, n_starts=2, max_nfev=200, **options))
+
+    serial = study()
+    assert study(n_jobs=2) == serial
+    with cluster(local) as client, get_task_stream(client) as tasks:
+        assert study() == serial
+    assert len(tasks.data) == 18
+
+
+def test_restarts_and_folds_run_on_the_workers_and_give_the_same(local, whole):
+    from sklearn.model_selection import cross_val_score
+
+    X, y, _ = make_shard(1)
+
+    def answers():
+        scores = cross_val_score(MILClassifier(n_starts=2), np.split(X, 10), y, cv=2)
+        return ns.minimize(whole, n_starts=3).fun, scores.tolist()
+
+    serial = answers()
+    with cluster(local) as client, get_task_stream(client) as tasks:
+        assert answers() == serial
+    assert len(tasks.data) >= 4
+
+
+def test_the_command_line_compares_on_the_cluster(local, client, capsys):
+    with get_task_stream(client) as tasks:
+        assert (
+            main(f"compare academic --problems 6 --scheduler {local.scheduler_address}".split())
+            == 0
+        )
+    assert len(tasks.data) == 2 and "-2.5" in capsys.readouterr().out
+
+
+def test_the_sharded_objective_equals_the_whole_and_solves_as_well(client, whole):
+    f = sharded(recipes())
+    held = client.who_has(f._sum.remote.futures)
+    for x in np.random.default_rng(0).normal(size=(5, 5)):
+        for ours, theirs in zip(f.evaluate(x), whole.function.evaluate(x), strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-12, atol=1e-12)
+    result = ns.minimize(f, tol=1e-6)
+    alone = ns.minimize(whole, method="bundle", tol=1e-6)
+    assert result.success and result.fun == pytest.approx(alone.fun, rel=1e-4)
+    assert result[f.variables[0]].shape == (4,)
+    assert client.who_has(f._sum.remote.futures) == held
+    assert all(len(workers) == 1 for workers in held.values())
+    copied = compare(f, ["bundle"], max_nfev=5)  # on a worker, which asks the others
+    assert copied.table[0]["fun"] == result.history.fun[4]
+
+
+def test_terms_may_be_oracles_or_read_only_some_variables(client):
+    def term(shard, u, v):
+        if shard == "oracle":
+            return ns.DCFunction(lambda x: (x @ x, 2 * x))
+        return abs(v - 3) if shard == "v" else 1.0
+
+    f = ShardedFunction(term, ["oracle", "v", "constant"], [ns.Variable(), ns.Variable()])
+    value, slope = f.f1([1, 2])
+    assert f.is_convex and value == 5 + 1 + 1 and slope.tolist() == [2, 3]
+
+
+def test_a_faulty_term_is_reported_with_its_shard(client):
+    with pytest.raises(ValueError, match="shard 0 reads other"):
+        sharded([0], lambda shard, w, b: ns.Variable(name="other") + b)
+    f = sharded([1, 0], lambda shard, w, b: ns.DCFunction(lambda x: (1 / shard, 0 * x)))
+    with pytest.raises(ZeroDivisionError, match="in shard 1"):
+        f(np.zeros(5))
+
+
+def test_a_killed_worker_leaves_the_right_answer_or_a_clear_error(client, whole):
+    rebuildable = sharded(recipes())
+    victim = next(iter(client.who_has(rebuildable._sum.remote.futures).values()))[0]
+    scattered = sharded(client.scatter([make_shard(1), make_shard(2)], workers=[victim]))
+    process = client.run(os.getpid, workers=[victim])[victim]
+
+    def kill(progress):
+        assert progress.fun == pytest.approx(whole.function(progress.x), rel=1e-12)
+        if progress.nit == 3:
+            os.kill(process, 9)
+
+    result = ns.minimize(rebuildable, max_iter=12, callback=kill)
+    assert result.nit == 12 and victim not in client.nthreads()
+    with pytest.raises(ConnectionError, match="lost with its worker"):
+        scattered(np.ones(5))
+
+
+def test_an_address_without_a_scheduler_is_an_error():
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(ConnectionError, match="no Dask"), cluster(address, timeout=0.2):
+            pytest.fail("connected")
+    with pytest.raises(ValueError, match="address"), cluster(""):
+        pytest.fail("connected")

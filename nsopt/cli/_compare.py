@@ -74,7 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _add_budget_and_output(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the budget of a run").add_argument
-    add("--time-limit", metavar="SECONDS", type=float, default=30.0, help="default: 30")
+    add("--time-limit", metavar="SECONDS", type=float, default=10.0, help="default: 10")
     add("--max-iter", metavar="N", type=at_least(0), default=100_000, help="default: 100000")
     add("--max-evaluations", metavar="N", type=at_least(1), help="default: no limit")
     add("--tol", type=float, default=1e-8, help="the accuracy that solvers aim at (default: 1e-8)")

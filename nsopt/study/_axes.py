@@ -36,6 +36,11 @@ def line_style(index: int) -> dict[str, Any]:
     return {"color": color(index), "linestyle": _DASHES[index % len(_DASHES)], "linewidth": 1.8}
 
 
+def scatter(ax: Axes, points: Any, **style: Any) -> None:
+    """Mark the rows of an array of two columns."""
+    ax.scatter(points[:, 0], points[:, 1], **style)
+
+
 def next_style(ax: Axes) -> dict[str, Any]:
     """The style of one more curve."""
     return line_style(styles_used(ax))
@@ -78,6 +83,8 @@ def legend_below(ax: Axes) -> None:
 
 def show_seconds(ax: Axes) -> None:
     """Give the ticks of the x axis their unit, as in "20 ms"."""
+    if ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", nbins=5)
     ax.xaxis.set_major_formatter(lambda t, _: f"{t:g} s" if not 0 < t < 1 else f"{1e3 * t:g} ms")
 
 

@@ -42,8 +42,29 @@ def cluster(address: Any, *, timeout: float = 10.0) -> Iterator[Any]:
     borrowed = isinstance(address, distributed.Client)
     with nullcontext(address) if borrowed else _connect(address, timeout) as client:
         _check_workers(client, timeout)
-        with parallel_config(backend="dask", client=client, n_jobs=-1):
+        with parallel_config(backend=_backend(client), n_jobs=-1):
             yield client
+
+
+def _backend(client: Any) -> Any:
+    """joblib's Dask back end, which as it comes waits for ever for a task that Dask gave up on."""
+    from joblib import parallel_config
+
+    with parallel_config(backend="dask", client=client) as config:
+        base: Any = type(config["backend"])
+
+    class Backend(base):  # type: ignore[misc]
+        def submit(self, func: Any, callback: Any = None) -> Any:
+            future = super().submit(func, callback)
+            future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
+            return future
+
+        def retrieve_result_callback(self, out: Any) -> Any:
+            if isinstance(out, BaseException):
+                raise out
+            return super().retrieve_result_callback(out)
+
+    return Backend(client=client)
 
 
 def _connect(address: Any, timeout: float) -> Any:

@@ -164,8 +164,9 @@ def _draw_points(ax: Axes, points: Floats, codes: Ints, classes: list[Any]) -> N
     # A few labels among many unlabelled points must stand out.
     emphasis = 2.5 if np.mean(codes < 0) > 0.5 else 1.0
     for code, label in enumerate(classes):
-        ax.scatter(
-            *points[codes == code].T,
+        _axes.scatter(
+            ax,
+            points[codes == code],
             s=emphasis * size,
             color=_axes.color(code),
             marker=_axes.marker(code),
@@ -175,7 +176,9 @@ def _draw_points(ax: Axes, points: Floats, codes: Ints, classes: list[Any]) -> N
             label=_axes.literal(f"class {label}"),
         )
     if (codes < 0).any():
-        ax.scatter(*points[codes < 0].T, s=size / 2, c="0.5", lw=0, zorder=3, label="unlabelled")
+        _axes.scatter(
+            ax, points[codes < 0], s=size / 2, c="0.5", lw=0, zorder=3, label="unlabelled"
+        )
 
 
 def _draw_bags(ax: Axes, points: Floats, groups: Ints, codes: Ints) -> None:
@@ -194,8 +197,9 @@ def _draw_witnesses(ax: Axes, samples: _Samples, scores: Floats, codes: Ints) ->
     for bag in np.flatnonzero(codes == 1 if scores.shape[1] == 2 else codes >= 0):
         members = np.flatnonzero(samples.groups == bag)
         witnesses.append(members[scores[members, codes[bag]].argmax()])
-    ax.scatter(
-        *samples.points[witnesses].T,
+    _axes.scatter(
+        ax,
+        samples.points[witnesses],
         s=130,
         facecolors="none",
         edgecolors="black",

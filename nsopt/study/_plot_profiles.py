@@ -33,7 +33,9 @@ def plot_performance_profile(
     _draw(ax, profile, 1.0)
     if isinstance(study, Study):
         ax.set_title(f"solved: {_text.solved_test(accuracy, relative_to)}", fontsize="medium")
-    return _axes.finish(ax, f"{cost}, as a multiple of the best method's", "problems solved")
+    return _axes.finish(
+        ax, f"{cost}, as a multiple of the best method's", "problems solved", loc="lower right"
+    )
 
 
 def plot_data_profile(
@@ -51,7 +53,9 @@ def plot_data_profile(
     _draw(ax, profile, steps[steps > 0].min(initial=1.0) / 1.5)
     if isinstance(study, Study):
         ax.set_title(f"solved: {_text.solved_test(accuracy, relative_to)}", fontsize="medium")
-    return _axes.finish(ax, "budget of evaluations, in units of n + 1", "problems solved")
+    return _axes.finish(
+        ax, "budget of evaluations, in units of n + 1", "problems solved", loc="lower right"
+    )
 
 
 def _draw(ax: Axes, profile: Profile, left: float) -> None:

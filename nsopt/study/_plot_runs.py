@@ -77,13 +77,15 @@ def plot_convergence(
     if min(gap[-1] for gap in gaps) <= floor:
         _mark_floor(ax, floor)
     _scale_costs(ax, against, [spending(c.result.history, against)[-1] for c in curves])
-    return _axes.finish(ax, against, f"f − f*, with f* = {best:.7g}")
+    return _axes.finish(ax, against, f"f − f*, with f* = {best if abs(best) > floor else 0:.7g}")
 
 
 def _mark_floor(ax: Axes, floor: float) -> None:
     ax.axhline(floor, color="0.6", linewidth=0.8, zorder=1, gid="guide")
     place = ax.get_yaxis_transform()
-    ax.text(0.01, floor, "f* reached", transform=place, va="bottom", color="0.4", size="small")
+    ax.text(0.01, floor / 1.5, "f* reached", transform=place, va="top", color="0.4", size="small")
+    ax.update_datalim([(1, floor / 5)], updatex=False)
+    ax.autoscale_view()
 
 
 def _scale_costs(ax: Axes, against: str, ends: list[float]) -> None:
@@ -133,17 +135,17 @@ def plot_path(
     if objective.size != 2:
         raise ValueError(f"a path needs a function of 2 variables, not of {objective.size}")
     box = _box(np.concatenate(paths), limits)
-    sides = np.linspace(*box.T, check_count("resolution", resolution, 2)).T
+    sides = np.linspace(box[:, 0], box[:, 1], check_count("resolution", resolution, 2)).T
 
     ax = _axes.axes(ax)
     _draw_contours(ax, objective, np.array(np.meshgrid(*sides)))
     for curve, path in zip(curves, paths, strict=True):
-        style = _axes.line_style(curve.style) | {"linewidth": 1.4}
+        style: dict[str, Any] = _axes.line_style(curve.style) | {"linewidth": 1.4}
         ax.plot(*path.T, marker=".", markersize=5, label=curve.label, **style)
     marks: dict[str, Any] = {"edgecolors": "black", "facecolors": "white", "zorder": 4}
-    ax.scatter(*np.transpose([path[0] for path in paths]), s=50, label="start", **marks)
-    ends = np.transpose([curve.result.x for curve in curves])
-    ax.scatter(*ends, s=130, marker="*", label="best point", **marks)
+    _axes.scatter(ax, np.array([path[0] for path in paths]), s=50, label="start", **marks)
+    ends = np.array([curve.result.x for curve in curves])
+    _axes.scatter(ax, ends, s=130, marker="*", label="best point", **marks)
     ax.set(xlim=box[0], ylim=box[1], xlabel="x[0]", ylabel="x[1]")
     _axes.keep_shapes(ax, *np.ptp(box, axis=1))
     _axes.legend_below(ax)
@@ -184,7 +186,7 @@ def _draw_contours(ax: Axes, problem: ns.Problem, grid: Floats) -> None:
     greys = [str(shade) for shade in np.linspace(0.97, 0.62, len(levels) - 1)]
     filled = ax.contourf(*grid, values, levels, colors=greys)
     ax.contour(*grid, values, levels[1:-1], colors="0.55", linewidths=0.4, linestyles="-")
-    ax.figure.colorbar(filled, ax=ax, label="f", format="%.3g")
+    ax.figure.colorbar(filled, ax=ax, format="%.3g").ax.set_title("f", fontsize="medium")
     if np.ma.is_masked(values):
         blank = np.ma.getmaskarray(values).astype(float)
         ax.contourf(*grid, blank, [0.5, 2], colors="white", hatches=["//"]).set_edgecolor("0.8")

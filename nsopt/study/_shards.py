@@ -109,15 +109,15 @@ class _Part:
     """One term as a function of the whole x, although it may read only some of the variables."""
 
     def __init__(self, term: Any, layout: Layout, name: str) -> None:
-        if isinstance(term, Real):  # what the atoms make of a shard without rows
-            term = 0 * layout.variables[0].reshape(-1)[0] + float(term)
-        if not isinstance(term, Expression | DCFunction):
-            raise TypeError(f"{name} must be an expression or a DCFunction, not {term!r:.60}")
-        if isinstance(term, Expression):
-            term = split(term + 0 * layout.variables[0].reshape(-1)[0])
+        if isinstance(term, Expression | Real):
+            # The term of a shard without rows is a constant, which alone could not be split.
+            term = split(0 * layout.variables[0].reshape(-1)[0] + term)
             if strangers := [v for v in term.variables if not _holds(layout, v)]:
                 raise ValueError(f"{name} reads {strangers[0]}, which is not among the variables")
-        self.function, self.index = term, np.arange(layout.size)
+        if not isinstance(term, DCFunction):
+            raise TypeError(f"{name} must be an expression or a DCFunction, not {term!r:.60}")
+        self.function: DCFunction = term
+        self.index = np.arange(layout.size)
         if term.variables and all(_holds(layout, v) for v in term.variables):
             self.index = np.concatenate([self.index[layout.span(v)] for v in term.variables])
         elif term.size not in (None, layout.size):
@@ -152,7 +152,7 @@ class _Sum:
         if point != x.tobytes():  # f1 and f2 at one point share a round trip
             terms = [self.local.evaluate(x), *self.remote.ask(methodcaller("evaluate", x))]
             self._last = x.tobytes(), terms
-        return Evaluation(*(sum(column) for column in zip(*terms, strict=True)))
+        return Evaluation._make(sum(column) for column in zip(*terms, strict=True))
 
     def f1(self, x: Floats) -> tuple[float, Floats]:
         return self.evaluate(x)[1:3]
@@ -211,8 +211,13 @@ class _Remote:
     def _broadcast(self, question: Callable[[_Part], Any]) -> dict[str, Any]:
         if self.client.status != "running":
             raise ConnectionError("the Dask client that holds the shards is closed")
-        replies = self.client.run(_answer, self.keys, question, on_error="ignore")
-        answers = {key: answer for reply in replies.values() for key, answer in reply.items()}
+        replies = self.client.run(_answer, self.keys, question, on_error="return")
+        answers: dict[str, Any] = {}
+        for reply in replies.values():
+            if isinstance(reply, dict):
+                answers |= reply
+            elif not isinstance(reply, OSError):  # that is a worker's death, which `ask` handles
+                raise reply
         for number, key in enumerate(self.keys):
             if isinstance(error := answers.get(key), BaseException):
                 error.add_note(f"in shard {number}")

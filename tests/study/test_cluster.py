@@ -8,7 +8,7 @@ import cloudpickle
 import dask
 import numpy as np
 import pytest
-from distributed import LocalCluster, get_task_stream
+from distributed import KilledWorker, LocalCluster, get_task_stream
 
 import nsopt as ns
 from nsopt.cli import main
@@ -158,6 +158,18 @@ def test_a_killed_worker_leaves_the_right_answer_or_a_clear_error(client, whole)
     assert result.nit == 12 and victim not in client.nthreads()
     with pytest.raises(ConnectionError, match="lost with its worker"):
         scattered(np.ones(5))
+
+
+def test_a_run_that_kills_its_workers_is_an_error(local, client, problems, monkeypatch):
+    class Crash:
+        def solve(self, problem, monitor):
+            assert os.getpid() != here
+            os._exit(1)
+
+    here = os.getpid()
+    monkeypatch.setattr(local.scheduler, "allowed_failures", 0)
+    with pytest.raises(KilledWorker):
+        compare(problems[0], Crash())
 
 
 def test_an_address_without_a_scheduler_is_an_error():

@@ -35,8 +35,8 @@ def local():
 
 @pytest.fixture
 def client(local):
+    local.wait_for_workers(2, timeout=120)  # a killed one is being replaced
     with cluster(local.scheduler_address) as connected:
-        connected.wait_for_workers(2, timeout=120)
         yield connected
 
 

@@ -185,7 +185,7 @@ class _Search:
             return monitor.result("infeasible", bound=self.bound)
         if self._beaten(self.bound, monitor.fun):
             return monitor.result("optimal", bound=self.bound)
-        if self.frontier:
+        if monitor.status is not None:
             return monitor.result(bound=self.bound)
         return monitor.result("numerical_error", _UNSETTLED, bound=self.bound)
 

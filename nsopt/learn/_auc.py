@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import nsopt as ns
-from nsopt._checks import check_positive
+from nsopt._checks import check_count, check_positive
 from nsopt._typing import Floats
 from nsopt.learn._base import Solution
 from nsopt.learn._hyperplane import HyperplaneClassifier
@@ -101,6 +101,7 @@ class AUCClassifier(HyperplaneClassifier):
         self, data: TrainingData, previous: Solution | None, options: dict[str, Any]
     ) -> tuple[Solution, Result]:
         auc.offset([0, 1], [-1, 1], self.offset, ramp=self.ramp)  # refuse bad values up front
+        check_count("n_starts", self.n_starts)
         linear, epsilon = self.feature_map_ is None, check_positive("epsilon", self.epsilon)
         warm = previous is not None and np.shape(previous["w"]) == data.X.shape[1:]
         dc_options = {name: options.pop(name) for name in ("method", "n_starts", "n_jobs")}

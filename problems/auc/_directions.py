@@ -21,6 +21,7 @@ from nsopt.solvers import Monitor, Node, Step
 
 _SLICE = 1_000_000  # comparisons between two returns to Python
 _DEPTH = 512
+_MAX_FEATURES = 30
 _TINY = 1e-7  # an ε below this seldom decides which count is best
 _MAX_WORK = 6e7  # of one node, so that the limits are checked often enough
 
@@ -61,7 +62,7 @@ class Directions:
     @staticmethod
     def fits(pairs: Pairs) -> bool:
         """Whether a single node is small enough."""
-        return pairs.instance_pairs * (pairs.size + 2) <= _MAX_WORK
+        return pairs.size <= _MAX_FEATURES and pairs.instance_pairs * (pairs.size + 2) <= _MAX_WORK
 
     @property
     def work(self) -> int:

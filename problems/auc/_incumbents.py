@@ -14,7 +14,7 @@ from nsopt._typing import Floats, Oracle
 from nsopt.problems import mil
 from nsopt.problems.auc._lines import LineSearch
 from nsopt.problems.auc._pairs import Pairs, scaled
-from nsopt.problems.auc._widen import widen
+from nsopt.problems.auc._widen import separate, widen
 from nsopt.solvers import Monitor, ProximalBundle, Result
 
 Proposals: TypeAlias = Iterator[Floats]
@@ -88,6 +88,8 @@ class Incumbents:
             start, w = result.x, result[problem["w"]] * pairs.unit
             yield w
             lost = pairs.ceiling - pairs.count(w)
+            if lost < pairs.total / 50:
+                yield separate(pairs, w, self._monitor)
             if pairs.rho:
                 yield from self._widened(w)
             # With many bags to a feature, a larger C changes little and costs much.

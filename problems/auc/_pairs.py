@@ -129,18 +129,22 @@ class Pairs:
         return coef, 0.0 - self.count(self.direction(coef))
 
     def _best_multiple(self, w: Floats) -> Floats:
-        """Scale `w` for model (8), trying one margin after another, from the narrowest up."""
+        """Scale `w` for model (8), trying its own margin of 1 and a ladder of others."""
         pooled, penalty = self.pool(self.Z @ w), self.rho / 2 * np.sum((w / self.unit) ** 2)
         rounding = self.slack * np.abs(w).max(initial=0)
-        best, factor = 0.0, 0.0
+        margins = [self.narrowest(pooled, 1 - 1e-7)]
         margin = max(math.sqrt(penalty / self.total), 4 * rounding) or math.inf
-        while (margin := self.narrowest(pooled, margin) - rounding) < math.inf:
-            wins = self.wins(pooled, margin)
+        while (margin := self.narrowest(pooled, margin)) < math.inf:
+            margins.append(margin)
+            margin *= 1.2
+        best, factor = 0.0, 0.0
+        for margin in sorted(margins):
+            wins = self.wins(pooled, margin - rounding)
             if wins <= best:
                 break
-            if wins - penalty / margin**2 > best:
-                best, factor = wins - penalty / margin**2, 1 / margin
-            margin = 1.2 * margin + 2 * rounding
+            value = wins - penalty / (margin - rounding) ** 2
+            if value > best and margin > 2 * rounding:
+                best, factor = value, 1 / (margin - rounding)
         return factor * w
 
     def _lost_to_twins(self, kinds: Ints) -> float:

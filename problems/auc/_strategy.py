@@ -18,27 +18,25 @@ from nsopt.solvers import BranchAndBound, Monitor, Node, Step
 
 _FEW_FEATURES = 8
 _ALONE = 300_000  # the work that the tree does before it gets help
-_PROBE_AFTER = 3_000_000  # comparisons of the directions
-_PROBE_NODES = 200
+_PROBE_AFTER = 2_000_000  # comparisons of the directions
 
 
 class Strategy:
     """The tree that `BranchAndBound` sees. Its root, of state None, opens the search.
 
-    Work is counted, not timed, so a run that ends before its time limit is reproducible.
+    Work is counted, not timed, so a run that ends well within its time limit is reproducible.
     """
 
     def __init__(
         self, pairs: Pairs, incumbents: Incumbents, branching: str, qp: str, x0: Floats | None
     ) -> None:
-        self._pairs, self._incumbents, self._x0 = pairs, incumbents, x0
+        self._pairs, self._incumbents, self._qp, self._x0 = pairs, incumbents, qp, x0
         self._tree = _choose_tree(pairs, branching, qp)
         self._restarts = incumbents.restarts()
         self._opening_work = 0
-        self._probe: Integers | None = None
+        either = branching == "auto" and isinstance(self._tree, Directions) and Integers.fits(pairs)
+        self._probe_after = _PROBE_AFTER if either and pairs.size > 4 else math.inf
         self._proof: Step | None = None
-        if branching == "auto" and isinstance(self._tree, Directions) and Integers.fits(pairs):
-            self._probe = Integers(pairs, qp)
 
     def root(self) -> Step:
         pairs = self._pairs
@@ -72,28 +70,39 @@ class Strategy:
         yield Step(children=self._tree.roots(pairs.direction(monitor.x)), bound=math.inf)
 
     def _assist(self, work: int, monitor: Monitor) -> Iterator[Step]:
-        """Give the incumbents their share of the work, the larger where a proof is out of reach."""
+        """Let the incumbents, and perhaps the integers, catch up with the tree's work."""
         pairs = self._pairs
         lost = (pairs.ceiling + monitor.fun) / pairs.total * pairs.instance_pairs
-        if isinstance(self._tree, Directions):
-            # A proof takes about lost^(d/2) comparisons.
-            digits = pairs.size / 2 * math.log10(max(lost, 1))
-            share = 0.1 if digits < 9.3 else 1.0 if digits < 12 else 4.0
-        else:
-            share = 0.25 if lost < 100 else 4.0 if lost < 2000 else 50.0
+        share = self._share(lost)
         while self._incumbents.work - self._opening_work < share * (work - _ALONE):
             yield self._step(next(self._restarts))
-        if self._probe and work > _PROBE_AFTER and pairs.size > 4 and lost < 4 * pairs.size:
-            yield self._try_integers(self._probe, monitor)
+        if work > self._probe_after and lost < 8 * pairs.size:
+            yield self._try_integers(work, monitor)
         if self._proof:
             yield self._proof
 
-    def _try_integers(self, tree: Integers, monitor: Monitor) -> Step:
-        """Once, as few pairs are lost: a handful of conflicts may prove what many boxes cannot."""
+    def _share(self, lost: float) -> float:
+        """The incumbents' work for each unit of the tree's, given the lost pairs of instances.
+
+        It is small where a proof is near, and large where one is out of reach.
+        """
+        if isinstance(self._tree, Directions):
+            digits = self._pairs.size / 2 * math.log10(max(lost, 1))  # of the work of a proof
+            return 0.1 if digits < 9.3 else 1.0 if digits < 12 else 4.0
+        return 0.25 if lost < 100 else 4.0 if lost < 2000 else 50.0
+
+    def _try_integers(self, work: int, monitor: Monitor) -> Step:
+        """Where few pairs are lost, a handful of conflicts may prove what many boxes cannot.
+
+        Each attempt starts afresh, with twice the work that the directions have had.
+        """
+        tree = Integers(self._pairs, self._qp)
         start = Step((monitor.x, monitor.fun), tree.roots(monitor.x))
-        limits = Monitor(tol=monitor.tol, max_iter=_PROBE_NODES, time_limit=monitor.remaining)
+        limits = Monitor(
+            tol=monitor.tol, time_limit=monitor.remaining, callback=lambda _: tree.work > 2 * work
+        )
         result = BranchAndBound().solve(_Rooted(start, tree), limits)
-        self._probe = None
+        self._probe_after = math.inf if result.success else 4 * work
         self._proof = Step(bound=result.bound, nodes=0) if result.success else None
         return Step((result.x, result.fun), nodes=result.nfev)
 

@@ -29,6 +29,14 @@ def widen(pairs: Pairs, w: Floats, monitor: Monitor) -> Floats:
     return solve(pairs, w / pairs.narrowest(pooled, least), order, beaten, monitor)
 
 
+def separate(pairs: Pairs, w: Floats, monitor: Monitor) -> Floats:
+    """With few features, win every pair if the witnesses of `w` allow it. Otherwise return `w`."""
+    if pairs.size > _FEW_FEATURES:
+        return w
+    order, beaten = pairs.staircase(pairs.pool(pairs.Z @ w), -np.inf)
+    return _by_comparisons(pairs, w, order, beaten, monitor)
+
+
 def _by_comparisons(pairs: Pairs, w: Floats, order: Ints, beaten: Ints, monitor: Monitor) -> Floats:
     """An exact active set on the few comparisons that matter, however thin the margin."""
     judge = Judge(pairs, widest=True)

@@ -48,6 +48,12 @@ def test_separable_bags_end_without_a_node():
     assert model.score(data.bags, data.y) == 1
 
 
+def test_many_rows_are_separated_however_thin_the_margin():
+    X = np.random.default_rng(0).standard_normal((20_000, 10))
+    model = AUCClassifier(time_limit=None, max_iter=5).fit(X, X[:, 0] + X[:, 1] > 0)
+    assert (model.auc_, model.result_.status) == (1, "optimal")
+
+
 @pytest.mark.parametrize("twins", [1, 3])
 def test_identical_bags_of_opposite_labels_among_many_features(twins):
     rng = np.random.default_rng(0)

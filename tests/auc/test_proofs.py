@@ -130,6 +130,14 @@ def test_many_features_and_few_lost_pairs():
     assert (result.status, result.fun) == ("optimal", -397)
 
 
+def test_the_integers_help_the_directions_on_binary_features(reference):
+    X, y, groups = reference.case(3054, features=7, bags=(5, 9))
+    alone = auc.maximize(X, y, groups, branching="directions", max_nodes=200_000, time_limit=None)
+    result = auc.maximize(X, y, groups, max_nodes=200_000, time_limit=None)
+    assert (alone.status, result.status) == ("max_iter", "optimal")
+    assert -result.fun == reference.highs_count(auc.milp(X, y, groups))
+
+
 @pytest.mark.parametrize(
     ("name", "optimum"),
     [

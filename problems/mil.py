@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 import nsopt as ns
 from nsopt._checks import check_positive
-from nsopt._typing import Floats, Ints, Matrix
+from nsopt._typing import Ints, Matrix
 from nsopt.problems._samples import check_groups, check_rows, check_signs, check_weight
 
 __all__ = ["pool", "problem"]
@@ -34,6 +34,9 @@ def problem(
     With the score s = w·x + b and M the pooled score of a bag, minimise
 
         ½‖w‖² + C Σ over negative instances (1 + s)₊ + C Σ over positive bags (1 − M)₊.
+
+    It starts at 0, where all instances of a bag tie and share its slope. So DCA's first
+    subproblem is the SVM on the positive bags' means, whatever the order or origin of the data.
 
     Parameters
     ----------
@@ -60,7 +63,7 @@ def problem(
         best = pool(score[positive], groups[positive], pooling)
         loss = ns.sum(cost[groups[~positive]] * ns.pos(1 + score[~positive]))
         loss += ns.sum(cost[y > 0] * ns.pos(1 - best))
-    return ns.Problem(ns.sum_squares(w) / 2 + loss, _start(X, y, groups, cost), name="mil")
+    return ns.Problem(ns.sum_squares(w) / 2 + loss, name="mil")
 
 
 def pool(scores: Any, groups: Ints, pooling: str | int = "max") -> Any:
@@ -83,17 +86,3 @@ def pool(scores: Any, groups: Ints, pooling: str | int = "max") -> Any:
 def _averaging(groups: Ints) -> Matrix:
     """The sparse matrix that takes instances to the means of their bags."""
     return sp.csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))))
-
-
-def _start(X: Matrix, y: Floats, groups: Ints, cost: Floats) -> Floats:
-    """(w, b) of the SVM between two points: each class's weighted average of its bags' means.
-
-    It takes two passes over X, and on the whole leads as low as a full SVM on bag means does.
-    """
-    share = (cost / np.bincount(groups))[groups]
-    totals = cost[y > 0].sum(), cost[y < 0].sum()
-    positive = (share * (y > 0)[groups]) @ X / totals[0]
-    negative = (share * (y < 0)[groups]) @ X / totals[1]
-    gap = positive - negative
-    w = gap / max(gap @ gap / 2, 1 / min(totals))
-    return np.append(w, -w @ (positive + negative) / 2)

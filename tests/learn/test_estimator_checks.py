@@ -33,10 +33,7 @@ ESTIMATORS = {
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_estimator_checks(name, own):
     make, excused = ESTIMATORS[name]
-    estimator = make(own)
-    if "tol" in estimator.get_params():  # some checks compare the scores of two fits to 1e-7
-        estimator.set_params(tol=1e-10)
-    results = check_estimator(estimator, expected_failed_checks=excused, on_fail=None)
+    results = check_estimator(make(own), expected_failed_checks=excused, on_fail=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
     assert {r["check_name"] for r in results if r["status"] == "xfail"} == set(excused)
     assert sum(r["status"] == "passed" for r in results) > 50

@@ -93,7 +93,7 @@ def test_sample_weights_repeat_or_drop_bags(make_bags):
 
 
 def test_a_users_model_reaches_the_same_minimum(own, make_bags):
-    bags, y = make_bags()
+    bags, y = make_bags(spread=2)
     expected = MILClassifier().fit(bags, y).decision_function(bags)
     assert_allclose(own.MIL().fit(bags, y).decision_function(bags), expected, atol=1e-2)
 
@@ -197,20 +197,27 @@ def test_other_mistakes_are_named(make_bags):
             mistake()
 
 
-@pytest.mark.parametrize(
-    ("convert", "limit"), [(np.asarray, 1.5), (np.copy, 2)], ids=["views", "copies"]
-)
-def test_a_fit_takes_at_most_twice_the_size_of_the_data(convert, limit):
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(2000, 10, 50)), np.arange(2000) % 2
+@pytest.fixture(scope="module")
+def extra_memory():
+    """The peak of a fit over the size of the data, for slices of one array and separate bags."""
+    X, y = np.random.default_rng(0).normal(size=(2000, 10, 50)), np.arange(2000) % 2
     X[:, 0, 0] += 6 * y
     MILClassifier().fit(X[:50], y[:50])
-    bags = [convert(bag) for bag in X]
-    tracemalloc.start()
-    MILClassifier().fit(bags, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak <= limit * X.nbytes
+    peaks = {}
+    for kind, bags in {"slices": list(X), "separate": [bag.copy() for bag in X]}.items():
+        tracemalloc.start()
+        MILClassifier().fit(bags, y)
+        peaks[kind] = tracemalloc.get_traced_memory()[1] / X.nbytes
+        tracemalloc.stop()
+    return peaks
+
+
+def test_a_fit_takes_at_most_twice_the_size_of_the_data(extra_memory):
+    assert extra_memory["separate"] <= 2
+
+
+def test_slices_of_one_array_are_not_copied(extra_memory):
+    assert extra_memory["slices"] <= extra_memory["separate"] - 0.9
 
 
 def test_slices_of_one_array_are_read_in_the_order_given(make_bags):

@@ -66,7 +66,7 @@ def _draw(ax: Axes, profile: Profile, left: float) -> None:
     at = np.array([left, *steps[steps > left], right])
     for method, shares in profile(at).items():
         ax.step(at, shares, where="post", label=_axes.literal(method), **_axes.next_style(ax))
-    ax.set_xscale("log", base=2 if right / left < 300 else 10)
+    ax.set_xscale("log", base=2 if right / left < (300 if left == 1 else 20) else 10)
     ax.xaxis.set_major_formatter(lambda value, _: f"{value:.6g}")
     ax.yaxis.set_major_formatter(lambda share, _: f"{share:.0%}")
     ax.set(xlim=(left, right), ylim=(-0.02, 1.02))

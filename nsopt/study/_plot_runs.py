@@ -93,7 +93,7 @@ def _scale_costs(ax: Axes, against: str, ends: list[float]) -> None:
     if max(ends) > 20 * max(min(ends), 0 if against == "time" else 1):
         if against == "iterations":
             ax.set_xscale("symlog", linthresh=1, linscale=0.3)
-            ax.set_xlim(left=-0.3)
+            ax.set_xlim(-0.3, 1.5 * max(ends))
         else:
             ax.set_xscale("log")
         ax.xaxis.set_major_formatter(lambda value, _: f"{value:.7g}")

@@ -16,6 +16,7 @@ import nsopt as ns
 from nsopt.learn import DCClassifier, MILClassifier
 
 SETS = ["musk1", "musk2", "elephant", "tiger"]
+RESTARTED = {"musk1": 5.8, "elephant": 25.3, "tiger": 13.2}
 
 
 @dataclass
@@ -94,6 +95,12 @@ def measure(methods, bags, y, C):
     return figures
 
 
+def report_restarts(name, bags, y):
+    fits = [MILClassifier(n_starts=16, random_state=seed).fit(bags, y) for seed in range(5)]
+    f = np.median([objective(bags, y, 1, *model.coef_, *model.intercept_) for model in fits])
+    print(f"{name:9} C = 1, 16 starts: median f = {f:.2f} (target: at most {RESTARTED[name]})")
+
+
 def main():
     parser = common.parser(__doc__)
     parser.add_argument("--sets", nargs="+", default=SETS)
@@ -112,6 +119,8 @@ def main():
             runs[name, C] = figures = measure(peers, bags, data["y"], C)
             cells = [f"{m} {1e3 * t:7.1f} ms, f = {f:<8.4g}" for m, (t, f) in figures.items()]
             print(f"{name:9} C = {C:<5}", " | ".join(cells))
+        if name in RESTARTED:
+            report_restarts(name, bags, data["y"])
 
     def ratio(top, bottom, figure):
         return common.geometric_mean([r[top][figure] / r[bottom][figure] for r in runs.values()])

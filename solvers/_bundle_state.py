@@ -24,7 +24,7 @@ _MOST_ROWS = 5000
 _PATIENCE = 60  # iterations for which a slot may have no weight before it is reused
 
 _REAL = "f f1 f2 first t most_t tol certainty decrease aggregate_error slope reach horizon"
-_REAL += " noise"
+_REAL += " noise grain"
 _WHOLE = "used subtracted most_cuts exact chosen untried streak serious doubt nonconvex stale"
 _WHOLE += " solves detours"
 _SCALARS = np.dtype(
@@ -43,7 +43,8 @@ class Bundle(NamedTuple):
     - ``decrease``: what the model predicts; ``aggregate_error``: ε of the aggregate subgradient.
     - ``slope``: the length given to constraint rows; ``reach``: the distance over which a slope
       is judged; ``horizon``: the size of x that means unbounded.
-    - ``noise``: the error in the oracles' values that null steps have revealed.
+    - ``noise``: the error in the oracles' values that null steps have revealed;
+      ``grain``: Σ |g_j x_j|, of which rounding x alone changes f by a small share.
     - ``used``: the slots in use; ``subtracted``, ``most_cuts``: the room for f2 and for f1.
     - ``exact``: f2's cut at the centre; ``chosen``: the one in the QP; ``untried``: the last one
       that is still to be tried before stopping.

@@ -169,7 +169,7 @@ def propose(bundle: Bundle) -> int:
 @inner
 def _noise(bundle: Bundle) -> float:
     s = bundle.scalars[0]
-    return float(4 * _EPSILON * (abs(s.f1) + abs(s.f2)) + s.noise)
+    return float(4 * _EPSILON * (abs(s.f1) + abs(s.f2) + s.grain) + s.noise)
 
 
 @inner
@@ -225,7 +225,9 @@ def update(bundle: Bundle, f: float, f1: float, g1: Floats, f2: float, g2: Float
     s.doubt = ratio > 0.9
     if f < s.f and ratio >= SERIOUS:
         _move_center(bundle, f, f1, f2)
-        error1 = error2 = 0.0
+        error1 = error2 = s.grain = 0.0
+        for j in range(len(g1)):
+            s.grain += abs(g1[j] * bundle.center[j])
     _control_proximity(bundle, ratio, error1)
     add_f1_cut(bundle, g1, error1)
     add_f2_cut(bundle, g2, error2, s.serious == 1)

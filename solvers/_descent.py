@@ -57,6 +57,7 @@ class Descent:
         self.state = s = bundle.scalars[0]
         s.f, s.f1, s.f2, s.first = at.f, at.f1, at.f2, at.f
         s.tol, s.certainty, s.most_t = tol, _CERTAINTY, math.inf
+        s.grain = np.abs(at.g1) @ np.abs(x)
         s.exact = s.chosen = s.doubt = s.stale = 1
         s.untried = f2_cuts + 1
         s.horizon = RUNAWAY * max(1.0, float(np.linalg.norm(x)))

@@ -18,6 +18,7 @@ from nsopt.solvers._pieces import Pieces
 from nsopt.solvers._problem import Problem
 from nsopt.solvers._protocol import Solver
 from nsopt.solvers._recognise import Recogniser
+from nsopt.solvers._scale import objective_scale
 from nsopt.solvers._structured import Step, StructuredSolver
 
 
@@ -76,7 +77,9 @@ class Majorants:
         if m is not None:
             return self.structured.solve(m, x, f, target, looseness)
         wanted = max(target, 0.01 * looseness * hint)
-        inner = self.monitor._inner(tol=min(wanted / max(abs(f), wanted), 1e-3), max_iter=100_000)
+        first = self.monitor._first
+        inner = self.monitor._inner(min(wanted / objective_scale(f, first), 1e-3), 100_000)
+        inner._first = first
         result = self.fallback.solve(self.problem._with_function(self._convex(x), x), inner)
         self.monitor.nfev += result.nfev
         self.unbounded = result.status == "unbounded"

@@ -31,7 +31,7 @@ class Metric:
         soft = filled & np.isfinite(m.weight).repeat(np.diff(m.start))
         counted = (soft if soft.any() else filled).astype(float)
         squares = np.empty(n)
-        combine_squares(m, counted, squares)
+        combine_squares(m, counted, squares, np.zeros(n))
         free = (m.quadratic == 0) & (squares > 0)
         if free.sum() > 1:
             for first, width, stride in np.unique(m.dense_place[: m.dense_ptr[-1]], axis=0):

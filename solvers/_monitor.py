@@ -137,7 +137,7 @@ class Monitor:
         self.nit += 1
         self.nfev += evaluations
         self._keep(x, fun)
-        if self.nit == 0:
+        if math.isnan(self._first):
             self._first = fun
         self._rows.append((fun, self.nfev, self.elapsed, stationarity))
         if self.detailed:

@@ -17,7 +17,7 @@ from nsopt.solvers._metric import Metric, typical_value
 from nsopt.solvers._pieces import Pieces, combine, piece_axpy, times
 from nsopt.solvers._working_set import split_blocks
 
-_CHUNK = 200_000  # entries of the rows that are gathered at a time
+_CHUNK = 40_000  # entries of the rows that are gathered at a time
 _NARROWING = 3.0
 
 
@@ -38,8 +38,8 @@ class Newton:
     def run(self, d: Floats, weight: Floats, value: Floats, gap: float) -> None:
         """Take one Newton step on d, and set the weights to those that go with it.
 
-        `gap` is the part of the duality gap that only new multipliers can close, or 0 if it is small
-        enough.
+        `gap` is the part of the duality gap that only new multipliers can close, or 0 if it is
+        small enough.
         """
         m, metric = self.m, self.metric
         if self.decrement < 0.3 * gap:

@@ -111,18 +111,25 @@ def combine(m: Pieces, weight: Floats, out: Floats) -> None:
 
 
 @kernel
-def combine_squares(m: Pieces, weight: Floats, out: Floats) -> None:
-    """out_j = Σ weight_p · (the squares of a_p's terms in column j)."""
+def combine_squares(m: Pieces, weight: Floats, out: Floats, zeros: Floats) -> None:
+    """out = Σ weight_p a_p², entry by entry. A piece's terms are added up in `zeros` first."""
     fill(out, 0.0)
     for p in range(len(weight)):
+        if weight[p] == 0.0:
+            continue
+        piece_axpy(m, p, 1.0, zeros)
         for k in range(m.dense_ptr[p], m.dense_ptr[p + 1]):
-            factor = weight[p] * m.dense_val[k] * m.dense_val[k]
-            row = m.pool[m.dense_at[k] : m.dense_at[k] + m.dense_place[k, 1]]
-            columns, stride = out[m.dense_place[k, 0] :], m.dense_place[k, 2]
-            for j in range(len(row)):
-                columns[j * stride] += factor * row[j] * row[j]
-        for k in range(m.sparse_ptr[p], m.sparse_ptr[p + 1]):
-            out[m.sparse_col[k]] += weight[p] * m.sparse_val[k] * m.sparse_val[k]
+            first, width, stride = m.dense_place[k, 0], m.dense_place[k, 1], m.dense_place[k, 2]
+            if stride == 1:
+                sums, entries = out[first : first + width], zeros[first : first + width]
+                for j in range(width):
+                    sums[j] += weight[p] * entries[j] * entries[j]
+                fill(entries, 0.0)
+            else:
+                for j in range(first, first + width * stride, stride):
+                    out[j], zeros[j] = out[j] + weight[p] * zeros[j] * zeros[j], 0.0
+        for j in m.sparse_col[m.sparse_ptr[p] : m.sparse_ptr[p + 1]]:
+            out[j], zeros[j] = out[j] + weight[p] * zeros[j] * zeros[j], 0.0
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The dual weights of `Pieces`: carrying them from one majorant to the next, and what they prove."""
+"""The dual weights of `Pieces`: carrying them on to the next majorant, and what they prove."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def proved_change(m: Pieces, d: Floats, weight: Floats) -> float:
     """
     free, size = np.flatnonzero(m.quadratic == 0), np.empty(len(d))
     finite = np.where(np.isfinite(weight), weight, 0)
-    combine_squares(m, finite, size)
+    combine_squares(m, finite, size, np.zeros(len(d)))
     noise = DUAL_FEASIBLE * (np.sqrt(size * (finite @ filled(m))) + np.abs(m.linear))
     slope = lagrangian_slope(m, d, weight)
     if (np.abs(slope[free]) > noise[free]).any() and len(free) * len(weight) <= 2e7:

@@ -11,11 +11,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nsopt._typing import Floats, Matrix
+from nsopt._typing import Floats
 from nsopt.dc._graph import Form, Node, nodes_of
 from nsopt.dc._primitives import MAX, PRIMITIVES
 
 _LARGEST_EXPANSION = 2_000_000  # coefficients
+
+Parts = dict[Node, Form]
 
 
 def subtracted_part(form: Form) -> Form:
@@ -24,7 +26,8 @@ def subtracted_part(form: Form) -> Form:
     f2 shares the form's nodes, so both break every tie alike, and the sum of their derivatives
     is a subgradient of f1.
     """
-    return _split(form, expand=False)[1]
+    added, subtracted = _split_nodes(form, expand=False)
+    return _combine(form, subtracted, added)
 
 
 def explicit_split(form: Form) -> tuple[Form, Form]:
@@ -33,41 +36,31 @@ def explicit_split(form: Form) -> tuple[Form, Form]:
     For (1 − max s)₊ that is max(1, max s) in place of (1 − max s)₊ + max s. A long maximum over
     terms that are not convex would grow quadratically, and keeps the short form.
     """
-    return _split(form, expand=True)
+    added, subtracted = _split_nodes(form, expand=True)
+    f1 = _affine_part(form) + _combine(form, added, subtracted)
+    return f1, _combine(form, subtracted, added)
 
 
-def _split(root: Form, expand: bool) -> tuple[Form, Form]:
-    added: dict[Node, Form] = {}
-    subtracted: dict[Node, Form] = {}
+def _split_nodes(root: Form, expand: bool) -> tuple[Parts, Parts]:
+    """Write each nonlinear node as the difference of two convex forms."""
+    added: Parts = {}
+    subtracted: Parts = {}
     for node in nodes_of([root]):
         if node.is_affine:
             continue
-        if node.not_convex is None or not node.not_convex.any():
+        if node.is_convex:
             added[node], subtracted[node] = Form.of(node), Form(np.zeros(node.size))
             continue
-        g, h = _split_sum(node.argument, added, subtracted)
+        h = _combine(node.argument, subtracted, added)
         total = subtracted[node] = h.summed(node.segments)
-        counts = np.diff(node.segments)
-        cost = sum(int(rows.counts @ counts) for rows in total.terms.values())
-        if expand and node.op == MAX and cost <= _LARGEST_EXPANSION:
-            others = total.take(np.arange(node.size).repeat(counts)) - h
-            added[node] = (g + others).apply(MAX, node.segments)
-        else:
-            added[node] = Form.of(node) + total
-    return _split_sum(root, added, subtracted)
-
-
-def _split_sum(
-    form: Form, added: Mapping[Node, Form], subtracted: Mapping[Node, Form]
-) -> tuple[Form, Form]:
-    """Split a form whose nodes are split already. A negative coefficient swaps a node's parts."""
-    g, h = _affine_part(form), Form(np.zeros(form.size))
-    for node, rows in form.terms.items():
-        if not node.is_affine:
-            up, down = _by_sign(rows.to_scipy(node.size))
-            g = g + _image(up, added[node]) + _image(down, subtracted[node])
-            h = h + _image(up, subtracted[node]) + _image(down, added[node])
-    return g, h
+        added[node] = Form.of(node) + total
+        if expand and node.op == MAX:
+            counts = np.diff(node.segments)
+            if sum(rows.counts @ counts for rows in total.terms.values()) <= _LARGEST_EXPANSION:
+                g = _affine_part(node.argument) + _combine(node.argument, added, subtracted)
+                others = total.take(np.arange(node.size).repeat(counts)) - h
+                added[node] = (g + others).apply(MAX, node.segments)
+    return added, subtracted
 
 
 def majorant(root: Form, values: Mapping[Node, Floats]) -> Form:
@@ -76,12 +69,12 @@ def majorant(root: Form, values: Mapping[Node, Floats]) -> Form:
     Each subtracted primitive is replaced, where it stands, by its tangent. That is tighter than
     linearising all of f2.
     """
-    above: dict[Node, Form] = {}
-    below: dict[Node, Form] = {}
+    above: Parts = {}
+    below: Parts = {}
     for node in nodes_of([root]):
         if node.is_affine:
             continue
-        if node.not_convex is None or not node.not_convex.any():
+        if node.is_convex:
             above[node] = Form.of(node)
         else:
             argument = _substitute(node.argument, above, below)
@@ -93,23 +86,22 @@ def majorant(root: Form, values: Mapping[Node, Floats]) -> Form:
     return _substitute(root, above, below)
 
 
-def _substitute(form: Form, positive: Mapping[Node, Form], negative: Mapping[Node, Form]) -> Form:
+def _substitute(form: Form, positive: Parts, negative: Parts) -> Form:
     """Replace each nonlinear node by one of two forms, by the sign of its coefficient."""
-    result = _affine_part(form)
+    return _affine_part(form) + _combine(form, positive, negative, sign=-1.0)
+
+
+def _combine(form: Form, positive: Parts, negative: Parts, sign: float = 1.0) -> Form:
+    """Σ a₊ · positive[node] + sign · a₋ · negative[node], for the nonlinear nodes."""
+    result = Form(np.zeros(form.size))
     for node, rows in form.terms.items():
         if not node.is_affine:
-            up, down = _by_sign(rows.to_scipy(node.size))
-            result = result + _image(up, positive[node]) - _image(down, negative[node])
+            sides = (positive[node], rows.val > 0, 1.0), (negative[node], rows.val < 0, -sign)
+            for part, kept, factor in sides:
+                if (part.terms or part.offset.any()) and kept.any():
+                    result = result + part.mapped(rows.where(kept).scaled(factor))
     return result
 
 
 def _affine_part(form: Form) -> Form:
     return Form(form.offset, {node: rows for node, rows in form.terms.items() if node.is_affine})
-
-
-def _by_sign(matrix: Matrix) -> tuple[Matrix, Matrix]:
-    return matrix.maximum(0), (-matrix).maximum(0)
-
-
-def _image(matrix: Matrix, form: Form) -> Form:
-    return form.mapped(matrix) if matrix.nnz else Form(np.zeros(matrix.shape[0]))

@@ -20,6 +20,7 @@ from nsopt.dc._primitives import DENSE, NORM, POWER, PRIMITIVES, VARIABLE
 from nsopt.dc._rows import Rows, pointers
 
 _SMALL_MATRIX = 16  # entries; up to here a dense matrix is folded like a sparse one
+_SMALL_PRODUCT = 2000
 
 
 @dataclass(eq=False)
@@ -78,13 +79,20 @@ class Form:
         terms = {node: rows.summed(segments, node.size) for node, rows in self.terms.items()}
         return Form(Rows(segments, segments, self.offset).row_sums(self.offset), terms)
 
-    def mapped(self, matrix: Matrix) -> Form:
+    def mapped(self, matrix: Rows) -> Form:
         """Multiply by a sparse matrix from the left."""
-        terms = {
-            node: Rows.from_scipy(matrix @ rows.to_scipy(node.size))
-            for node, rows in self.terms.items()
-        }
-        return Form(matrix @ self.offset, terms)
+        terms = {}
+        for node, rows in self.terms.items():
+            if rows.is_diagonal:
+                terms[node] = matrix._replace(val=matrix.val * rows.val[matrix.col])
+            elif rows.counts[matrix.col].sum() <= _SMALL_PRODUCT:
+                terms[node] = rows.take(matrix.col).scaled(matrix.val).summed(matrix.ptr, node.size)
+            else:
+                product = matrix.to_scipy(self.size) @ rows.to_scipy(node.size)
+                terms[node] = Rows.from_scipy(product)
+        return Form(
+            matrix.dot(self.offset) if self.offset.any() else np.zeros(len(matrix.ptr) - 1), terms
+        )
 
     def product(self, matrix: Matrix, columns: int) -> Form:
         """``matrix @ self``, with this form read as a row-major matrix of so many columns."""
@@ -94,7 +102,7 @@ class Form:
             return Form.of(Node(DENSE, size, self, matrix=np.ascontiguousarray(matrix)))
         if columns > 1:
             matrix = scipy.sparse.kron(matrix, scipy.sparse.eye_array(columns))
-        return self.mapped(scipy.sparse.csr_array(matrix))
+        return self.mapped(Rows.from_scipy(scipy.sparse.csr_array(matrix)))
 
     def apply(self, op: int, segments: Ints, parameter: float = 0.0, **known: float) -> Form:
         """Apply a primitive to each segment."""
@@ -159,6 +167,10 @@ class Node:
     @property
     def is_affine(self) -> bool:
         return self.op in (VARIABLE, DENSE)
+
+    @property
+    def is_convex(self) -> bool:
+        return self.not_convex is None or not self.not_convex.any()
 
     @cached_property
     def interval(self) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """Sparse rows: the few CSR operations that expressions need.
 
 Building a model takes dozens of these operations. SciPy's checks would cost more than solving a
-small model does, so only the operations that merge entries go through SciPy.
+small model does, so SciPy only merges the entries of large matrices.
 """
 
 from __future__ import annotations
@@ -12,10 +12,12 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from nsopt._typing import Floats, Ints, Matrix
+from nsopt._typing import Bools, Floats, Ints, Matrix
+
+_FEW_ENTRIES = 2000
 
 
-def pointers(counts: Ints) -> Ints:
+def pointers(counts: Ints | Bools) -> Ints:
     """The boundaries of consecutive runs with these lengths."""
     ptr = np.zeros(len(counts) + 1, dtype=np.int64)
     counts.cumsum(out=ptr[1:])
@@ -52,6 +54,11 @@ class Rows(NamedTuple):
     def counts(self) -> Ints:
         return self.ptr[1:] - self.ptr[:-1]
 
+    @property
+    def is_diagonal(self) -> bool:
+        steps = np.arange(len(self.ptr))
+        return np.array_equal(self.ptr, steps) and np.array_equal(self.col, steps[:-1])
+
     def take(self, index: Ints) -> Rows:
         starts = self.ptr[index]
         counts = self.ptr[1:][index] - starts
@@ -70,12 +77,39 @@ class Rows(NamedTuple):
         joined = Rows(self.ptr[segments], self.col, self.val)
         if (self.col[1:] > self.col[:-1]).all():
             return joined
-        matrix = joined.to_scipy(width)
+        return joined.merged(width)
+
+    def plus(self, other: Rows, width: int) -> Rows:
+        if len(self.col) + len(other.col) > _FEW_ENTRIES:
+            return Rows.from_scipy(self.to_scipy(width) + other.to_scipy(width))
+        keys = np.concatenate([self.keys(width), other.keys(width)])
+        return self._from_keys(keys, np.concatenate([self.val, other.val]), width)
+
+    def merged(self, width: int) -> Rows:
+        """Add up the entries of a row that share a column."""
+        if len(self.col) <= _FEW_ENTRIES:
+            return self._from_keys(self.keys(width), self.val, width)
+        matrix = self.to_scipy(width)
         matrix.sum_duplicates()
         return Rows.from_scipy(matrix)
 
-    def plus(self, other: Rows, width: int) -> Rows:
-        return Rows.from_scipy(self.to_scipy(width) + other.to_scipy(width))
+    def keys(self, width: int) -> Ints:
+        """Each entry's position in the dense matrix."""
+        return np.arange(0, (len(self.ptr) - 1) * width, width).repeat(self.counts) + self.col
+
+    def _from_keys(self, keys: Ints, val: Floats, width: int) -> Rows:
+        order = keys.argsort(kind="stable")
+        keys, first = keys[order], np.ones(len(keys), dtype=bool)
+        first[1:] = keys[1:] != keys[:-1]
+        keys, sums = keys[first], np.add.reduceat(val[order], first.nonzero()[0])
+        keys, sums = keys[sums != 0], sums[sums != 0]
+        return Rows(
+            keys.searchsorted(np.arange(0, len(self.ptr) * width, width)), keys % width, sums
+        )
+
+    def where(self, kept: Bools) -> Rows:
+        """Only some of the entries."""
+        return Rows(pointers(kept)[self.ptr], self.col[kept], self.val[kept])
 
     def row_sums(self, entries: Floats) -> Floats:
         """Sum, row by row, numbers that stand for the entries."""

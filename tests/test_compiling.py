@@ -1,0 +1,70 @@
+"""Kernels compile once on a machine, and never go stale."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import nsopt as ns
+
+ROOT = Path(__file__).parent.parent
+
+MANY_MODELS = """
+import numpy as np, scipy.sparse
+from numba.core import event
+import nsopt as ns
+
+X = np.random.default_rng(0).normal(size=(150, 4))
+frozen = X.copy()
+frozen.flags.writeable = False
+w, W = ns.Variable(4), ns.Variable((4, 2))
+with event.install_recorder("numba:compile") as compiled:
+    for data in (X, frozen, X.astype(np.float32), np.asfortranarray(X), scipy.sparse.csr_array(X)):
+        hinge = ns.sum_squares(w) + ns.sum(ns.pos(1 - abs(data @ w)))
+        smooth = ns.sum(ns.logistic(data @ W)) - ns.sum_largest(W, 2)
+        for method in ("auto", "bundle", ns.DCA(subsolver="cvxopt"), ns.DCA(majorant="classical")):
+            ns.minimize(hinge, frozen[0], method=method, constraints=ns.sum(w) == 1, max_iter=9)
+        ns.minimize(smooth, bounds=(-1, 1), constraints=ns.norm(W) >= 1, n_starts=2)
+    ns.minimize(ns.DCFunction(lambda x: (x @ x, 2 * x), lambda x: (x[0], [1, 0])), [1, 2])
+print(len(compiled.buffer))
+"""
+
+
+def run(script, folder=ROOT, **environment):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
+    command = [sys.executable, "-c", script]
+    return subprocess.check_output(command, cwd=folder, env=environment, text=True).strip()
+
+
+def test_after_any_first_solve_nothing_compiles():
+    ns.minimize(abs(ns.Variable()))
+    assert run(MANY_MODELS) == "0"
+
+
+def write_kernels(folder, factor):
+    """Two modules that import as a part of nsopt: a cached caller, and its callee."""
+    (folder / "_callee.py").write_text(
+        f"from nsopt._jit import inner\n@inner\ndef scaled(x):\n    return {factor} * x\n"
+    )
+    if not (folder / "_caller.py").exists():
+        (folder / "_caller.py").write_text(
+            "from nsopt._jit import kernel\nfrom nsopt._callee import scaled\n"
+            "@kernel\ndef call(x):\n    return scaled(x)\n"
+        )
+    return (
+        f"import nsopt; nsopt.__path__.append({str(folder)!r}); from nsopt._caller import call;"
+        "print(call(1), sum(call.stats.cache_hits.values()))"
+    )
+
+
+def test_a_cached_caller_sees_a_change_in_its_callee(tmp_path):
+    script = write_kernels(tmp_path, 2)
+    assert (run(script), run(script)) == ("2 0", "2 1")
+    assert run(write_kernels(tmp_path, 30)) == "30 0"
+
+
+def test_kernels_work_with_no_writable_cache_folder(tmp_path):
+    blocked = tmp_path / "__pycache__"
+    blocked.write_text("a file, so that not even root can make this folder")
+    places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
+    assert run(write_kernels(tmp_path, 2), **places) == "2 0"

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 import nsopt as ns
 from nsopt._checks import check_positive
-from nsopt._typing import Ints, Matrix
+from nsopt._typing import Floats, Ints, Matrix
 from nsopt.problems._samples import check_groups, check_rows, check_signs, check_weight
 
 __all__ = ["pool", "problem"]
@@ -63,7 +63,11 @@ def problem(
         best = pool(score[positive], groups[positive], pooling)
         loss = ns.sum(cost[groups[~positive]] * ns.pos(1 + score[~positive]))
         loss += ns.sum(cost[y > 0] * ns.pos(1 - best))
-    return ns.Problem(ns.sum_squares(w) / 2 + loss, name="mil")
+    # At 0 all instances tie, and the first step stands each positive bag's mean in for its best.
+    # That is a good start while a hyperplane can nearly separate the means from the negatives.
+    crowded = pooling != "mean" and X.shape[0] > 10 * X.shape[1]
+    start = _between_the_classes(X, y, groups, cost) if crowded else None
+    return ns.Problem(ns.sum_squares(w) / 2 + loss, start, name="mil")
 
 
 def pool(scores: Any, groups: Ints, pooling: str | int = "max") -> Any:
@@ -86,3 +90,14 @@ def pool(scores: Any, groups: Ints, pooling: str | int = "max") -> Any:
 def _averaging(groups: Ints) -> Matrix:
     """The sparse matrix that takes instances to the means of their bags."""
     return sp.csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))))
+
+
+def _between_the_classes(X: Matrix, y: Floats, groups: Ints, cost: Floats) -> Floats:
+    """(w, b) of the SVM between two points: each class's weighted average of its bags' means."""
+    share = (cost / np.bincount(groups))[groups]
+    totals = cost[y > 0].sum(), cost[y < 0].sum()
+    positive = (share * (y > 0)[groups]) @ X / totals[0]
+    negative = (share * (y < 0)[groups]) @ X / totals[1]
+    gap = positive - negative
+    w = gap / max(gap @ gap / 2, 1 / min(totals))
+    return np.append(w, -w @ (positive + negative) / 2)

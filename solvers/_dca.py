@@ -10,6 +10,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from nsopt._checks import check_choice, check_positive
 from nsopt._typing import Floats
 from nsopt.solvers._bundle import ProximalBundle
@@ -19,7 +21,13 @@ from nsopt.solvers._monitor import Monitor
 from nsopt.solvers._problem import Problem
 from nsopt.solvers._protocol import Solver
 from nsopt.solvers._result import Result
-from nsopt.solvers._scale import finite_start, length_scale, objective_scale, ran_away
+from nsopt.solvers._scale import (
+    finite_start,
+    length_scale,
+    objective_scale,
+    ran_away,
+    tolerable_gap,
+)
 from nsopt.solvers._structured import ACTIVE_SET, AUTO, COORDINATE, CVXOPT, NEWTON
 
 _METHODS = {
@@ -31,7 +39,6 @@ _METHODS = {
     "bundle": None,
 }
 _LOOSENESS = 0.05  # the gap that a subproblem may keep, as a share of its decrease and of its value
-_TIE_BREAKS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,8 +179,8 @@ class _Run:
     def _conclude(self, f: float, possible: float) -> Result | None:
         """The majorant at the point where f was `f` cannot be lowered. Finish, or move on."""
         majorants, monitor = self.majorants, self.monitor
-        m, scale = majorants.pieces, objective_scale(self.f, monitor._first)
-        if not possible <= max(1e3 * self.enough, 1e-4 * scale):
+        m = majorants.pieces
+        if not possible <= max(100 * self.enough, 10 * tolerable_gap(self.f, monitor._first)):
             return monitor.result("numerical_error")
         if self.problem.function.is_convex:
             if m is None:
@@ -211,16 +218,19 @@ class _Run:
         return -math.inf
 
     def _break_ties(self) -> bool:
-        """Linearise at points close by, on either side, and see whether that leads lower."""
-        radius = 1e-6 * length_scale(self.x, self.problem.start) / math.sqrt(len(self.x))
-        for _ in range(_TIE_BREAKS // 2):
-            offset = radius * self.monitor.rng.normal(size=len(self.x))
-            for sign in (1, -1):
-                near = self.problem.project(self.x + sign * offset)
-                f = self.majorants.value(near)
-                target = max(self.enough, f - self.f)
-                y, possible = self.majorants.minimise(near, f, target, _LOOSENESS, 0.0)
-                if self._accept(y, self.enough):
-                    self._record(possible)
-                    return True
+        """Linearise at points close by, and see whether that leads lower."""
+        first, second = self.monitor.rng.normal(size=(2, len(self.x)))
+        radius = 1e-6 * length_scale(self.x, self.problem.start)
+        for direction in (self.majorants.structured.downhill(), first, -first, second):
+            length = np.linalg.norm(direction)
+            if not length or self.monitor.expired():
+                continue
+            near = self.problem.project(self.x + radius / length * direction)
+            f = self.majorants.value(near)
+            y, possible = self.majorants.minimise(
+                near, f, max(self.enough, f - self.f), _LOOSENESS, 0
+            )
+            if self._accept(y, self.enough):
+                self._record(possible)
+                return True
         return False

@@ -18,7 +18,7 @@ from nsopt.solvers._pieces import Pieces
 from nsopt.solvers._problem import Problem
 from nsopt.solvers._protocol import Solver
 from nsopt.solvers._recognise import Recogniser
-from nsopt.solvers._scale import objective_scale
+from nsopt.solvers._scale import objective_scale, tolerable_gap
 from nsopt.solvers._structured import Step, StructuredSolver
 
 
@@ -75,6 +75,7 @@ class Majorants:
         """
         m = self.recognise(x)
         if m is not None:
+            self.structured.tolerable = tolerable_gap(f, self.monitor._first)
             return self.structured.solve(m, x, f, target, looseness)
         wanted = max(target, 0.01 * looseness * hint)
         first = self.monitor._first

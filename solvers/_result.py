@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from nsopt._typing import Floats
@@ -67,7 +68,7 @@ class History(Mapping[str, NDArray[Any]]):
         return f"History({len(self['fun'])} entries of {', '.join(self)})"
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Result:
     """The outcome of a run, however it ended.
 
@@ -101,15 +102,20 @@ class Result:
     nit: int
     nfev: int
     time: float
-    history: History = field(repr=False)
+    history: History
     bound: float = float("-inf")
     violation: float = 0.0
-    _layout: Layout | None = field(default=None, repr=False)
+    _layout: Layout | None = None
 
     @property
     def success(self) -> bool:
         """Whether the status is ``"optimal"``, ``"stationary"`` or ``"critical"``."""
         return self.status in ("optimal", "stationary", "critical")
+
+    def __repr__(self) -> str:
+        x = np.array2string(self.x, threshold=8, precision=6, separator=", ", max_line_width=200)
+        counts = f"nit={self.nit}, nfev={self.nfev}"
+        return f"Result(status={self.status!r}, fun={self.fun:.10g}, {counts}, x={x})"
 
     def __getitem__(self, expression: Expression) -> Any:
         if self._layout is None:

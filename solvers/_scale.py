@@ -22,6 +22,11 @@ def objective_scale(f: float, first: float) -> float:
     return max(abs(f), min(floor, 1e-3), 1e-300)
 
 
+def tolerable_gap(f: float, first: float) -> float:
+    """A gap that still counts as converged, if rounding error keeps `tol` out of reach."""
+    return max(1e-6 * objective_scale(f, first), min(1e-8 * abs(first - f), 1e-6))
+
+
 def ran_away(x: Floats, f: float, start: Floats) -> bool:
     return f < BOTTOM or bool(np.abs(x).max() > RUNAWAY * max(1.0, np.abs(start).max()))
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from nsopt._typing import Floats
 from nsopt.solvers._coordinate import CoordinateDescent
-from nsopt.solvers._metric import Metric
+from nsopt.solvers._metric import Metric, typical_value
 from nsopt.solvers._newton import Newton
 from nsopt.solvers._pieces import Pieces, assess
 from nsopt.solvers._polyhedron import Polyhedron
@@ -79,6 +79,8 @@ class StructuredSolver:
         self.penalised = b""
         self.noise = 0.0
         """About the rounding error in the majorant's value."""
+        self.tolerable = 0.0
+        """A gap that is not worth a change of method."""
 
     def solve(self, m: Pieces, x: Floats, f: float, target: float, looseness: float) -> Step:
         """Minimise from x, where the majorant is f, until the gap is below `target`.
@@ -103,6 +105,8 @@ class StructuredSolver:
             attempt.stalled = 0 if gap < 0.99 * attempt.smallest else attempt.stalled + 1
             attempt.smallest, previous = min(attempt.smallest, gap), gap
             attempt.rounds += 1
+            if attempt.stalled > 2 and gap <= self.tolerable:
+                break
             if self._exhausted(attempt):
                 if self.method == CVXOPT:
                     break
@@ -122,6 +126,15 @@ class StructuredSolver:
     def proved_change(self) -> float:
         """A lower bound on the change of the latest majorant, or −inf."""
         return proved_change(self.m, self.d, self.weight)
+
+    def downhill(self) -> Floats:
+        """The direction of steepest descent, with each block's highest pieces weighed alike."""
+        m, counts = self.m, np.diff(self.m.start)
+        highest = (m.slack <= 1e-3 * typical_value(m)) & np.isfinite(m.weight).repeat(counts)
+        shares = np.maximum(np.add.reduceat(highest, m.start[:-1]), 1) if len(counts) else 1
+        weight = np.where(highest, (m.weight / shares).repeat(counts), 0)
+        self._rescale(1.0, balanced=True)
+        return self.metric.step(lagrangian_slope(m, 0 * self.d, weight))
 
     def _prepare(self, m: Pieces, x: Floats) -> None:
         """Carry the weights over to these pieces, and the metric too if it still fits."""

@@ -135,3 +135,11 @@ def test_restarts_give_one_answer_for_any_number_of_workers(mil_objective, bags)
     np.testing.assert_array_equal(serial.x, parallel.x)
     assert serial.fun <= single.fun
     assert serial.nit == single.nit + 6
+
+
+def test_mil_does_not_collapse_where_bag_means_look_negative(mil_objective):
+    """From 0, the first majorant is lowest at w = 0, where f is 2 for each positive bag."""
+    X = np.random.default_rng(0).normal(size=(3000, 10))
+    X[::20, :5] += 1.5
+    objective = mil_objective(X, 1 - np.arange(300) % 2, np.arange(3000) // 10)[0]
+    assert ns.minimize(objective).fun < 150

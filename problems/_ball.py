@@ -7,7 +7,7 @@ which the constraint itself would not. The solution moves outwards as t grows.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +15,9 @@ import numpy as np
 import nsopt as ns
 from nsopt._typing import Floats
 from nsopt.solvers import Monitor
-from nsopt.solvers._scale import objective_scale
 
-_MOST_TRIALS = 60
+_MOST_TRIALS = 40
+_PATIENCE = 6  # trials that may pass without narrowing the gap
 _GROWTH = 100.0
 
 
@@ -31,48 +31,50 @@ class _Trial(NamedTuple):
 class WithinBall:
     """A solver for problems whose first variable must have a norm of at most `radius`.
 
-    `method` solves each penalised problem, and `guess` is the first t. The history's series
-    ``"t"`` has those tried. On a convex problem, weak duality proves the result.
+    `method` solves each penalised problem, and `guess` is the first t; the history's series
+    ``"t"`` has those tried. The tolerance is relative to |f|, or to `floor` if that is larger.
+    On a convex problem, weak duality proves the result.
     """
 
     method: Any
     radius: float
     guess: float
+    floor: float
 
     def solve(self, problem: ns.Problem, monitor: Monitor) -> ns.Result:
         size, convex = problem.variables[0].size, problem.function.is_convex
         x, t, bound = problem.start.copy(), self.guess, -math.inf
         x[:size] *= self.radius / max(np.linalg.norm(x[:size]), self.radius)
-        inner = latest = _Trial(0.0, 0.0, x)
-        outer = _Trial(math.inf, math.inf, x)
+        bracket, gaps = _Bracket(self.radius, size, x), []
         monitor.record(x, problem.function(x), t=t)
         while not monitor.expired():
-            result = self._penalised(problem, t, latest.x, monitor)
-            before, latest = latest, _Trial(t, float(np.linalg.norm(result.x[:size])), result.x)
-            inner, outer = (latest, outer) if latest.norm <= self.radius else (inner, latest)
-            x = inner.x if outer.t == math.inf else self._crossing(inner.x, outer.x, size)
-            monitor.record(x, problem.function(x), evaluations=result.nfev, t=t)
-            if result.status in ("max_iter", "time_limit", "unbounded"):
+            result = self._penalised(problem, t, bracket.latest.x, monitor)
+            x = bracket.add(t, result.x)
+            monitor.record(x, problem.function(x), evaluations=result.nfev, t=bracket.latest.t)
+            if result.status in ("max_iter", "time_limit"):
                 return monitor.result(result.status)
 
-            enough = monitor.tol * objective_scale(monitor.fun, monitor._first)
-            if result.status == "optimal":
-                bound = max(bound, result.bound - self.radius**2 / t)
-            if monitor.fun - bound <= enough:
+            scale = max(abs(monitor.fun), self.floor)
+            bound = max(bound, result.bound - self.radius**2 / t)
+            if monitor.fun - bound <= monitor.tol * scale:
                 return monitor.result("optimal", bound=min(bound, monitor.fun))
-            balanced = monitor.fun - (result.fun - self.radius**2 / t) <= enough
-            if result.success and result.status != "optimal" and balanced:
+            gaps.append(monitor.fun - (result.fun - self.radius**2 / t))
+            if result.status in ("stationary", "critical") and gaps[-1] <= monitor.tol * scale:
                 return monitor.result(result.status, bound=bound)
-            # Local minima may jump across the sphere, so that no t puts one on it.
-            jumps = not convex and outer.t <= 1.01 * inner.t
-            if jumps or monitor.nit >= _MOST_TRIALS:
-                return monitor.result("critical" if jumps else "numerical_error", bound=bound)
-            t = self._next(before, latest, inner.t, outer.t, 4 * self.radius**2 / enough)
+            stalled = len(gaps) > _PATIENCE and min(gaps[-_PATIENCE:]) > min(gaps)
+            if stalled or len(gaps) >= _MOST_TRIALS or bracket.closed(1e-12 if convex else 1e-2):
+                # Local minima may jump across the sphere, so that no t puts one on it.
+                close = not convex or min(gaps) <= 1e-4 * scale
+                return monitor.result("critical" if close else "numerical_error", bound=bound)
+            t = bracket.next_t()
         return monitor.result(bound=bound)
 
     def _penalised(self, problem: ns.Problem, t: float, x: Floats, monitor: Monitor) -> ns.Result:
-        objective = problem.objective + ns.sum_squares(problem.variables[0]) / t
-        return ns.minimize(
+        offset = math.copysign(self.floor, monitor.fun)  # which keeps the solver's |f| above it
+        objective = problem.objective + offset
+        if t < math.inf:
+            objective += ns.sum_squares(problem.variables[0]) / t
+        result = ns.minimize(
             ns.Problem(objective, x, problem.bounds, problem.constraints),
             method=self.method,
             tol=monitor.tol / 4,
@@ -80,18 +82,49 @@ class WithinBall:
             time_limit=monitor.remaining,
             random_state=monitor.rng,
         )
+        return replace(result, fun=result.fun - offset, bound=result.bound - offset)
 
-    def _crossing(self, inside: Floats, outside: Floats, size: int) -> Floats:
+
+class _Bracket:
+    """The nearest trials within the ball and beyond it."""
+
+    def __init__(self, radius: float, size: int, start: Floats) -> None:
+        self.radius, self.size = radius, size
+        self.inner = self.before = self.latest = _Trial(0.0, 0.0, start)
+        self.outer: _Trial | None = None
+        self.may_be_slack = True
+
+    def add(self, t: float, x: Floats) -> Floats:
+        """Take in a solution, and return a good point within the ball."""
+        trial = _Trial(t, float(np.linalg.norm(x[: self.size])), x)
+        if t == math.inf:
+            self.may_be_slack = False
+            return x if trial.norm <= self.radius else self.inner.x
+        self.before, self.latest = self.latest, trial
+        if trial.norm <= self.radius:
+            self.inner = trial
+        else:
+            self.outer = trial
+        return self.inner.x if self.outer is None else self._crossing(self.inner.x, self.outer.x)
+
+    def closed(self, width: float) -> bool:
+        return self.outer is not None and self.outer.t <= (1 + width) * self.inner.t
+
+    def next_t(self) -> float:
+        """A secant step within the bracket; or infinity, once, if the solution has come to rest."""
+        (t0, norm0, _), (t1, norm1, _), low = self.before, self.latest, self.inner.t
+        slope = (norm1 - norm0) / (t1 - t0)
+        t = t1 + (self.radius - norm1) / slope if slope > 0 else math.inf
+        if self.outer is not None:
+            high = self.outer.t
+            return t if low < t < high else math.sqrt(max(low, high / _GROWTH) * high)
+        if self.may_be_slack and t > _GROWTH * t1 and t1 >= _GROWTH / 2 * t0:
+            return math.inf
+        return min(max(t, 1.0001 * low), _GROWTH * low)
+
+    def _crossing(self, inside: Floats, outside: Floats) -> Floats:
         """Where the segment leaves the ball. Its error is the product of the two ends' errors."""
-        start, step = inside[:size], (outside - inside)[:size]
+        start, step = inside[: self.size], (outside - inside)[: self.size]
         along, room = start @ step, max(self.radius**2 - start @ start, 0.0)
         share = (math.sqrt(along**2 + room * (step @ step)) - along) / (step @ step or 1.0)
         return np.asarray(inside + min(share, 1.0) * (outside - inside))
-
-    def _next(self, before: _Trial, latest: _Trial, low: float, high: float, flat: float) -> float:
-        """A secant step, kept between `low` and `high`. Past `flat`, the penalty is nothing."""
-        slope = (latest.norm - before.norm) / (latest.t - before.t)
-        t = latest.t + (self.radius - latest.norm) / slope if slope > 0 else math.inf
-        if high == math.inf:
-            return min(max(t, 1.0001 * low), _GROWTH * low, max(flat, 2 * low))
-        return t if low < t < high else math.sqrt(max(low, high / _GROWTH) * high)

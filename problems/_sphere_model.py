@@ -26,8 +26,9 @@ from nsopt.problems._samples import (
 from nsopt.problems._sphere import Coordinates, Sphere, best_radii
 from nsopt.solvers import Monitor
 
-SHIFT = 3.0  # the automatic max_center_shift, in root mean square distances from the barycentre
-SLACK = 0.1  # how far the automatic ν lies from where the margin opens, towards 1
+_SHIFT = 3.0  # the automatic max_center_shift, in root mean square distances from the barycentre
+_SLACK = 0.1  # how far the automatic ν lies from where the margin opens, towards 1
+_LARGEST_NU = 0.996  # at 1, f is flat along a ray
 _ROUNDING = 1e-9
 
 
@@ -118,7 +119,7 @@ class SphereModel:
         if self.reach in (0, math.inf):
             return method
         guess = 10 * self.reach / self.spread if earlier is None else earlier.history["t"][-1]
-        return WithinBall(method, self.reach, guess)
+        return WithinBall(method, self.reach, guess, floor=1e-2 * self.spread**2)
 
     def solve(self, start: Sphere | None = None, **options: Any) -> tuple[Sphere, ns.Result]:
         """The global minimum. The result's x lists the `Coordinates`."""
@@ -146,7 +147,7 @@ class SphereModel:
     def _reach(self, shift: float | str | None) -> float:
         if isinstance(shift, str):
             check_choice("max_center_shift", shift, ("auto",))
-            return SHIFT * self.spread if self.margin else math.inf
+            return _SHIFT * self.spread if self.margin else math.inf
         if shift is None or (isinstance(shift, float) and shift == math.inf):
             return math.inf
         return check_positive("max_center_shift", shift, zero=True)
@@ -209,7 +210,8 @@ class SphereModel:
         if self.reach == math.inf:
             return 1.1 * self._least_free_C()
         opening = min(self._opening(center) for center in self._trial_centers())
-        return 0.5 / ((opening + SLACK * (1 - opening)) * min(m, k))
+        nu = min(opening + _SLACK * (1 - opening), _LARGEST_NU)
+        return 0.5 / (nu * min(m, k))
 
     def _trial_centers(self) -> list[Floats]:
         """The anchor, and points within reach on its far side from the class −1."""

@@ -149,8 +149,9 @@ def _solve_spherical(
 ) -> tuple[Sphere, ns.Result]:
     """Solve in the coordinates where v is affine, so that every subproblem has structure."""
     supervised, at = model.convex()
+    costs = _sphere_costs(rows, model)
     loss = rows.loss(-at.excess(rows.X, rows.residual), margin=at.s)
-    whole = Transduction(supervised, loss, *_sphere_costs(rows, model))
+    whole = Transduction(supervised, loss, *costs)
     method = model.method(stages.options.get("method", "auto"))
     if start is None:
         result = whole.solve(stages.minimize(supervised, method=method), stages, model.method)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,8 @@ class SphericalClassifier(EnclosingClassifier):
         square distance from that mean; without the margin it is no bound, as None always is.
     inside : label or "auto"
         The enclosed class. ``"auto"`` tries both, and keeps the one with fewer training errors.
+    tol : float
+        As in `DCClassifier`, but 1e-6 by default, since the centre moves far for little gain in f.
 
     Attributes
     ----------
@@ -61,6 +63,7 @@ class SphericalClassifier(EnclosingClassifier):
     margin: bool = True
     center: Any = "free"
     max_center_shift: float | str | None = "auto"
+    tol: float = field(default=1e-6, kw_only=True)
 
     def scores(
         self, X: Matrix, center: Any, z: float, s: float, sign: float = 1.0, residual: Any = 0.0

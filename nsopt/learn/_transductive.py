@@ -153,7 +153,7 @@ class TransductiveSphericalClassifier(_Transductive, SphericalClassifier):
 
     Parameters
     ----------
-    C, margin, center, max_center_shift, inside
+    C, margin, center, max_center_shift, inside, tol
         As in `SphericalClassifier`, whose attributes it has too. Unlabelled rows need the margin.
     C_unlabeled, positive_fraction, unlabeled
         As in `TransductiveSVMClassifier`.
@@ -163,6 +163,8 @@ class TransductiveSphericalClassifier(_Transductive, SphericalClassifier):
     transduction_ : ndarray
         Each training row's label, given or predicted.
     """
+
+    tol: float = field(default=1e-6, kw_only=True)
 
     def _enclosure(self, data: TrainingData, sign: float) -> ns.Problem:
         rows = self._rows(data, sign)

@@ -23,6 +23,11 @@ ESTIMATORS = {
     "svm-rbf": (lambda own: learn.SVMClassifier(kernel="rbf", gamma=0.5), {}),
     "mil": (lambda own: MILOnRows(), {}),
     "auc": (lambda own: learn.AUCClassifier(max_iter=10, time_limit=None), {}),
+    "polyhedral": (lambda own: learn.PolyhedralClassifier(), {}),
+    "spherical": (lambda own: learn.SphericalClassifier(), {}),
+    "transductive-svm": (lambda own: learn.TransductiveSVMClassifier(), MINUS_ONE),
+    "transductive-polyhedral": (lambda own: learn.TransductivePolyhedralClassifier(), MINUS_ONE),
+    "transductive-spherical": (lambda own: learn.TransductiveSphericalClassifier(), MINUS_ONE),
     "own": (lambda own: own.RampSVM(), {}),
     "own-unlabeled": (lambda own: own.Transductive(), MINUS_ONE),
 }

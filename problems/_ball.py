@@ -44,7 +44,7 @@ class WithinBall:
     def solve(self, problem: ns.Problem, monitor: Monitor) -> ns.Result:
         size, convex = problem.variables[0].size, problem.function.is_convex
         x, t, bound = problem.start.copy(), self.guess, -math.inf
-        x[:size] *= self.radius / max(np.linalg.norm(x[:size]), self.radius)
+        x[:size] *= self.radius / max(float(np.linalg.norm(x[:size])), self.radius)
         bracket, gaps = _Bracket(self.radius, size, x), []
         monitor.record(x, problem.function(x), t=t)
         while not monitor.expired():
@@ -71,11 +71,11 @@ class WithinBall:
 
     def _penalised(self, problem: ns.Problem, t: float, x: Floats, monitor: Monitor) -> ns.Result:
         offset = math.copysign(self.floor, monitor.fun)  # which keeps the solver's |f| above it
-        objective = problem.objective + offset
+        objective: Any = problem.objective
         if t < math.inf:
-            objective += ns.sum_squares(problem.variables[0]) / t
+            objective = objective + ns.sum_squares(problem.variables[0]) / t
         result = ns.minimize(
-            ns.Problem(objective, x, problem.bounds, problem.constraints),
+            ns.Problem(objective + offset, x, problem.bounds, problem.constraints),
             method=self.method,
             tol=monitor.tol / 4,
             max_iter=None if monitor._max_iter == math.inf else int(monitor._max_iter),
@@ -125,6 +125,6 @@ class _Bracket:
     def _crossing(self, inside: Floats, outside: Floats) -> Floats:
         """Where the segment leaves the ball. Its error is the product of the two ends' errors."""
         start, step = inside[: self.size], (outside - inside)[: self.size]
-        along, room = start @ step, max(self.radius**2 - start @ start, 0.0)
+        along, room = float(start @ step), max(self.radius**2 - float(start @ start), 0.0)
         share = (math.sqrt(along**2 + room * (step @ step)) - along) / (step @ step or 1.0)
-        return np.asarray(inside + min(share, 1.0) * (outside - inside))
+        return np.asarray(inside + min(float(share), 1.0) * (outside - inside))

@@ -93,5 +93,5 @@ def solve(
 def _costs(y: Floats, weight: Floats, C: float | None) -> Floats:
     """What multiplies the loss of each sample."""
     if C is None:
-        return weight / np.where(y > 0, weight[y > 0].sum(), weight[y < 0].sum())
+        return np.asarray(weight / np.where(y > 0, weight[y > 0].sum(), weight[y < 0].sum()))
     return check_positive("C", C) * weight

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -69,7 +70,7 @@ class EnclosingClassifier(DCClassifier):
                 f"inside={self.inside!r} needs two classes, but y has {len(labels)}; each is "
                 "fitted against the rest, so leave inside='auto'"
             )
-        if np.ndim(self.inside) or self.inside not in labels:  # type: ignore[call-overload]
+        if not isinstance(self.inside, Hashable) or self.inside not in labels:
             raise ValueError(
                 f"inside must be 'auto' or one of the classes {labels}, not {self.inside!r}"
             )

@@ -113,8 +113,8 @@ class SphericalClassifier(EnclosingClassifier):
 
     def _badness(self, data: TrainingData, solution: Solution, result: Result) -> Any:
         # The two sides' objectives measure different spheres, so they only break ties.
-        sphere = (solution[name] for name in ("center", "z", "s", "sign"))
-        wrong = (self.scores(data.X, *sphere, residual=data.residual) > 0) != (data.y > 0)
+        sphere = {name: solution[name] for name in ("center", "z", "s", "sign")}
+        wrong = (self.scores(data.X, **sphere, residual=data.residual) > 0) != (data.y > 0)
         return round(np.average(wrong, weights=data.weight), 12), result.fun
 
     def _model(self, data: TrainingData, sign: float) -> SphereModel:

@@ -5,9 +5,9 @@ See Lipp and Boyd, Optim. Eng. 17 (2016) 263–287. Each descent minimises f + �
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,21 +15,25 @@ from nsopt._typing import Floats
 from nsopt.dc._atoms import pos, sum
 from nsopt.dc._expression import Expression
 from nsopt.dc._function import DCFunction
-from nsopt.dc._graph import Form
 from nsopt.solvers._monitor import Monitor
 from nsopt.solvers._problem import Problem
 from nsopt.solvers._protocol import Solver
 from nsopt.solvers._result import Result
-from nsopt.solvers._scale import finite_start, length_scale
+from nsopt.solvers._scale import finite_start, length_scale, objective_scale
 
 _GROWTH = 5.0
 _MOST_ROUNDS = 25
+_PATIENCE = 10  # rounds in which the violation does not fall
 _FEASIBLE = 1e-6
 
 
 @dataclass(frozen=True)
 class Penalised:
-    """Runs a solver on penalised problems. Each of its descents is one iteration of the history."""
+    """Runs a solver on penalised problems.
+
+    Each of its descents is one iteration of the history, which follows the best point: the lowest
+    feasible one, or until there is one, the least infeasible.
+    """
 
     solver: Solver
 
@@ -37,61 +41,51 @@ class Penalised:
         assert problem._excess is not None and problem._layout is not None
         excess = Expression(problem._excess, (problem._excess.size,), "the constraints")
         penalty = DCFunction._of(sum(pos(excess))._form, problem._layout)
-        convex = problem.function.is_convex and penalty.is_convex
-        x = problem.start
         weight, unit = _first_weight(problem, monitor)
-        allowed = _FEASIBLE * min(unit, 1.0)
-        best = _Best(allowed)
-        best.record(problem, monitor, x, 1)
-        stalled, previous, last = 0, math.inf, None
-        for _ in range(_MOST_ROUNDS):
-            if monitor.expired():
-                return monitor.result()
+        allowed = max(_FEASIBLE * min(unit, 1.0), 1e-12 * unit)
+
+        def point(x: Floats) -> _Point:
+            violation = problem.violation(x)
+            return _Point(0.0 if violation <= allowed else violation, problem.function(x), x)
+
+        best = latest = point(problem.start)
+        monitor.record(best.x, finite_start(best.f), violation=best.violation)
+        x, stalled = best.x, 0
+        while not monitor.expired() and monitor.nit < _MOST_ROUNDS and stalled < _PATIENCE:
             staged = problem._with_function(_plus(problem.function, penalty, weight), x)
-            last = self.solver.solve(staged, monitor._inner(max_iter=100_000))
-            weight *= _GROWTH
-            violation = problem.violation(last.x)
-            if last.status == "unbounded" and violation > allowed:
-                monitor.nfev += last.nfev
-                continue  # the weight was too low to hold the objective
-            x = last.x
-            best.record(problem, monitor, x, last.nfev)
-            if violation <= allowed and not monitor.expired():
-                status = "stationary" if last.status == "optimal" and not convex else last.status
-                if monitor.x is not best.x or last.status == "unbounded":
-                    return monitor.result(status, bound=last.bound)
-            stalled, previous = stalled + 1 if violation > 0.99 * previous else 0, violation
-            if stalled >= 3 and not convex:  # a local minimum of the violation: shake x out of it
-                spread = length_scale(x, problem.start) / math.sqrt(len(x))
-                x = problem.project(x + 0.1 * stalled * spread * monitor.rng.normal(size=len(x)))
-            if stalled >= 10:
-                break
-        if best.violation <= allowed:
-            return monitor.result("numerical_error")
-        if last is not None and last.status == "unbounded":
-            return monitor.result("unbounded")
-        return monitor.result(
-            "infeasible",
-            f"Found no feasible point; the least violation was {best.violation:.3g}."
-            + ("" if convex else " The constraints are not convex, so n_starts may find one."),
-        )
+            result = self.solver.solve(staged, monitor._inner(max_iter=100_000))
+            before, latest, weight = latest, point(result.x), _GROWTH * weight
+            if latest[:2] <= best[:2]:
+                best = latest
+            monitor.x, monitor.fun = best.x, best.f
+            monitor.record(best.x, best.f, evaluations=result.nfev, violation=best.violation)
+            if not latest.violation:
+                if latest.f > best.f + monitor.tol * objective_scale(best.f, monitor._first):
+                    x = best.x  # under a heavier penalty, a descent from there stays feasible
+                elif monitor.status is None:
+                    return monitor.result(result.status, result.message, bound=result.bound)
+            elif result.status != "unbounded":  # else the weight could not hold the objective
+                stalled = stalled + 1 if latest.violation > 0.99 * before.violation > 0 else 0
+                x = latest.x if stalled < 3 or penalty.is_convex else _shaken(problem, x, monitor)
+        if monitor.status is not None:
+            return monitor.result()
+        if not best.violation:
+            return monitor.result("numerical_error", "No penalty weight made the constraints hold.")
+        hint = "" if penalty.is_convex else " They are not convex, so n_starts may find one."
+        return monitor.result("infeasible", f"Found no point that meets the constraints.{hint}")
 
 
-@dataclass
-class _Best:
-    """Keeps the monitor's best point: the lowest feasible one, or else the least infeasible."""
+class _Point(NamedTuple):
+    violation: float
+    """0 if it is within the tolerance."""
+    f: float
+    x: Floats
 
-    allowed: float
-    violation: float = math.inf
-    x: Floats | None = dataclasses.field(default=None)
 
-    def record(self, problem: Problem, monitor: Monitor, x: Floats, evaluations: int) -> None:
-        f, violation = finite_start(problem.function(x)), problem.violation(x)
-        kept = monitor.x, monitor.fun
-        better = (max(violation, self.allowed), f) < (max(self.violation, self.allowed), kept[1])
-        monitor.record(x, f, evaluations=evaluations, violation=violation)
-        monitor.x, monitor.fun = (x.copy(), f) if better else kept
-        self.violation = violation if better else self.violation
+def _shaken(problem: Problem, x: Floats, monitor: Monitor) -> Floats:
+    """A point some way off a local minimum of the violation."""
+    spread = 0.5 * length_scale(x, problem.start) / math.sqrt(len(x))
+    return problem.project(x + spread * monitor.rng.normal(size=len(x)))
 
 
 def _first_weight(problem: Problem, monitor: Monitor) -> tuple[float, float]:
@@ -116,8 +110,7 @@ def _plus(function: DCFunction, penalty: DCFunction, weight: float) -> DCFunctio
     """function + weight · penalty."""
     assert penalty._form is not None and penalty._layout is not None
     if function._form is not None:
-        total: Form = function._form + penalty._form * weight
-        return DCFunction._of(total, penalty._layout)
+        return DCFunction._of(function._form + penalty._form * weight, penalty._layout)
 
     def f1(x: Floats) -> tuple[float, Floats]:
         (a, g), (b, h) = function.f1(x), penalty.f1(x)

@@ -81,13 +81,22 @@ def solve(
     X, y, stages = check_rows(X), check_signs(y), Stages(options)
     model = problem(X, y, n_planes=n_planes, C=C, weight=weight)
     result = stages.minimize(model)
-    if n_planes == 1 or not result.success or result.fun == 0:
+    if n_planes > 1 and result.success and not _separates(result, C):
+        single = stages.minimize(problem(X, y, n_planes=1, C=C, weight=weight), n_starts=1)
+        if single.fun < result.fun:
+            result = stages.minimize(model, _planes.padded(single.x, n_planes))
+    if _separates(result, C):
+        message = "The planes separate the classes, so the error function is at its minimum of 0."
+        result = replace(result, status="optimal", message=message, bound=0.0)
+    if not result.success:
         return result
-    single = stages.minimize(problem(X, y, n_planes=1, C=C, weight=weight), n_starts=1)
-    if single.fun < result.fun:
-        result = stages.minimize(model, _planes.padded(single.x, n_planes))
     x = _planes.without_idle(X, y, result.x)
     return replace(result, x=x, fun=model.function(x))
+
+
+def _separates(result: ns.Result, C: float | None) -> bool:
+    """Whether the error function, which is 2 without any plane, is 0 but for rounding."""
+    return C is None and result.fun <= 1e-10
 
 
 def _costs(y: Floats, weight: Floats, C: float | None) -> Floats:

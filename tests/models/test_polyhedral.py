@@ -18,7 +18,8 @@ def test_six_planes_enclose_the_disc(disc_in_ring, disc, C):
 
 def test_the_error_function_reaches_zero_where_planes_separate():
     X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [1, 1, 0, 0]
-    assert PolyhedralClassifier(2, C=None).fit(X, y).result_.fun == pytest.approx(0, abs=1e-8)
+    result = PolyhedralClassifier(2, C=None).fit(X, y).result_
+    assert (result.status, result.fun) == ("optimal", pytest.approx(0, abs=1e-10))
     assert PolyhedralClassifier(1, C=None).fit(X, y).result_.fun == pytest.approx(2)
 
 

@@ -57,7 +57,7 @@ class Monitor:
     def __init__(
         self,
         *,
-        tol: float = 1e-6,
+        tol: float = 1e-8,
         max_iter: int | None = None,
         max_nfev: int | None = None,
         time_limit: float | None = None,

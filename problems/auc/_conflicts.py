@@ -45,12 +45,12 @@ class Judge:
     With `widest` false and ρ = 0, the first w that wins them all by ε will do.
     """
 
-    def __init__(self, pairs: Pairs, *, qp: str = "active-set", widest: bool = False) -> None:
+    def __init__(self, pairs: Pairs, *, qp: str = "active_set", widest: bool = False) -> None:
         self.work = 0
         self._pairs = pairs
         self._widest = widest or pairs.rho > 0
         interior = _interior_qp if self._widest else _interior_lp
-        self._solvers = (_active_set, interior) if qp == "active-set" else (interior, _active_set)
+        self._solvers = (_active_set, interior) if qp == "active_set" else (interior, _active_set)
 
     def settle(self, demands: Demands, guess: Floats, monitor: Monitor) -> Verdict:
         pairs, rows = self._pairs, demands(self._pairs.Z @ guess)

@@ -47,7 +47,7 @@ def maximize(
     normalize: bool = True,
     margin: bool = True,
     branching: str = "auto",
-    qp: str = "active-set",
+    qp: str = "active_set",
     x0: Any = None,
     dc_options: Mapping[str, Any] | None = None,
     tol: float = 1e-6,
@@ -85,7 +85,7 @@ def maximize(
     branching : {"auto", "directions", "integers"}
         Split the directions of w (for few features), or the choices of witnesses and of lost
         pairs (for many features and few lost pairs, and for ρ > 0).
-    qp : {"active-set", "cvxopt"}
+    qp : {"active_set", "cvxopt"}
         What first solves a node of the integers. The other takes over if it gives no certificate.
     x0 : array, optional
         A w to start from.

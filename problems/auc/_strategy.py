@@ -123,7 +123,7 @@ class _Rooted:
 def _choose_tree(pairs: Pairs, branching: str, qp: str) -> Directions | Integers | None:
     """The tree, or None if the problem is too large for any, or too small to need one."""
     check_choice("branching", branching, ("auto", "directions", "integers"))
-    check_choice("qp", qp, ("active-set", "cvxopt"))
+    check_choice("qp", qp, ("active_set", "cvxopt"))
     if branching == "directions" and pairs.rho:
         raise ValueError("model (8) depends on the length of w; with rho > 0, branch on 'integers'")
     if pairs.size == 0:

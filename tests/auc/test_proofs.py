@@ -27,7 +27,7 @@ def test_each_branching_agrees_with_brute_force(reference, seeds):
     for seed in seeds:
         X, y, groups = small_case(reference, seed)
         best = reference.best_count(X, y, groups)
-        ways = [("directions", "active-set"), ("integers", "active-set")]
+        ways = [("directions", "active_set"), ("integers", "active_set")]
         for branching, qp in ways + [("integers", "cvxopt")] * (seed % 7 == 1):
             result = auc.maximize(X, y, groups, branching=branching, qp=qp, time_limit=None)
             assert (result.status, -result.fun, -result.bound) == ("optimal", best, best), seed
@@ -64,7 +64,7 @@ def test_model_8_agrees_with_enumeration(reference, rho):
     for seed in range(16):
         X, y, groups = reference.case(seed, features=1 + seed // 4 % 2, bags=(2, 4), largest=2)
         X = X * [3.0, 0.5][: X.shape[1]]
-        result = auc.maximize(X, y, groups, rho=rho, qp=["active-set", "cvxopt"][seed % 5 == 1])
+        result = auc.maximize(X, y, groups, rho=rho, qp=["active_set", "cvxopt"][seed % 5 == 1])
         w, best = result.x, reference.best_objective(X, y, groups, rho)
         assert result.status == "optimal" and -result.fun == pytest.approx(best, abs=2e-6), seed
         attained = (reference.margins(X, y, groups, w) >= 1).sum() - rho / 2 * w @ w

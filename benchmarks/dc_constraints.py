@@ -19,7 +19,7 @@ RADII = np.linspace(1, 2, 6)
 def outside_the_cube(lib):
     """The point of least ℓ2 norm outside the unit ∞-ball. The minimum is 1."""
     x = lib.Variable(10)
-    return lib.norm(x, 2), [lib.norm(x, np.inf) >= 1]
+    return lib.norm(x, 2), [lib.max(lib.abs(x)) >= 1]  # dccp cannot linearise norm(x, inf)
 
 
 def circle_packing(lib):

@@ -32,12 +32,31 @@ def kernel(function: F) -> F:
 
 def inner(function: F) -> F:
     """Compile a function that only kernels call. It is cached as a part of them."""
-    return _compile(function, cache=False, no_cpython_wrapper=True)
+    return _helper(function)
+
+
+def inlined(function: F) -> F:
+    """Like `inner`, for a hot function. A call would copy every array header of its arguments."""
+    return _helper(function, forceinline=True)
 
 
 def vectorised(function: F) -> F:
-    """Like `inner`, for a short loop whose sum may be reordered."""
-    return _compile(function, cache=False, no_cpython_wrapper=True, fastmath=_REORDER)
+    """Like `inlined`, for a short loop whose sum may be reordered."""
+    return _helper(function, forceinline=True, fastmath=_REORDER)
+
+
+def _helper(function: F, **options: Any) -> F:
+    """Compile once for all integers: numba would do so for each width, and for each constant."""
+    helper: Any = _compile(function, cache=False, no_cpython_wrapper=True, **options)
+    template = getattr(helper, "get_call_template", None)
+
+    def widened(arguments: Any, keywords: Any) -> Any:
+        assert template is not None
+        whole = numba.types.Integer
+        return template([numba.int64 if isinstance(a, whole) else a for a in arguments], keywords)
+
+    helper.get_call_template = widened
+    return cast(F, helper)
 
 
 def _compile(function: F, *, cache: bool, **options: Any) -> F:
@@ -62,21 +81,34 @@ def _digest(module: str) -> str:
     return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:12]
 
 
-class _Notice(event.Listener):  # type: ignore[misc]
-    """Explains the pause, once, to a person at a terminal."""
+def is_cached(function: Any) -> bool:
+    """Whether a kernel has a cache folder."""
+    return hasattr(function, "stats") and function.stats.cache_path is not None
 
-    shown = False
+
+class _FirstCompile(event.Listener):  # type: ignore[misc]
+    """Acts once, when one of nsopt's kernels is not in the cache."""
+
+    def __init__(self, action: Callable[[], None]) -> None:
+        self.pending = [action]
 
     def on_start(self, compiling: Any) -> None:
         module = compiling.data["dispatcher"].py_func.__module__ or ""
-        if self.shown or not module.startswith("nsopt."):
-            return
-        self.shown = True
-        if sys.stderr is not None and sys.stderr.isatty():
-            print("nsopt: compiling the solvers for this machine (about 20 s)", file=sys.stderr)
+        if self.pending and module.startswith("nsopt."):
+            self.pending.pop()()
 
     def on_end(self, compiling: Any) -> None:
         pass
+
+
+def on_first_compile(action: Callable[[], None]) -> Any:
+    """A context in which the first compiling calls `action`."""
+    return event.install_listener("numba:compile", _FirstCompile(action))
+
+
+def _explain_the_pause() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print("nsopt: compiling the solvers for this machine (up to 30 s)", file=sys.stderr)
 
 
 class _Pauses(event.Listener):  # type: ignore[misc]
@@ -97,7 +129,7 @@ class _Pauses(event.Listener):  # type: ignore[misc]
 
 
 _pauses = _Pauses()
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _FirstCompile(_explain_the_pause))
 event.register("numba:compiler_lock", _pauses)
 
 

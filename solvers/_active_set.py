@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nsopt._jit import inner, kernel
+from nsopt._jit import inlined, inner, kernel
 from nsopt._typing import Floats, Ints
 from nsopt._vectors import axpy, dot, fill
 
@@ -136,12 +136,12 @@ def pivot(qp: Dual, pieces: int, tolerance: float, max_pivots: int) -> int:
     return max_pivots
 
 
-@inner
+@inlined
 def _excess(qp: Dual, p: int) -> float:
     return float(qp.value[p] - qp.value[qp.key[qp.block[p]]])
 
 
-@inner
+@inlined
 def _shift(qp: Dual, p: int, amount: float) -> None:
     """Plan to move weight from p's key to p."""
     qp.change[p] += amount
@@ -162,7 +162,7 @@ def _price(qp: Dual, pieces: int, tolerance: float, previous: int) -> int:
     return best
 
 
-@inner
+@inlined
 def _product(gram: Floats, p: int, q: int) -> float:
     return float(gram[p, q]) if p < len(gram) and q < len(gram) else 0.0
 

@@ -28,8 +28,22 @@ _REAL += " noise grain"
 _WHOLE = "used subtracted most_cuts exact chosen untried streak serious doubt nonconvex stale"
 _WHOLE += " solves detours"
 _SCALARS = np.dtype(
-    (np.record, [(n, float) for n in _REAL.split()] + [(n, np.int64) for n in _WHOLE.split()]),
+    (np.record, [(n, float) for n in _REAL.split()] + [(n, np.int64) for n in _WHOLE.split()])
 )
+
+Scalars = Any
+"""One record of that type. `Bundle` explains its fields."""
+
+
+class Limits(NamedTuple):
+    """The constraints, numbered: lower bounds first, then upper bounds, then the rows."""
+
+    lower: Floats
+    upper: Floats
+    row_ptr: Ints
+    row_col: Ints
+    row_val: Floats
+    limit: Floats
 
 
 class Bundle(NamedTuple):
@@ -61,18 +75,13 @@ class Bundle(NamedTuple):
     error: Floats
     idle: Ints
     origin: Ints
-    """The constraint that a slot holds: lower bounds first, then upper bounds, then rows."""
+    """The constraint that a slot holds, by its number in `Limits`."""
     held: Ints
     start: Floats
     center: Floats
     step: Floats
     trial: Floats
-    lower: Floats
-    upper: Floats
-    row_ptr: Ints
-    row_col: Ints
-    row_val: Floats
-    limit: Floats
+    limits: Limits
 
 
 def new_bundle(x: Floats, polyhedron: Polyhedron, most_cuts: int | None, subtracted: int) -> Bundle:
@@ -102,23 +111,27 @@ def new_bundle(x: Floats, polyhedron: Polyhedron, most_cuts: int | None, subtrac
         center=x.copy(),
         step=np.zeros(n),
         trial=x.copy(),
-        lower=polyhedron.lower.copy(),
-        upper=polyhedron.upper.copy(),
-        row_ptr=rows[0].astype(np.int64),
-        row_col=rows[1].astype(np.int64),
-        row_val=rows[2].astype(float),
-        limit=polyhedron.limit.copy(),
+        limits=Limits(
+            polyhedron.lower.copy(),
+            polyhedron.upper.copy(),
+            rows[0].astype(np.int64),
+            rows[1].astype(np.int64),
+            rows[2].astype(float),
+            polyhedron.limit.copy(),
+        ),
     )
 
 
 @inner
 def add_f1_cut(bundle: Bundle, subgradient: Floats, error: float) -> None:
-    slot = _free_slot(bundle, F1)
+    s, qp = bundle.scalars[0], bundle.qp
+    slot = _free_slot(s, qp, bundle.idle, F1)
     if slot < 0:
-        slot = _aggregate(bundle)
+        slot = _aggregate(s, qp, bundle.cuts, bundle.error)
     copy(subgradient, bundle.cuts[slot])
-    bundle.qp.block[slot] = F1
-    _enter(bundle, slot, error)
+    qp.block[slot] = F1
+    bundle.error[slot], bundle.idle[slot] = error, 0
+    _update_gram(bundle.cuts, qp.gram, s.used, slot)
 
 
 @inner
@@ -134,7 +147,8 @@ def add_f2_cut(bundle: Bundle, subgradient: Floats, error: float, serious: bool)
             slot = j
     if slot >= 0:
         copy(subgradient, bundle.cuts[slot])
-        _enter(bundle, slot, error)
+        bundle.error[slot], bundle.idle[slot] = error, 0
+        _update_gram(bundle.cuts, bundle.qp.gram, s.used, slot)
         if serious:
             s.exact = slot
 
@@ -142,36 +156,40 @@ def add_f2_cut(bundle: Bundle, subgradient: Floats, error: float, serious: bool)
 @inner
 def add_violated_constraints(bundle: Bundle) -> int:
     """Add the constraints that the step breaks. Return how many, or −1 if the QP ignored one."""
-    n, added, ignored = len(bundle.center), 0, False
+    s, n, added, ignored = bundle.scalars[0], len(bundle.center), 0, False
     if len(bundle.held) == 0:
         return 0
     noise = 0.0
     for j in range(n):
         noise = max(noise, 1e-14 * abs(bundle.center[j]), 1e-13 * abs(bundle.step[j]))
     for k in range(len(bundle.held)):
-        slack, change, size = _constraint(bundle, k)
+        slack, change, size = _constraint(bundle.limits, k, bundle.center, bundle.step)
         if change > max(slack, 0.0) + 0.5 * FEASIBLE * size + noise:
-            slot = -1 if bundle.held[k] else _free_slot(bundle, CONSTRAINT)
+            slot = -1 if bundle.held[k] else _free_slot(s, bundle.qp, bundle.idle, CONSTRAINT)
             if slot < 0:
                 ignored = True
                 continue
-            _write_constraint(bundle, k, slot)
-            _enter(bundle, slot, max(slack, 0.0) * bundle.scalars[0].slope)
+            if bundle.qp.block[slot] == CONSTRAINT:
+                bundle.held[bundle.origin[slot]] = 0
+            _write_constraint(bundle.limits, k, s.slope, bundle.cuts[slot])
+            bundle.qp.block[slot], bundle.origin[slot], bundle.held[k] = CONSTRAINT, k, 1
+            bundle.error[slot], bundle.idle[slot] = max(slack, 0.0) * s.slope, 0
+            _update_gram(bundle.cuts, bundle.qp.gram, s.used, slot)
             added += 1
     return -1 if ignored and added == 0 else added
 
 
 @inner
-def _constraint(bundle: Bundle, k: int) -> tuple[float, float, float]:
+def _constraint(limits: Limits, k: int, x: Floats, d: Floats) -> tuple[float, float, float]:
     """Constraint k's slack at the centre, what the step takes of it, and the size of its terms."""
-    x, d, n = bundle.center, bundle.step, len(bundle.center)
+    n = len(x)
     if k < n:
-        return x[k] - bundle.lower[k], -d[k], abs(x[k]) + abs(d[k])
+        return x[k] - limits.lower[k], -d[k], abs(x[k]) + abs(d[k])
     if k < 2 * n:
-        return bundle.upper[k - n] - x[k - n], d[k - n], abs(x[k - n]) + abs(d[k - n])
-    slack, change, size = bundle.limit[k - 2 * n], 0.0, abs(bundle.limit[k - 2 * n])
-    for i in range(bundle.row_ptr[k - 2 * n], bundle.row_ptr[k - 2 * n + 1]):
-        a, j = bundle.row_val[i], bundle.row_col[i]
+        return limits.upper[k - n] - x[k - n], d[k - n], abs(x[k - n]) + abs(d[k - n])
+    slack, change, size = limits.limit[k - 2 * n], 0.0, abs(limits.limit[k - 2 * n])
+    for i in range(limits.row_ptr[k - 2 * n], limits.row_ptr[k - 2 * n + 1]):
+        a, j = limits.row_val[i], limits.row_col[i]
         slack -= a * x[j]
         change += a * d[j]
         size += abs(a * (x[j] + d[j]))
@@ -179,30 +197,25 @@ def _constraint(bundle: Bundle, k: int) -> tuple[float, float, float]:
 
 
 @inner
-def _write_constraint(bundle: Bundle, k: int, slot: int) -> None:
-    row, n, slope = bundle.cuts[slot], len(bundle.center), bundle.scalars[0].slope
+def _write_constraint(limits: Limits, k: int, slope: float, row: Floats) -> None:
+    n = len(row)
     fill(row, 0.0)
     if k < 2 * n:
         row[k % n] = -slope if k < n else slope
     else:
-        for i in range(bundle.row_ptr[k - 2 * n], bundle.row_ptr[k - 2 * n + 1]):
-            row[bundle.row_col[i]] = slope * bundle.row_val[i]
-    bundle.qp.block[slot], bundle.origin[slot], bundle.held[k] = CONSTRAINT, k, 1
+        for i in range(limits.row_ptr[k - 2 * n], limits.row_ptr[k - 2 * n + 1]):
+            row[limits.row_col[i]] = slope * limits.row_val[i]
 
 
 @inner
-def _enter(bundle: Bundle, slot: int, error: float) -> None:
-    """Complete a slot whose vector has been written."""
-    gram = bundle.qp.gram
-    for i in range(bundle.scalars[0].used):
-        gram[slot, i] = gram[i, slot] = dot(bundle.cuts[slot], bundle.cuts[i])
-    bundle.error[slot], bundle.idle[slot] = error, 0
+def _update_gram(cuts: Floats, gram: Floats, used: int, slot: int) -> None:
+    for i in range(used):
+        gram[slot, i] = gram[i, slot] = dot(cuts[slot], cuts[i])
 
 
 @inner
-def _free_slot(bundle: Bundle, kind: int) -> int:
+def _free_slot(s: Scalars, qp: Dual, idle: Ints, kind: int) -> int:
     """A slot that has long had no weight, else a new one, else any without weight; or −1."""
-    s, qp = bundle.scalars[0], bundle.qp
     count, oldest = 0, -1
     for i in range(1 + s.subtracted, s.used):
         if qp.block[i] == UNUSED and kind == F1:
@@ -211,26 +224,23 @@ def _free_slot(bundle: Bundle, kind: int) -> int:
             count += 1
             spare = qp.weight[i] == 0.0 and qp.place[i] == OUTSIDE
             # A constraint that was added for the step in hand must stay for it.
-            spare = spare and (kind == F1 or bundle.idle[i] > 0)
-            if spare and (oldest < 0 or bundle.idle[i] > bundle.idle[oldest]):
+            spare = spare and (kind == F1 or idle[i] > 0)
+            if spare and (oldest < 0 or idle[i] > idle[oldest]):
                 oldest = i
-    room = s.most_cuts if kind == F1 else len(bundle.error) - 1 - s.subtracted - s.most_cuts
-    grow = oldest < 0 or bundle.idle[oldest] < _PATIENCE
-    if grow and count < room and s.used < len(bundle.error):
+    room = s.most_cuts if kind == F1 else len(idle) - 1 - s.subtracted - s.most_cuts
+    grow = oldest < 0 or idle[oldest] < _PATIENCE
+    if grow and count < room and s.used < len(idle):
         s.used += 1
         return int(s.used - 1)
-    if oldest >= 0 and kind == CONSTRAINT:
-        bundle.held[bundle.origin[oldest]] = 0
     return oldest
 
 
 @inner
-def _aggregate(bundle: Bundle) -> int:
+def _aggregate(s: Scalars, qp: Dual, cuts: Floats, error: Floats) -> int:
     """Replace the lighter cuts of f1 by their weighted mean, and return a slot that this frees.
 
-    The QP's solution stays as it is, which is all that convergence needs of a bounded bundle.
+    The QP's solution stays as it is, which is all that convergence needs of a bounded
     """
-    s, qp = bundle.scalars[0], bundle.qp
     lightest, second = math.inf, math.inf
     for i in range(s.used):
         if qp.block[i] == F1:
@@ -242,12 +252,12 @@ def _aggregate(bundle: Bundle) -> int:
                 kept = i
                 continue
             share = qp.weight[i] / max(qp.weight[kept] + qp.weight[i], 1e-300)
-            axpy(-share, bundle.cuts[kept], bundle.cuts[kept])
-            axpy(share, bundle.cuts[i], bundle.cuts[kept])
-            bundle.error[kept] += share * (bundle.error[i] - bundle.error[kept])
+            axpy(-share, cuts[kept], cuts[kept])
+            axpy(share, cuts[i], cuts[kept])
+            error[kept] += share * (error[i] - error[kept])
             qp.weight[kept] += qp.weight[i]
             qp.weight[i], qp.block[i], freed = 0.0, UNUSED, i
-    _enter(bundle, kept, bundle.error[kept])
+    _update_gram(cuts, qp.gram, s.used, kept)
     s.stale = 1
     return freed
 

@@ -1,21 +1,23 @@
-"""One iteration of the proximal bundle method, compiled: `advance` asks, `update` is told.
+"""One iteration of the proximal bundle method, compiled.
 
-A Python loop drives the pair for Python oracles, and `run_tape` drives it for expressions.
+`solve_qp` and `propose` ask for a point, and `update` is told the answer. A Python loop drives
+them for Python oracles, and `run_tape` drives them for expressions.
 """
 
 import math
 
 from nsopt._jit import inner, kernel
-from nsopt._typing import Floats
-from nsopt._vectors import axpy, copy, dot, fill
+from nsopt._typing import Floats, Ints
+from nsopt._vectors import axpy, dot, fill
 from nsopt.dc._evaluator import evaluate
 from nsopt.dc._tape import Slots, Tape
-from nsopt.solvers._active_set import pivot, restart
+from nsopt.solvers._active_set import Dual, pivot, restart
 from nsopt.solvers._bundle_state import (
     CONSTRAINT,
     F1,
     VACANT,
     Bundle,
+    Scalars,
     add_f1_cut,
     add_f2_cut,
     add_violated_constraints,
@@ -44,7 +46,12 @@ def run_tape(
     """
     s, g1, g2 = bundle.scalars[0], subgradients[0], subgradients[1]
     for done in range(len(log)):
-        wanted = advance(bundle)
+        wanted = SOLVE
+        for _ in range(_MOST_SOLVES):
+            solve_qp(bundle)
+            wanted = propose(bundle)
+            if wanted != SOLVE:
+                break
         if wanted != EVALUATE:
             return done, wanted
         f, f2 = evaluate(tape, slots, bundle.trial, g1, g2)
@@ -54,18 +61,7 @@ def run_tape(
 
 
 @kernel
-def advance(bundle: Bundle) -> int:
-    """Solve QPs until there is a trial point to evaluate, or a reason to stop."""
-    for _ in range(_MOST_SOLVES):
-        _solve(bundle)
-        wanted = propose(bundle)
-        if wanted != SOLVE:
-            return wanted
-    return SOLVE
-
-
-@inner
-def _solve(bundle: Bundle) -> None:
+def solve_qp(bundle: Bundle) -> None:
     """minimise  max_i (g_i·d − e_i) − ξ·d + ‖d‖²/2t,  for the chosen cut ξ of f2."""
     s, qp, used = bundle.scalars[0], bundle.qp, bundle.scalars[0].used
     if s.stale:
@@ -90,7 +86,7 @@ def _solve(bundle: Bundle) -> None:
                 axpy(-amount, bundle.cuts[i], bundle.step)
         for i in range(used):
             qp.value[i] = dot(bundle.cuts[i], bundle.step) - bundle.error[i]
-        promised, achieved, breach = _decreases(bundle)
+        promised, achieved, breach = _decreases(s, qp, bundle.error, bundle.step)
         length = math.sqrt(dot(bundle.step, bundle.step))
         if promised - achieved <= 1e-3 * abs(promised) and breach <= 1e-14 * s.slope * length:
             break
@@ -98,17 +94,16 @@ def _solve(bundle: Bundle) -> None:
 
 
 @inner
-def _decreases(bundle: Bundle) -> tuple[float, float, float]:
+def _decreases(s: Scalars, qp: Dual, error: Floats, step: Floats) -> tuple[float, float, float]:
     """The model's decrease by the QP's dual and by its primal, and the step's worst violation."""
-    s, qp = bundle.scalars[0], bundle.qp
     highest, breach, s.aggregate_error = -math.inf, 0.0, 0.0
     for i in range(1, s.used):
-        s.aggregate_error += qp.weight[i] / s.t * bundle.error[i]
+        s.aggregate_error += qp.weight[i] / s.t * error[i]
         if qp.block[i] == F1:
             highest = max(highest, qp.value[i])
         elif qp.block[i] == CONSTRAINT:
             breach = max(breach, qp.value[i])
-    promised = s.aggregate_error + dot(bundle.step, bundle.step) / s.t - bundle.error[s.chosen]
+    promised = s.aggregate_error + dot(step, step) / s.t - error[s.chosen]
     return promised, qp.value[s.chosen] - highest, breach
 
 
@@ -121,15 +116,15 @@ def propose(bundle: Bundle) -> int:
     added = add_violated_constraints(bundle)
     if added > 0:
         return SOLVE
-    promised, achieved, _ = _decreases(bundle)
+    promised, achieved, _ = _decreases(s, qp, bundle.error, bundle.step)
     s.decrease, s.solves = promised, s.solves + 1
     if not math.isfinite(promised + achieved) or s.solves > 100:
         return QP_FAILED
-    noise, enough = _noise(bundle), _enough(bundle)
+    noise, enough = _noise(s), _enough(s)
     if added < 0 or (promised > noise and achieved < 0.5 * promised):
         if added == 0 and s.chosen != s.exact:
-            return _next_cut(bundle)
-        return _next_cut(bundle) if added == 0 and promised <= enough else QP_FAILED
+            return _next_cut(s, bundle.error)
+        return _next_cut(s, bundle.error) if added == 0 and promised <= enough else QP_FAILED
 
     # f2's model is a maximum of cuts. If another is higher at the step, it gives a lower model.
     highest = s.chosen
@@ -144,52 +139,49 @@ def propose(bundle: Bundle) -> int:
 
     if s.chosen != s.exact:
         if s.decrease <= enough:
-            return _next_cut(bundle)
+            return _next_cut(s, bundle.error)
     elif promised <= enough:
         # For all y, f1(y) − ξ·y falls by at most ε + ‖g‖·‖y − x‖, where g = −d/t.
         squared_slope = dot(bundle.step, bundle.step) / (s.t * s.t)
         key = qp.key[F1]
         if squared_slope <= 1e-24 * qp.gram[key, key]:
-            return _next_cut(bundle)
+            return _next_cut(s, bundle.error)
         far = s.certainty * s.reach * s.reach / objective_scale(s.f, s.first)
         if s.aggregate_error + far * squared_slope <= enough and not s.doubt:
-            return _next_cut(bundle)
+            return _next_cut(s, bundle.error)
         if promised <= 1e-3 * enough + noise or s.streak < -20:
             if 10 * s.t > s.most_t or s.t * math.sqrt(squared_slope) > 1e8 * s.reach:
-                return _next_cut(bundle)
-            resize(bundle, 10 * s.t)
+                return _next_cut(s, bundle.error)
+            _resize(s, qp.weight, 10 * s.t)
             s.streak = 0
             return SOLVE
     for j in range(len(bundle.trial)):
         moved = bundle.center[j] + bundle.step[j]
-        bundle.trial[j] = min(max(moved, bundle.lower[j]), bundle.upper[j])
+        bundle.trial[j] = min(max(moved, bundle.limits.lower[j]), bundle.limits.upper[j])
     return EVALUATE
 
 
 @inner
-def _noise(bundle: Bundle) -> float:
-    s = bundle.scalars[0]
+def _noise(s: Scalars) -> float:
     return float(4 * _EPSILON * (abs(s.f1) + abs(s.f2) + s.grain) + s.noise)
 
 
 @inner
-def _enough(bundle: Bundle) -> float:
+def _enough(s: Scalars) -> float:
     """The decrease that is not worth a step."""
-    s = bundle.scalars[0]
-    return float(s.tol * objective_scale(s.f, s.first) + _noise(bundle))
+    return float(s.tol * objective_scale(s.f, s.first) + _noise(s))
 
 
 @inner
-def _next_cut(bundle: Bundle) -> int:
+def _next_cut(s: Scalars, error: Floats) -> int:
     """Nothing is to gain with the chosen cut of f2. Try each of the others before stopping."""
-    s = bundle.scalars[0]
     if s.chosen != s.exact:
-        bundle.error[s.chosen] = VACANT
+        error[s.chosen] = VACANT
         if s.untried > s.subtracted:  # the exact cut has not been tried yet
             s.chosen = s.exact
             return SOLVE
     s.untried -= 1
-    while s.untried > 0 and (s.untried == s.exact or bundle.error[s.untried] == VACANT):
+    while s.untried > 0 and (s.untried == s.exact or error[s.untried] == VACANT):
         s.untried -= 1
     if s.untried > 0:
         s.chosen = s.untried
@@ -198,12 +190,11 @@ def _next_cut(bundle: Bundle) -> int:
     return CONVERGED
 
 
-@kernel
-def resize(bundle: Bundle, t: float) -> None:
+@inner
+def _resize(s: Scalars, weight: Floats, t: float) -> None:
     """Set the step size. The QP's weights sum to it."""
-    s = bundle.scalars[0]
     for i in range(1, s.used):
-        bundle.qp.weight[i] *= t / s.t
+        weight[i] *= t / s.t
     s.t = t
 
 
@@ -213,22 +204,22 @@ def update(bundle: Bundle, f: float, f1: float, g1: Floats, f2: float, g2: Float
     s, qp, step = bundle.scalars[0], bundle.qp, bundle.step
     s.serious, s.solves, s.untried = 0, 0, s.subtracted + 1
     if not math.isfinite(f + f2 + dot(g1, g1) + dot(g2, g2)):  # overflow: the step was too long
-        resize(bundle, s.t / 10)
+        _resize(s, qp.weight, s.t / 10)
         s.most_t = s.t
         return
     for i in range(s.used):
         bundle.idle[i] = 0 if qp.weight[i] > 0.0 or i == s.chosen else bundle.idle[i] + 1
     rise1, rise2 = dot(g1, step), dot(g2, step)
-    error1 = _error(bundle, s.f1, f1, rise1, 1)
-    error2 = _error(bundle, s.f2, f2, rise2, 2)
+    error1 = _error(s, s.f1, f1, rise1, 1)
+    error2 = _error(s, s.f2, f2, rise2, 2)
     ratio = (s.f - f) / s.decrease
     s.doubt = ratio > 0.9
     if f < s.f and ratio >= SERIOUS:
-        _move_center(bundle, f, f1, f2)
-        error1 = error2 = s.grain = 0.0
-        for j in range(len(g1)):
-            s.grain += abs(g1[j] * bundle.center[j])
-    _control_proximity(bundle, ratio, error1)
+        _shift_errors(s, qp.block, qp.value, bundle.error, f1 - s.f1, f2 - s.f2)
+        _move_center(s, bundle.trial, bundle.center, bundle.start, g1)
+        s.f, s.f1, s.f2 = f, f1, f2
+        error1 = error2 = 0.0
+    _control_proximity(s, qp.weight, ratio, error1)
     add_f1_cut(bundle, g1, error1)
     add_f2_cut(bundle, g2, error2, s.serious == 1)
     s.detours += s.chosen != s.exact and not s.serious
@@ -241,9 +232,8 @@ def update(bundle: Bundle, f: float, f1: float, g1: Floats, f2: float, g2: Float
 
 
 @inner
-def _error(bundle: Bundle, at_center: float, at_trial: float, rise: float, which: int) -> float:
+def _error(s: Scalars, at_center: float, at_trial: float, rise: float, which: int) -> float:
     """A new cut's linearisation error at the centre, rounded up."""
-    s = bundle.scalars[0]
     error = at_center - at_trial + rise
     size = abs(at_trial) + abs(rise)
     if error < -1e-5 * (size + abs(s.f1) + abs(s.f2) + abs(s.first)):
@@ -254,24 +244,30 @@ def _error(bundle: Bundle, at_center: float, at_trial: float, rise: float, which
 
 
 @inner
-def _move_center(bundle: Bundle, f: float, f1: float, f2: float) -> None:
-    s, qp = bundle.scalars[0], bundle.qp
+def _shift_errors(
+    s: Scalars, block: Ints, value: Floats, error: Floats, rise1: float, rise2: float
+) -> None:
+    """Refer the cuts to the trial point, where the components have risen by so much."""
     for i in range(1, s.used):
-        rise = f2 - s.f2 if i <= s.subtracted else f1 - s.f1 if qp.block[i] == F1 else 0.0
-        bundle.error[i] = min(max(rise - qp.value[i], 0.0), VACANT)
-    copy(bundle.trial, bundle.center)
-    travelled = 0.0
-    for j in range(len(bundle.center)):
-        travelled += (bundle.center[j] - bundle.start[j]) ** 2
-    s.reach = math.sqrt(max(travelled, dot(bundle.center, bundle.center)))
-    s.f, s.f1, s.f2, s.serious = f, f1, f2, 1
-    s.detours, s.most_t, s.noise = 0, 10 * s.most_t, s.noise / 2
+        rise = rise2 if i <= s.subtracted else rise1 if block[i] == F1 else 0.0
+        error[i] = min(max(rise - value[i], 0.0), VACANT)
 
 
 @inner
-def _control_proximity(bundle: Bundle, ratio: float, error: float) -> None:
+def _move_center(s: Scalars, trial: Floats, center: Floats, start: Floats, g1: Floats) -> None:
+    travelled = length = s.grain = 0.0
+    for j in range(len(center)):
+        center[j] = trial[j]
+        travelled += (center[j] - start[j]) * (center[j] - start[j])
+        length += center[j] * center[j]
+        s.grain += abs(g1[j] * center[j])
+    s.reach = math.sqrt(max(travelled, length))
+    s.serious, s.detours, s.most_t, s.noise = 1, 0, 10 * s.most_t, s.noise / 2
+
+
+@inner
+def _control_proximity(s: Scalars, weight: Floats, ratio: float, error: float) -> None:
     """Safeguarded quadratic interpolation, after Kiwiel, Math. Program. 46 (1990) 105–122."""
-    s = bundle.scalars[0]
     factor, interpolated = 1.0, 0.5 / max(1.0 - ratio, 0.05)
     if s.serious:
         s.streak = max(s.streak, 0) + 1
@@ -283,8 +279,8 @@ def _control_proximity(bundle: Bundle, ratio: float, error: float) -> None:
     else:
         s.streak = min(s.streak, 0) - 1
         too_far = error > 10 * s.decrease and (s.streak < -3 or ratio < -1e3)
-        if too_far and s.decrease > 10 * _enough(bundle):
+        if too_far and s.decrease > 10 * _enough(s):
             factor = max(interpolated, 0.1)
     if factor != 1.0:
         s.streak = 1 if s.serious else -1
-        resize(bundle, min(factor * s.t, max(s.most_t, s.t)))
+        _resize(s, weight, min(factor * s.t, max(s.most_t, s.t)))

@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nsopt._jit import inner, kernel
+from nsopt._jit import inlined, inner, kernel
 from nsopt._typing import Floats, Ints
 from nsopt.dc._tape import Indices
 from nsopt.solvers._metric import Metric
-from nsopt.solvers._pieces import Pieces, piece_dot, piece_size, times
+from nsopt.solvers._pieces import Pieces, is_filled, piece_dot, piece_size
 
-_VISIT = 60  # the cost of visiting a block, in products
+_VISIT = 100  # the cost of visiting a row, in products
+_UNSEEN, _NO_PAIR = -2, -1
 
 
 class Sweeps(NamedTuple):
@@ -28,6 +29,7 @@ class Sweeps(NamedTuple):
     """
 
     inverse: Floats
+    basis: Floats
     shadow: Floats
     coupling: Floats
     low: Floats
@@ -37,7 +39,8 @@ class Sweeps(NamedTuple):
     reach: Floats
     curvature: Floats
     pair: Indices
-    """For each block, the pair of pieces that its `curvature` was found for."""
+    """For each block, the pair of pieces that its `curvature` was found for; or that its
+    shadows have not been found yet."""
     active: Indices
     scratch: Floats
     seed: Ints
@@ -51,27 +54,29 @@ class CoordinateDescent:
         count, n, blocks = len(metric.offsets), len(m.linear), len(m.weight)
         inverse = 1 / metric.diagonal
         inverse[metric.offsets] = 0  # their steps are a part of the low-rank term
-        self.basis = np.zeros((2 * count, n))
-        self.basis[np.arange(count), metric.offsets] = 1
-        self.basis[count:] = metric.mean * inverse
-        shadow = np.empty((2 * count, len(m.slack)))
-        for vector, row in zip(self.basis, shadow, strict=True):
-            times(m, vector, row)
+        basis = np.zeros((2 * count, n))
+        basis[np.arange(count), metric.offsets] = 1
+        basis[count:] = metric.mean * inverse
         proximal = metric.diagonal[metric.offsets]
         self.sweeps = Sweeps(
             inverse=inverse,
-            shadow=shadow,
-            coupling=self.basis[count:] @ metric.mean.T + np.diag(1 / proximal),
+            basis=basis,
+            shadow=np.empty((2 * count, len(m.slack))),
+            coupling=basis[count:] @ metric.mean.T + np.diag(1 / proximal),
             low=np.zeros(2 * count),
             imbalance=np.zeros(count),
             proximal=proximal,
             reach=metric.reach[metric.offsets],
             curvature=np.empty(blocks),
-            pair=np.full(blocks, -1, dtype=np.int32),
+            pair=np.full(blocks, _UNSEEN, dtype=np.int32),
             active=np.empty(blocks, dtype=np.int32),
             scratch=np.zeros(n),
             seed=seed,
         )
+
+    def renew(self, m: Pieces) -> None:
+        """Go on with other pieces in the same blocks."""
+        self.m, self.sweeps.pair[:] = m, _UNSEEN
 
     def run(
         self, d: Floats, weight: Floats, value: Floats, slope: Floats, goal: float, budget: float
@@ -80,7 +85,7 @@ class CoordinateDescent:
         offsets, sweeps = self.metric.offsets, self.sweeps
         sweeps.low[:], sweeps.imbalance[:] = 0, slope[offsets]
         work = _sweep(self.m, sweeps, d, weight, value, goal, budget)
-        d += sweeps.low @ self.basis
+        d += sweeps.low.dot(sweeps.basis)
         return work
 
 
@@ -98,6 +103,11 @@ def _sweep(
         if _extremes(m, weight, value, b)[2] <= threshold:
             s.active[count] = b
             count += 1
+            if s.pair[b] == _UNSEEN:
+                s.pair[b] = _NO_PAIR
+                for p in range(m.start[b], m.start[b + 1]):
+                    for k in range(len(s.basis)):
+                        s.shadow[k, p] = piece_dot(m, p, s.basis[k])
     work, threshold, offsets = 0.0, math.inf, len(s.imbalance)
     while work < budget:
         _shuffle(s.active[:count], s.seed)
@@ -105,12 +115,11 @@ def _sweep(
         for b in s.active[:count]:
             for p in range(m.start[b], m.start[b + 1]):
                 value[p] = -m.slack[p]
-                size = piece_size(m, p)
-                if size:
+                if is_filled(m, p):
                     value[p] += piece_dot(m, p, d)
                     for k in range(2 * offsets):
                         value[p] += s.shadow[k, p] * s.low[k]
-                work += size + _VISIT / 2
+                    work += piece_size(m, p) + _VISIT
             top, bottom, lead, block_gap = _extremes(m, weight, value, b)
             if lead <= threshold:
                 s.active[kept] = b
@@ -128,7 +137,7 @@ def _sweep(
     return work
 
 
-@inner
+@inlined
 def _extremes(m: Pieces, weight: Floats, value: Floats, b: int) -> tuple[int, int, float, float]:
     """A block's highest piece, its lowest with weight, that one's lead, and the block's gap."""
     top = bottom = -1
@@ -149,7 +158,7 @@ def _extremes(m: Pieces, weight: Floats, value: Floats, b: int) -> tuple[int, in
     return top, bottom, lead, total * value[top] - weighted
 
 
-@inner
+@inlined
 def _transfer(
     m: Pieces, s: Sweeps, d: Floats, weight: Floats, b: int, top: int, bottom: int, rise: float
 ) -> int:
@@ -181,7 +190,7 @@ def _transfer(
     return piece_size(m, top) + piece_size(m, bottom)
 
 
-@inner
+@inlined
 def _coupled(s: Sweeps, k: int, top: int, bottom: int) -> float:
     total = 0.0
     for j in range(len(s.imbalance)):
@@ -189,10 +198,11 @@ def _coupled(s: Sweeps, k: int, top: int, bottom: int) -> float:
     return total
 
 
-@inner
+@inlined
 def _scaled_axpy(m: Pieces, top: int, bottom: int, amount: float, by: Floats, out: Floats) -> None:
     """out += amount · by ⊙ (a_top − a_bottom)."""
-    for p, factor in ((top, amount), (bottom, -amount)):
+    for side in range(2):
+        p, factor = (bottom, -amount) if side else (top, amount)
         for k in range(m.dense_ptr[p], m.dense_ptr[p + 1]):
             row = m.pool[m.dense_at[k] : m.dense_at[k] + m.dense_place[k, 1]]
             first, stride = m.dense_place[k, 0], m.dense_place[k, 2]

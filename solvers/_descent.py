@@ -18,10 +18,9 @@ from nsopt.solvers._bundle_step import (
     SERIOUS,
     SOLVE,
     UNBOUNDED,
-    advance,
     propose,
-    resize,
     run_tape,
+    solve_qp,
     update,
 )
 from nsopt.solvers._interior_point import solve_with_cvxopt
@@ -92,9 +91,7 @@ class Descent:
             if compiled:
                 wanted = self._run_compiled(monitor, last - monitor.nit)
             else:
-                wanted = (
-                    advance(self.bundle) if self.qp == "active_set" else self._ask_cvxopt(monitor)
-                )
+                wanted = self._ask_cvxopt(monitor) if self.qp == "cvxopt" else self._ask_compiled()
             if wanted == QP_FAILED:
                 wanted = self._recover(monitor)
             if wanted == EVALUATE:
@@ -119,6 +116,7 @@ class Descent:
         """
         x, f, t = self.x, self.f, self.state.t
         enough = 100 * self.state.tol * objective_scale(f, self.state.first)
+        offset = np.zeros(len(x))
         for k in range(_PROBES):
             if monitor.expired() or self.f < f - enough:
                 break
@@ -130,8 +128,8 @@ class Descent:
             y = self.polyhedron.project(x + offset)
             if y is not None and self._probe(y, monitor):
                 self.run(monitor, _PROBE_BUDGET)
-            resize(self.bundle, float(t))
-        return self.f < f - enough
+            self._resize(float(t))
+        return bool(self.f < f - enough)
 
     def _probe(self, y: Floats, monitor: Monitor) -> bool:
         """Take the cuts at y. If f2's is new, make the next step a long one, on that cut."""
@@ -148,7 +146,7 @@ class Descent:
             return False
         s.chosen, s.doubt = 1 + new.argmax(), 0
         length = np.linalg.norm(bundle.step) / np.linalg.norm(at.g2 - bundle.cuts[s.exact])
-        resize(bundle, 2 * float(length))
+        self._resize(2 * float(length))
         return True
 
     def lower_bound(self) -> float:
@@ -156,11 +154,11 @@ class Descent:
 
         Each entry must cancel to within rounding of the terms that it sums, or point at a bound.
         """
-        bundle, s = self.bundle, self.state
+        bundle, s, limits = self.bundle, self.state, self.bundle.limits
         weight, cuts = bundle.qp.weight[1 : s.used] / s.t, bundle.cuts[1 : s.used]
         slope = weight @ cuts - bundle.cuts[s.exact]
         slope[np.abs(slope) <= DUAL_FEASIBLE * (weight @ np.abs(cuts))] = 0
-        room = np.where(slope > 0, bundle.center - bundle.lower, bundle.upper - bundle.center)
+        room = np.where(slope > 0, bundle.center - limits.lower, limits.upper - bundle.center)
         errors = np.where(weight > 0, bundle.error[1 : s.used], 0)
         return float(s.f - weight @ errors - np.abs(slope) @ np.where(slope == 0, 0, room))
 
@@ -202,9 +200,17 @@ class Descent:
         if self._failures > 1 or self.qp == "cvxopt":
             qp = self.bundle.qp
             qp.block[(qp.block == F1) & (qp.weight == 0) & (self.bundle.idle > 3)] = UNUSED
-            resize(self.bundle, s.t / (10 if self._failures > 1 else 1))
+            self._resize(s.t / (10 if self._failures > 1 else 1))
             s.most_t = s.t if self._failures > 1 else s.most_t
         return SOLVE
+
+    def _resize(self, t: float) -> None:
+        self.bundle.qp.weight[1:] *= t / self.state.t
+        self.state.t = t
+
+    def _ask_compiled(self) -> int:
+        solve_qp(self.bundle)
+        return propose(self.bundle)
 
     def _ask_cvxopt(self, monitor: Monitor) -> int:
         bundle, qp, s = self.bundle, self.bundle.qp, self.state

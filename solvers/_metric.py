@@ -9,6 +9,7 @@ on where the origin of the features lies.
 from __future__ import annotations
 
 import numpy as np
+from scipy.linalg.blas import dgemm
 
 from nsopt._typing import Bools, Floats
 from nsopt.solvers._pieces import Pieces, combine, combine_squares, times
@@ -19,7 +20,7 @@ _OFFSET_SHARE = 0.1  # of a row's squared length, for coordinate descent
 
 def typical_value(m: Pieces) -> float:
     """How far apart the pieces of a block tend to be."""
-    return 2 * float(m.slack.mean()) if m.slack.any() else 1.0
+    return 2 * float(m.slack.sum()) / max(len(m.slack), 1) or 1.0
 
 
 class Metric:
@@ -83,9 +84,15 @@ class Metric:
         centred[self.offsets] += self.mean @ d
         return centred
 
-    def centred_slope(self, slopes: Floats) -> Floats:
-        """A gradient, or rows of them, with respect to d'."""
-        return slopes - slopes[..., self.offsets] @ self.mean
+    def centred_slope(self, slope: Floats) -> Floats:
+        """A gradient with respect to d'."""
+        return np.asarray(slope - slope[self.offsets].dot(self.mean))
+
+    def centre_rows(self, rows: Floats) -> Floats:
+        """The same for each row, in place."""
+        if len(self.offsets):
+            dgemm(-1.0, self.mean.T, rows[:, self.offsets].T, 1.0, rows.T, overwrite_c=True)
+        return rows
 
     def uncentred(self, centred: Floats) -> Floats:
         d = centred.copy()
@@ -97,8 +104,10 @@ class Metric:
         return self.uncentred(-self.centred_slope(slope) / self.diagonal)
 
     def whiten(self, rows: Floats) -> Floats:
-        """Rows whose plain inner products are the pieces' inner products in this metric."""
-        return np.asarray(self.centred_slope(rows) / np.sqrt(self.diagonal))
+        """Change rows, in place, so that their plain inner products are those in this metric."""
+        rows = self.centre_rows(rows)
+        rows *= self.diagonal**-0.5
+        return rows
 
     def unwhiten(self, change: Floats) -> Floats:
         return self.uncentred(change / np.sqrt(self.diagonal))

@@ -11,14 +11,16 @@ import math
 
 import numpy as np
 
-from nsopt._jit import inner, kernel
+from nsopt._jit import inlined, kernel
 from nsopt._typing import Floats, Ints
+from nsopt.dc._tape import Indices
 from nsopt.solvers._metric import Metric, typical_value
-from nsopt.solvers._pieces import Pieces, combine, piece_axpy, times
-from nsopt.solvers._working_set import split_blocks
+from nsopt.solvers._pieces import Pieces, piece_axpy, times
+from nsopt.solvers._weights import lagrangian_slope
 
 _CHUNK = 40_000  # entries of the rows that are gathered at a time
 _NARROWING = 3.0
+_SAMPLE = 40  # blocks for each variable, beyond which the Hessian is estimated from some of them
 
 
 class Newton:
@@ -34,23 +36,26 @@ class Newton:
         self.hard = float(soft.sum() * (metric.spread**2).max())
         self.decrement = math.inf
         self.change = np.zeros(len(weight))
+        self.extra = np.empty(len(m.weight), dtype=np.int32)
+        """For each block, the pieces with weight, less one."""
 
-    def run(self, d: Floats, weight: Floats, value: Floats, gap: float) -> None:
+    def run(self, d: Floats, weight: Floats, value: Floats, slope: Floats, gap: float) -> None:
         """Take one Newton step on d, and set the weights to those that go with it.
 
-        `gap` is the part of the duality gap that only new multipliers can close, or 0 if it is
-        small enough.
+        `slope` is the Lagrangian's gradient. `gap` is the part of the duality gap that only new
+        multipliers can close, or 0 if it is small enough.
         """
         m, metric = self.m, self.metric
-        if self.decrement < 0.3 * gap:
+        renewed = self.decrement < 0.3 * gap
+        if renewed:
             self.multipliers[:] = weight
             self.width = max(self.width / _NARROWING, 1e-9 * self.widest)
-        self._smooth(value, 0.0, weight)
-        smooth_slope, slope = m.linear + m.quadratic * d, np.empty(len(d))
-        combine(m, weight, slope)
-        slope += smooth_slope
+        if renewed or self.decrement == math.inf:
+            self._smooth(value, 0.0, weight)
+            slope = lagrangian_slope(m, d, weight)
+        smooth_slope = m.linear + m.quadratic * d
         centred = np.linalg.solve(self._hessian(weight), -metric.centred_slope(slope))
-        direction = metric.uncentred(centred)
+        direction = metric.uncentred(np.asarray(centred, dtype=float))
         times(m, direction, self.change)
         first = float(slope @ direction)
         line = float(smooth_slope @ direction), float(m.quadratic @ direction**2)
@@ -61,7 +66,7 @@ class Newton:
 
     def _smooth(self, value: Floats, step: float, weight: Floats) -> tuple[float, float]:
         where = self.multipliers, value, self.change
-        return _smoothed(self.m, *where, step, self.width, self.hard, weight)
+        return _smoothed(self.m, *where, step, self.width, self.hard, weight, self.extra)
 
     def _search(
         self, value: Floats, weight: Floats, first: float, linear: float, quadratic: float
@@ -84,14 +89,14 @@ class Newton:
         """Each block with split weight adds the scatter of the pieces that share it."""
         m, n = self.m, len(self.m.linear)
         hessian = np.diag(self.metric.diagonal)
-        extra = split_blocks(m, weight)
-        blocks = np.flatnonzero(extra)
-        for part in (
-            np.array_split(blocks, 1 + int(extra.sum()) * n // _CHUNK) if len(blocks) else ()
-        ):
-            rows = np.zeros((int(extra[part].sum()), n))
-            _contrasts(m, weight, part, self.width, self.hard, rows)
-            rows = self.metric.centred_slope(rows)
+        blocks = self.extra.nonzero()[0]
+        stride = 1 + len(blocks) // (_SAMPLE * n)  # so many are split only far from the solution
+        blocks, size = blocks[::stride], max(_CHUNK // n, 1)
+        for first in range(0, len(blocks), size):
+            part = blocks[first : first + size]
+            rows = np.zeros((int(self.extra[part].sum()), n))
+            _contrasts(m, weight, part, self.width / stride, self.hard, rows)
+            rows = self.metric.centre_rows(rows)
             hessian += rows.T @ rows
         hessian[np.diag_indices(n)] *= 1 + 1e-13
         return hessian
@@ -107,6 +112,7 @@ def _smoothed(
     width: float,
     hard: float,
     weight: Floats,
+    extra: Indices,
 ) -> tuple[float, float]:
     """Project ``multipliers + σ (value + step · change)`` on each block's simplex.
 
@@ -115,7 +121,16 @@ def _smoothed(
     slope = curvature = 0.0
     for b in range(len(m.weight)):
         begin, end, sigma = m.start[b], m.start[b + 1], _sigma(m, b, width, hard)
-        total = 0.0
+        if end - begin == 2 and m.weight[b] < math.inf:  # a hinge: by far the commonest block
+            p, whole = begin + 1, m.weight[b]
+            rate = change[p] - change[begin]
+            share = multipliers[p] + 0.5 * sigma * (value[p] - value[begin] + step * rate)
+            share = min(max(share, 0.0), whole)
+            weight[begin], weight[p], extra[b] = whole - share, share, 0.0 < share < whole
+            slope += whole * change[begin] + share * rate
+            curvature += extra[b] * 0.5 * sigma * rate * rate
+            continue
+        total, extra[b] = 0.0, -1
         for p in range(begin, end):
             weight[p] = multipliers[p] + sigma * (value[p] + step * change[p])
             total += weight[p]
@@ -132,14 +147,16 @@ def _smoothed(
         mean = squares = 0.0
         for p in range(begin, end):
             weight[p] = max(weight[p] - level, 0.0)
+            extra[b] += weight[p] > 0.0
             if 0.0 < weight[p] < math.inf:
                 slope += weight[p] * change[p]
                 mean, squares = mean + change[p], squares + change[p] * change[p]
         curvature += sigma * (squares - (mean * mean / count if m.weight[b] < math.inf else 0.0))
+        extra[b] = max(extra[b], 0)
     return slope, curvature
 
 
-@inner
+@inlined
 def _sigma(m: Pieces, b: int, width: float, hard: float) -> float:
     return float(m.weight[b] if m.weight[b] < math.inf else hard) / width
 

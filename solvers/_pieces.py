@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nsopt._jit import inner, kernel
-from nsopt._typing import Floats, Ints
+from nsopt._jit import inlined, kernel
+from nsopt._typing import Bools, Floats, Ints
 from nsopt._vectors import fill, strided_axpy, strided_dot
 from nsopt.dc._tape import Indices, Sources
 
@@ -59,7 +59,12 @@ def new_pieces(n: int, blocks: int, pieces: int, sparse: int, dense: int, pool: 
     )
 
 
-@inner
+@inlined
+def is_filled(m: Pieces, p: int) -> bool:
+    return bool(m.sparse_ptr[p + 1] > m.sparse_ptr[p] or m.dense_ptr[p + 1] > m.dense_ptr[p])
+
+
+@inlined
 def piece_dot(m: Pieces, p: int, d: Floats) -> float:
     """a_p · d."""
     total = 0.0
@@ -73,7 +78,7 @@ def piece_dot(m: Pieces, p: int, d: Floats) -> float:
     return total
 
 
-@inner
+@inlined
 def piece_axpy(m: Pieces, p: int, factor: float, out: Floats) -> None:
     """out += factor · a_p."""
     for k in range(m.dense_ptr[p], m.dense_ptr[p + 1]):
@@ -85,7 +90,7 @@ def piece_axpy(m: Pieces, p: int, factor: float, out: Floats) -> None:
         out[col[k]] += factor * val[k]
 
 
-@inner
+@inlined
 def piece_size(m: Pieces, p: int) -> int:
     """The number of products in `piece_dot`. A zero piece has none."""
     size = m.sparse_ptr[p + 1] - m.sparse_ptr[p]
@@ -98,7 +103,7 @@ def piece_size(m: Pieces, p: int) -> int:
 def times(m: Pieces, d: Floats, out: Floats) -> None:
     """out_p = a_p · d."""
     for p in range(len(out)):
-        out[p] = piece_dot(m, p, d)
+        out[p] = piece_dot(m, p, d) if is_filled(m, p) else 0.0
 
 
 @kernel
@@ -106,7 +111,7 @@ def combine(m: Pieces, weight: Floats, out: Floats) -> None:
     """out = Σ weight_p a_p."""
     fill(out, 0.0)
     for p in range(len(weight)):
-        if weight[p] != 0.0:  # a piece of infinite weight is zero, and has no terms
+        if weight[p] != 0.0 and is_filled(m, p):
             piece_axpy(m, p, weight[p], out)
 
 
@@ -140,24 +145,40 @@ def gather(m: Pieces, chosen: Ints, rows: Floats) -> None:
 
 
 @kernel
-def assess(m: Pieces, d: Floats, weight: Floats, value: Floats) -> tuple[float, float, float]:
-    """Write each piece's value at d.
+def assess(
+    m: Pieces, d: Floats, weight: Floats, value: Floats, slope: Floats
+) -> tuple[float, float, float, int]:
+    """Write each piece's value at d, and the gradient of the Lagrangian for these weights.
 
-    Returns the majorant's change, its Lagrangian for these weights, and the worst violation.
+    Returns the majorant's change, the Lagrangian's, the worst violation of a constraint, and how
+    many pieces have weight beyond one in each block.
     """
-    smooth = 0.0
+    smooth, moved = 0.0, False
     for j in range(len(d)):
         smooth += (m.linear[j] + 0.5 * m.quadratic[j] * d[j]) * d[j]
-    change, lagrangian, violation = smooth, smooth, 0.0
+        slope[j] = m.linear[j] + m.quadratic[j] * d[j]
+        moved |= d[j] != 0.0
+    change, lagrangian, violation, split = smooth, smooth, 0.0, -len(m.weight)
     for b in range(len(m.weight)):
         highest = -math.inf
         for p in range(m.start[b], m.start[b + 1]):
-            value[p] = piece_dot(m, p, d) - m.slack[p]
+            value[p] = -m.slack[p]
+            if is_filled(m, p):
+                if moved:
+                    value[p] += piece_dot(m, p, d)
+                if weight[p] != 0.0:
+                    piece_axpy(m, p, weight[p], slope)
             highest = max(highest, value[p])
+            split += weight[p] > 0.0
             if weight[p] < math.inf:
                 lagrangian += weight[p] * value[p]
         if m.weight[b] < math.inf:
             change += m.weight[b] * highest
         else:
             violation = max(violation, highest)
-    return change, lagrangian, violation
+    return change, lagrangian, violation, split
+
+
+def filled(m: Pieces) -> Bools:
+    """Which pieces are not zero."""
+    return np.asarray((m.sparse_ptr[1:] > m.sparse_ptr[:-1]) | (m.dense_ptr[1:] > m.dense_ptr[:-1]))

@@ -8,11 +8,12 @@ variable a quadratic term. Any other primitive with a positive weight ends the a
 from __future__ import annotations
 
 import math
+import operator
 from typing import NamedTuple
 
 import numpy as np
 
-from nsopt._jit import inner, kernel
+from nsopt._jit import inlined, kernel
 from nsopt._typing import Floats, Ints
 from nsopt._vectors import copy, fill
 from nsopt.dc._evaluator import forward, pass_back, row_start, slope
@@ -76,7 +77,7 @@ class Recogniser:
             if not _recognise(self.tape, self.slots, self.pieces, self.walk, self.linearise):
                 return None
             sizes = self.walk.tally[:TIES].tolist()
-            if sizes[:SPARSE] == self.sizes[:SPARSE] and (np.array(sizes) <= self.sizes).all():
+            if sizes[:SPARSE] == self.sizes[:SPARSE] and all(map(operator.le, sizes, self.sizes)):
                 break
             self.sizes = sizes
             self.pieces = self._allocate()
@@ -128,7 +129,7 @@ def _recognise(tape: Tape, slots: Slots, m: Pieces, walk: _Walk, linearise: bool
     return True
 
 
-@inner
+@inlined
 def _write_square(tape: Tape, m: Pieces, i: int, weight: float) -> bool:
     """Add the curvature of slot i, if it is (a·x_j + b)²."""
     j, factor, n = tape.begin[i] + 0, 1.0, len(m.linear)
@@ -142,7 +143,7 @@ def _write_square(tape: Tape, m: Pieces, i: int, weight: float) -> bool:
     return True
 
 
-@inner
+@inlined
 def _write_block(tape: Tape, slots: Slots, m: Pieces, walk: _Walk, i: int, linearise: bool) -> bool:
     """Write one piece for each way through the added maxima below slot i, like an odometer."""
     count, decided = walk.tally, 0
@@ -161,7 +162,7 @@ def _write_block(tape: Tape, slots: Slots, m: Pieces, walk: _Walk, i: int, linea
     return True
 
 
-@inner
+@inlined
 def _write_piece(
     tape: Tape, slots: Slots, m: Pieces, walk: _Walk, root: int, decided: int, linearise: bool
 ) -> int:
@@ -185,9 +186,17 @@ def _write_piece(
         step, begin, end = tape.step_of[i], tape.begin[i], tape.end[i]
         op = tape.steps[step, OP]
         if op == LINEAR:
-            for k in range(end - 1, begin - 1, -1):
-                walk.slot[top], walk.factor[top] = tape.source[k], factor * tape.coefficient[k]
-                top += 1
+            at = count[SPARSE]
+            for k in range(begin, end):
+                source, scaled = tape.source[k], factor * tape.coefficient[k]
+                if source >= n:
+                    walk.slot[top], walk.factor[top] = source, scaled
+                    top += 1
+                elif scaled != 0.0:  # as above, but without the stack: sparse data is mostly this
+                    if at < len(m.sparse_col):
+                        m.sparse_col[at], m.sparse_val[at] = source, scaled
+                    at += 1
+            count[SPARSE], count[WORK] = at, count[WORK] - (end - begin)
         elif op == DENSE:
             at = row_start(tape, step, i)
             width, stride = tape.steps[step, WIDTH], tape.steps[step, STRIDE]
@@ -225,7 +234,7 @@ def _write_piece(
     return depth
 
 
-@inner
+@inlined
 def _tie_share(tape: Tape, slots: Slots, walk: _Walk, op: int, i: int) -> float:
     """Count a kink at slot i, and return the slope of the arguments that tie exactly.
 
@@ -249,7 +258,7 @@ def _tie_share(tape: Tape, slots: Slots, walk: _Walk, op: int, i: int) -> float:
     return taken / tied
 
 
-@inner
+@inlined
 def _tangent(tape: Tape, slots: Slots, op: int, i: int, k: int, share: float) -> float:
     if share > 0.0 and slots.value[k] == slots.value[slots.pick[i]]:
         return share

@@ -18,14 +18,15 @@ from nsopt._typing import Floats
 from nsopt.solvers._coordinate import CoordinateDescent
 from nsopt.solvers._metric import Metric, typical_value
 from nsopt.solvers._newton import Newton
-from nsopt.solvers._pieces import Pieces, assess
+from nsopt.solvers._pieces import Pieces, assess, filled
 from nsopt.solvers._polyhedron import Polyhedron
 from nsopt.solvers._weights import Blocks, carried_over, lagrangian_slope, proved_change
-from nsopt.solvers._working_set import MOST_ROWS, active_set_step, cvxopt_step, filled, split_blocks
+from nsopt.solvers._working_set import MOST_ROWS, WorkingSet
 
 AUTO, COORDINATE, NEWTON, ACTIVE_SET, CVXOPT = range(5)
 
 _SLICE = 5e7  # products between two looks at Ctrl-C and the clock
+_PYTHON = 3e5  # the cost of a round's Python, in products
 _SMALL = 100  # pieces
 _TALL = 10_000  # rows
 _NARROW = 600  # variables
@@ -50,7 +51,6 @@ class _Attempt:
     work: float = 0.0
     drift: float = math.inf
     """The residual when the proximal centre last moved."""
-    descent: CoordinateDescent | None = None
     newton: Newton | None = None
 
 
@@ -73,9 +73,11 @@ class StructuredSolver:
         self.start, self.polyhedron, self.method, self.expired = start, polyhedron, method, expired
         self.seed = np.array([seed])
         self.weight = np.empty(0)
-        self.firmness = 1e-3
+        self.firmness = 1e-5
         self.width: float | None = None
         self.blocks: Blocks | None = None
+        self.descent: CoordinateDescent | None = None
+        self.split = 0
         self.penalised = b""
         self.noise = 0.0
         """About the rounding error in the majorant's value."""
@@ -89,9 +91,10 @@ class StructuredSolver:
         """
         self._prepare(m, x)
         best, lowest, previous, attempt = x, 0.0, math.inf, _Attempt()
+        slope = np.empty(len(x))
         while True:
-            change, lagrangian, violation = assess(m, self.d, self.weight, self.value)
-            slope = lagrangian_slope(m, self.d, self.weight)
+            found = assess(m, self.d, self.weight, self.value, slope)
+            change, lagrangian, violation, self.split = found
             candidate, feasible_change = self._feasible(change, violation)
             if feasible_change < lowest:
                 best, lowest = candidate, feasible_change
@@ -115,10 +118,10 @@ class StructuredSolver:
                     self.d = best - x
                     continue
             if self.method == COORDINATE:
-                self._sweep(attempt, slope, max(0.3 * needed, 0.01 * gap))
+                self._sweep(attempt, slope, max(0.3 * needed, 0.05 * gap))
             elif self.method == NEWTON:
                 slackness = abs(change - lagrangian)
-                self._newton_step(attempt, slackness if slackness > 0.5 * needed else 0.0)
+                self._newton_step(attempt, slope, slackness if slackness > 0.5 * needed else 0.0)
             elif not self._exact_step(attempt, slope, residual, abs(change - lagrangian)):
                 self.d = best - x
         return Step(best, gap - lowest)
@@ -142,12 +145,14 @@ class StructuredSolver:
         same = self.blocks is not None and self.blocks.match(m)
         if not same:
             self.weight, self.blocks = carried_over(m, self.blocks, self.weight), Blocks.of(m)
-            self.value = np.empty(len(m.slack))
+            self.value, self.descent = np.empty(len(m.slack)), None
+        elif self.descent is not None:
+            self.descent.renew(m)
         penalised = (m.quadratic > 0).tobytes()
         if penalised != self.penalised or not (same or self.metric.spread.all()):
             self.metric, self.penalised = Metric(m, self.filled), penalised
             self._rescale(1.0, balanced=True)
-        terms = np.abs(m.linear) + self.weight[self.filled].sum() * self.metric.spread
+        terms = np.abs(m.linear) + self._force() * self.metric.spread
         self.noise = 1e-14 * float(terms @ np.abs(x))
         if self.method == AUTO:
             flat = np.count_nonzero((m.quadratic == 0) & (self.metric.spread > 0))
@@ -158,13 +163,13 @@ class StructuredSolver:
 
     def _is_tall(self, rows: float) -> bool:
         n = len(self.x)
-        soft = np.count_nonzero(np.isfinite(self.m.weight))
+        soft = int(np.isfinite(self.m.weight).sum())
         return n <= _NARROW and rows >= max(_TALL, 20 * n) and 2 * soft > len(self.m.weight)
 
     def _successor(self) -> int:
         if self.method == COORDINATE:
             # The active-set method takes a pivot for each row that gets weight.
-            crowded = self._is_tall(10 * np.count_nonzero(self.weight[self.filled]))
+            crowded = self._is_tall(10 * int(np.count_nonzero(self.weight[self.filled])))
             return NEWTON if crowded else ACTIVE_SET
         return self.method + 1
 
@@ -172,33 +177,34 @@ class StructuredSolver:
         if attempt.stalled > _STALL[self.method]:
             return True
         if self.method == COORDINATE:
-            return attempt.work > 1e6 and attempt.work >= self._exact_cost()
+            return attempt.work >= self._exact_cost()
         return attempt.rounds > (100 if self.method == NEWTON else 300)
 
     def _exact_cost(self) -> float:
         """About what the active-set method would need from here, in products."""
-        m, n = self.m, len(self.x)
-        split = int(split_blocks(m, self.weight).sum()) if len(m.weight) else 0
-        rank, rows = min(split, n) + 10, min(2 * split + 60, MOST_ROWS)
-        rounds = 3 + 2 * split / MOST_ROWS
-        one_pass = m.sparse_ptr[-1] + float(m.dense_place[: m.dense_ptr[-1], 1].sum())
-        gram = rows**2 * min(n, 2000) / 8
-        return float(1e6 + rounds * (one_pass + gram) + (split + 20) * (rows + 3 * rank) * rank)
+        m, n, split = self.m, len(self.x), self.split
+        rank, rows = min(split, n) + 10, min(1.5 * split + 40, MOST_ROWS)
+        one_pass = int(m.sparse_ptr[-1]) + int(m.dense_ptr[-1]) * (
+            int(m.dense_place[0, 1]) if m.dense_ptr[-1] else 0
+        )
+        each_round = _PYTHON + one_pass + rows**2 * min(n, 2000) / 12
+        pivots = (split / 2 + 10) * (rows + 3 * rank) * rank / (4 if rows < 500 else 1)
+        return float((2 + 2 * split / MOST_ROWS) * each_round + pivots)
 
     def _sweep(self, attempt: _Attempt, slope: Floats, goal: float) -> None:
-        if attempt.descent is None:
+        if self.descent is None:
             self._rescale(1.0, balanced=True)
-            attempt.descent = CoordinateDescent(self.m, self.metric, self.seed)
+            self.descent = CoordinateDescent(self.m, self.metric, self.seed)
         self.d += self.metric.step(slope)
-        budget = min(max(self._exact_cost() - attempt.work, 1e5), _SLICE)
-        attempt.work += attempt.descent.run(self.d, self.weight, self.value, slope, goal, budget)
+        budget = min(max(attempt.work, self._exact_cost() / 8), _SLICE)
+        attempt.work += self.descent.run(self.d, self.weight, self.value, slope, goal, budget)
 
-    def _newton_step(self, attempt: _Attempt, slackness: float) -> None:
+    def _newton_step(self, attempt: _Attempt, slope: Floats, slackness: float) -> None:
         if attempt.newton is None:
             self._rescale(1e-6, balanced=False)
             width = self.width and 3 * self.width
             attempt.newton = Newton(self.m, self.metric, self.weight, width)
-        attempt.newton.run(self.d, self.weight, self.value, slackness)
+        attempt.newton.run(self.d, self.weight, self.value, slope, slackness)
         self.width = attempt.newton.width
 
     def _exact_step(
@@ -212,16 +218,20 @@ class StructuredSolver:
             self._rescale(self.firmness, balanced=False)
             jump, attempt.drift = self.metric.step(slope), residual
             self.d += jump
-        step = cvxopt_step if self.method == CVXOPT else active_set_step
-        if step(self.m, self.metric, self.d, self.weight, self.value, jump, self.expired):
+        chosen = WorkingSet(self.m, self.metric, self.weight, self.value, self.split, self.expired)
+        if (chosen.cvxopt_step if self.method == CVXOPT else chosen.active_set_step)(self.d, jump):
             return True
         attempt.drift, self.firmness = math.inf, min(100 * self.firmness, 1.0)
         return False
 
+    def _force(self) -> float:
+        return float(self.weight.compress(self.filled).sum())
+
     def _rescale(self, firmness: float, *, balanced: bool) -> None:
         """Fit the metric to the weight on the rows or, before there is any, what there could be."""
-        m, force = self.m, float(self.weight[self.filled].sum())
+        m, force = self.m, self._force()
         force = force or float(m.weight[np.isfinite(m.weight)].sum() or np.abs(m.linear).max())
+        self.descent = None
         self.metric.rescale(m, self.x + self.d - self.start, force, firmness, balanced)
 
     def _residual(self, slope: Floats) -> float:
@@ -240,5 +250,5 @@ class StructuredSolver:
         if y is None:
             return x, math.inf
         if violation > 0:
-            change = assess(m, y - x, self.weight, np.empty(len(m.slack)))[0]
+            change = assess(m, y - x, self.weight, np.empty(len(m.slack)), np.empty(len(x)))[0]
         return y, change

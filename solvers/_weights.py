@@ -10,9 +10,8 @@ import numpy as np
 from nsopt._typing import Floats, Ints
 from nsopt.dc._rows import ranges
 from nsopt.dc._tape import Indices
-from nsopt.solvers._pieces import Pieces, assess, combine, combine_squares, times
+from nsopt.solvers._pieces import Pieces, assess, combine, combine_squares, filled, times
 from nsopt.solvers._scale import DUAL_FEASIBLE
-from nsopt.solvers._working_set import filled
 
 
 class Blocks(NamedTuple):
@@ -51,7 +50,7 @@ def proved_change(m: Pieces, d: Floats, weight: Floats) -> float:
         slope = lagrangian_slope(m, d, weight)
     if (np.abs(slope[free]) > noise[free]).any() or (weight < 0).any():
         return -math.inf
-    lagrangian = assess(m, d, weight, np.empty(len(weight)))[1]
+    lagrangian = assess(m, d, weight, np.empty(len(weight)), slope)[1]
     penalised = m.quadratic > 0
     return float(lagrangian - (slope[penalised] ** 2 / m.quadratic[penalised]).sum() / 2)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from nsopt._jit import inner, kernel
+from nsopt._jit import inlined, inner, kernel
 from nsopt._typing import Floats
 from nsopt._vectors import copy, fill, strided_axpy, strided_dot
 from nsopt.dc._primitives import DENSE, EXP, LINEAR, LOGISTIC, MAX, NORM, POWER, SUM_LARGEST
@@ -54,7 +54,7 @@ def evaluate(tape: Tape, slots: Slots, x: Floats, g1: Floats, g2: Floats) -> tup
     return slots.value[last - 1], f2
 
 
-@inner
+@inlined
 def pass_back(tape: Tape, slots: Slots, i: int) -> None:
     """Add slot i's adjoint, times its slopes, to the adjoints of the slots that it reads."""
     step, weight = int(tape.step_of[i]), slots.adjoint[i]
@@ -73,13 +73,13 @@ def pass_back(tape: Tape, slots: Slots, i: int) -> None:
             slots.adjoint[k] += weight * slope(op, slots, i, k, tape.constant[i])
 
 
-@inner
+@inlined
 def row_start(tape: Tape, step: int, i: int) -> int:
     """Where in the pool the matrix row of slot i begins."""
     return int(tape.steps[step, POOL] + tape.begin[i] * tape.steps[step, WIDTH])
 
 
-@inner
+@inlined
 def slope(op: int, slots: Slots, i: int, k: int, parameter: float) -> float:
     """The derivative of the primitive in slot i by its argument in slot k."""
     t, result = float(slots.value[k]), float(slots.value[i])
@@ -96,7 +96,7 @@ def slope(op: int, slots: Slots, i: int, k: int, parameter: float) -> float:
     return math.exp(t - result)
 
 
-@inner
+@inlined
 def _primitive(op: int, slots: Slots, i: int, begin: int, end: int, parameter: float) -> float:
     t, total = float(slots.value[begin]), 0.0
     if op == POWER:
@@ -116,7 +116,7 @@ def _primitive(op: int, slots: Slots, i: int, begin: int, end: int, parameter: f
     return total
 
 
-@inner
+@inlined
 def _argmax(value: Floats, begin: int, end: int) -> int:
     """The first largest slot, or one that holds NaN."""
     best = begin
@@ -126,7 +126,7 @@ def _argmax(value: Floats, begin: int, end: int) -> int:
     return best
 
 
-@inner
+@inlined
 def _precedes(value: Floats, j: int, k: int) -> bool:
     """Whether j comes before k when slots are sorted downwards, equal ones by position."""
     return bool(value[j] > value[k] or (value[j] == value[k] and j < k))

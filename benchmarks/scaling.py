@@ -56,15 +56,14 @@ def main():
         times = []
         for rows in (args.rows // 10, args.rows):
             model, X, y, size = cases[name](rows, np.random.default_rng(0))
-            memory = peak_memory(partial(model.fit, X, y)) / size
             times.append(common.timed(partial(model.fit, X, y), repeats=3, budget=10)[0])
             print(
-                f"{name:13} {rows:>9,} rows {times[-1]:8.2f} s  extra memory {memory:5.2f} times"
-                f"  {model.n_iter_} iterations, {model.result_.status}"
+                f"{name:13} {rows:>9,} rows {times[-1]:8.2f} s  {model.result_.status}", flush=True
             )
         print(f"{name:13} growth in time {times[1] / times[0]:.1f} (target: at most 15)")
         if name == "mil":
-            print(f"{name:13} extra memory {memory:.2f} (target: at most 2)")
+            memory = peak_memory(partial(model.fit, X, y)) / size
+            print(f"{name:13} extra memory {memory:.2f} times the data (target: at most 2)")
 
 
 if __name__ == "__main__":

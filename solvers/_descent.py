@@ -27,7 +27,14 @@ from nsopt.solvers._interior_point import solve_with_cvxopt
 from nsopt.solvers._monitor import Monitor
 from nsopt.solvers._polyhedron import Polyhedron
 from nsopt.solvers._result import Status
-from nsopt.solvers._scale import DUAL_FEASIBLE, RUNAWAY, finite_start, length_scale, objective_scale
+from nsopt.solvers._scale import (
+    DUAL_FEASIBLE,
+    RUNAWAY,
+    finite_start,
+    length_scale,
+    objective_scale,
+    tolerable_gap,
+)
 
 _SLICE = 0.03  # seconds in compiled code before Python looks at Ctrl-C and the limits
 _CERTAINTY = 100.0
@@ -55,7 +62,7 @@ class Descent:
         self.bundle = bundle = new_bundle(x, polyhedron, max_cuts, f2_cuts)
         self.state = s = bundle.scalars[0]
         s.f, s.f1, s.f2, s.first = at.f, at.f1, at.f2, at.f
-        s.tol, s.certainty, s.most_t = tol, _CERTAINTY, math.inf
+        s.tol, s.certainty, s.most_t, s.decrease = tol, _CERTAINTY, math.inf, math.inf
         s.grain = np.abs(at.g1) @ np.abs(x)
         s.exact = s.chosen = s.doubt = s.stale = 1
         s.untried = f2_cuts + 1
@@ -190,8 +197,8 @@ class Descent:
         s = self.state
         self._failures = 1 if s.f < self._failed_at else self._failures + 1
         self._failed_at, s.stale, s.solves = s.f, 1, 0
-        if self._failures > 12:
-            close = abs(s.decrease) <= 1e-6 * objective_scale(s.f, s.first)
+        close = abs(s.decrease) <= tolerable_gap(s.f, s.first)
+        if self._failures > (3 if close else 12):
             return CONVERGED if close else QP_FAILED
         if self._failures % 4 == 0 and self.qp == "active_set":
             wanted = self._ask_cvxopt(monitor)

@@ -20,7 +20,13 @@ from nsopt.solvers._metric import Metric, typical_value
 from nsopt.solvers._newton import Newton
 from nsopt.solvers._pieces import Pieces, assess, filled
 from nsopt.solvers._polyhedron import Polyhedron
-from nsopt.solvers._weights import Blocks, carried_over, lagrangian_slope, proved_change
+from nsopt.solvers._weights import (
+    Blocks,
+    carried_over,
+    lagrangian_slope,
+    on_the_lowest,
+    proved_change,
+)
 from nsopt.solvers._working_set import MOST_ROWS, WorkingSet
 
 AUTO, COORDINATE, NEWTON, ACTIVE_SET, CVXOPT = range(5)
@@ -142,7 +148,7 @@ class StructuredSolver:
     def _prepare(self, m: Pieces, x: Floats) -> None:
         """Carry the weights over to these pieces, and the metric too if it still fits."""
         self.m, self.x, self.d, self.filled = m, x, np.zeros(len(x)), filled(m)
-        same = self.blocks is not None and self.blocks.match(m)
+        first, same = self.blocks is None, self.blocks is not None and self.blocks.match(m)
         if not same:
             self.weight, self.blocks = carried_over(m, self.blocks, self.weight), Blocks.of(m)
             self.value, self.descent = np.empty(len(m.slack)), None
@@ -152,6 +158,8 @@ class StructuredSolver:
         if penalised != self.penalised or not (same or self.metric.spread.all()):
             self.metric, self.penalised = Metric(m, self.filled), penalised
             self._rescale(1.0, balanced=True)
+        if first and x.any():
+            self._start_warm()
         terms = np.abs(m.linear) + self._force() * self.metric.spread
         self.noise = 1e-14 * float(terms @ np.abs(x))
         if self.method == AUTO:
@@ -160,6 +168,16 @@ class StructuredSolver:
             self.method = ACTIVE_SET if slow else COORDINATE
             if self._is_tall(self.filled.sum() * (5 if slow else 1)):
                 self.method = NEWTON
+
+    def _start_warm(self) -> None:
+        """Put the weights on the pieces that are highest at x, if that gives the better bound."""
+        m, slope = self.m, np.empty(len(self.x))
+
+        def bound(weight: Floats) -> float:
+            return assess(m, self.d, weight, self.value, slope)[1] - self._residual(slope)
+
+        nudge = 1e-3 * typical_value(m) * self.filled  # near a tie, and for a constraint, take 0
+        self.weight = max(self.weight, on_the_lowest(m, m.slack + nudge), key=bound)
 
     def _is_tall(self, rows: float) -> bool:
         n = len(self.x)

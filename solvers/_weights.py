@@ -55,15 +55,20 @@ def proved_change(m: Pieces, d: Floats, weight: Floats) -> float:
     return float(lagrangian - (slope[penalised] ** 2 / m.quadratic[penalised]).sum() / 2)
 
 
+def on_the_lowest(m: Pieces, rank: Floats) -> Floats:
+    """Put each block's whole weight on its first piece of the lowest rank."""
+    weight = np.zeros(len(m.slack))
+    if len(m.weight):
+        lowest = np.minimum.reduceat(rank, m.start[:-1]).repeat(np.diff(m.start))
+        first = np.flatnonzero(rank == lowest)
+        weight[first[np.searchsorted(first, m.start[:-1])]] = m.weight
+    return weight
+
+
 def carried_over(m: Pieces, old: Blocks | None, old_weight: Floats) -> Floats:
     """A block that was there before keeps its shares. A new one starts on its zero piece, if it
     has one, and otherwise on its highest."""
-    weight, counts = np.zeros(len(m.slack)), np.diff(m.start)
-    if not len(counts):
-        return weight
-    rank = np.where(filled(m), m.slack, -1.0)
-    first = np.flatnonzero(rank == np.minimum.reduceat(rank, m.start[:-1]).repeat(counts))
-    weight[first[np.searchsorted(first, m.start[:-1])]] = m.weight
+    weight, counts = on_the_lowest(m, np.where(filled(m), m.slack, -1.0)), np.diff(m.start)
     if old is not None and len(old.origin):
         origin, start, total = old
         _, now, then = np.intersect1d(m.origin, origin, assume_unique=True, return_indices=True)

@@ -81,7 +81,7 @@ class Metric:
 
     def centred(self, d: Floats) -> Floats:
         centred = d.copy()
-        centred[self.offsets] += self.mean @ d
+        centred[self.offsets] += self.mean.dot(d)
         return centred
 
     def centred_slope(self, slope: Floats) -> Floats:

@@ -7,13 +7,12 @@ variable a quadratic term. Any other primitive with a positive weight ends the a
 
 from __future__ import annotations
 
-import math
 import operator
 from typing import NamedTuple
 
 import numpy as np
 
-from nsopt._jit import inlined, kernel
+from nsopt._jit import inlined, inner, kernel
 from nsopt._typing import Floats, Ints
 from nsopt._vectors import copy, fill
 from nsopt.dc._evaluator import forward, pass_back, row_start, slope
@@ -25,7 +24,7 @@ from nsopt.solvers._polyhedron import Polyhedron
 BLOCKS, PIECES, SPARSE, ROWS, TIES, WORK = range(6)
 
 _DEEPEST = 24  # maxima nested in, or summed within, one piece
-_TIE = 1e-9
+_TIE = 1e-10
 
 
 class _Walk(NamedTuple):
@@ -114,9 +113,9 @@ def _recognise(tape: Tape, slots: Slots, m: Pieces, walk: _Walk, linearise: bool
             if weight[i] < 0.0:
                 if not linearise:
                     return False
-                share = _tie_share(tape, slots, walk, op, i)
+                tie = _tie_share(slots, walk.tally, op, i, tape.begin[i], tape.end[i])
                 for k in range(tape.begin[i], tape.end[i]):
-                    weight[k] += weight[i] * _tangent(tape, slots, op, i, k, share)
+                    weight[k] += weight[i] * _tangent(tape, slots, op, i, k, tie)
                 continue
             if op == MAX:
                 if not _write_block(tape, slots, m, walk, i, linearise):
@@ -212,9 +211,9 @@ def _write_piece(
                 walk.slot[top], walk.factor[top] = end + k * stride, factor * tape.pool[at + k]
                 top += 1
         elif factor < 0.0 and linearise:
-            share = _tie_share(tape, slots, walk, op, i)
+            tie = _tie_share(slots, count, op, i, begin, end)
             for k in range(begin, end):
-                derivative = _tangent(tape, slots, op, i, k, share)
+                derivative = _tangent(tape, slots, op, i, k, tie)
                 if derivative != 0.0:
                     walk.slot[top], walk.factor[top] = k, factor * derivative
                     top += 1
@@ -234,32 +233,32 @@ def _write_piece(
     return depth
 
 
-@inlined
-def _tie_share(tape: Tape, slots: Slots, walk: _Walk, op: int, i: int) -> float:
-    """Count a kink at slot i, and return the slope of the arguments that tie exactly.
+@inner
+def _tie_share(
+    slots: Slots, tally: Ints, op: int, i: int, begin: int, end: int
+) -> tuple[float, float]:
+    """Count a kink at slot i. Return the slope of the arguments that tie, and how close they are.
 
-    They share it equally, so that the order of the data does not matter. From w = 0, where all
-    scores tie, that stands each bag's mean in for its best instance.
+    They share the slope equally, so that neither rounding nor the order of the data decides among
+    them. From w = 0, where all scores tie, that stands each bag's mean in for its best instance.
     """
     if op != MAX and op != SUM_LARGEST:
-        walk.tally[TIES] += op == NORM and slots.value[i] == 0.0
-        return 0.0
-    picked, largest, closest = slots.pick[i], 1e-3, math.inf
+        tally[TIES] += op == NORM and slots.value[i] == 0.0
+        return 0.0, -1.0
+    picked = slots.pick[i]
+    within = _TIE * max(abs(slots.value[picked]), 1e-2)
     tied = taken = 0
-    for k in range(tape.begin[i], tape.end[i]):
-        distance, largest = (
-            abs(slots.value[k] - slots.value[picked]),
-            max(largest, abs(slots.value[k])),
-        )
-        closest = closest if k == picked else min(closest, distance)
-        tied += distance == 0.0
-        taken += distance == 0.0 and k <= picked
-    walk.tally[TIES] += closest <= _TIE * largest
-    return taken / tied
+    for k in range(begin, end):
+        lead = slots.value[k] - slots.value[picked]
+        if abs(lead) <= within:
+            tied, taken = tied + 1, taken + (lead > 0.0 or (lead == 0.0 and k <= picked))
+    tally[TIES] += taken < tied
+    return taken / tied, within
 
 
 @inlined
-def _tangent(tape: Tape, slots: Slots, op: int, i: int, k: int, share: float) -> float:
-    if share > 0.0 and slots.value[k] == slots.value[slots.pick[i]]:
+def _tangent(tape: Tape, slots: Slots, op: int, i: int, k: int, tie: tuple[float, float]) -> float:
+    share, within = tie
+    if within >= 0.0 and abs(slots.value[k] - slots.value[slots.pick[i]]) <= within:
         return share
     return slope(op, slots, i, k, tape.constant[i])

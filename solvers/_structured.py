@@ -104,7 +104,7 @@ class StructuredSolver:
             candidate, feasible_change = self._feasible(change, violation)
             if feasible_change < lowest:
                 best, lowest = candidate, feasible_change
-            residual = self._residual(slope)
+            residual = self._residual(slope, x + self.d - best)
             gap = lowest - lagrangian + residual
             needed = max(target, self.noise / 2, looseness * min(-lowest, abs(f + lowest)))
             # A small problem is worth finishing for as long as that goes quickly.
@@ -174,7 +174,7 @@ class StructuredSolver:
         m, slope = self.m, np.empty(len(self.x))
 
         def bound(weight: Floats) -> float:
-            return assess(m, self.d, weight, self.value, slope)[1] - self._residual(slope)
+            return assess(m, self.d, weight, self.value, slope)[1] - self._residual(slope, self.d)
 
         nudge = 1e-3 * typical_value(m) * self.filled  # near a tie, and for a constraint, take 0
         self.weight = max(self.weight, on_the_lowest(m, m.slack + nudge), key=bound)
@@ -252,10 +252,14 @@ class StructuredSolver:
         self.descent = None
         self.metric.rescale(m, self.x + self.d - self.start, force, firmness, balanced)
 
-    def _residual(self, slope: Floats) -> float:
-        """How far the Lagrangian could fall along its gradient, each variable within its reach."""
+    def _residual(self, slope: Floats, astray: Floats) -> float:
+        """How far the Lagrangian could fall along its gradient.
+
+        Each variable may go back by as much as d is `astray` of the best point, and its reach on.
+        """
         size = np.abs(self.metric.centred_slope(slope))
-        curvature = np.maximum(2 * self.m.quadratic, size / self.metric.reach + 1e-300)
+        reach = self.metric.reach + np.abs(self.metric.centred(astray))
+        curvature = np.maximum(2 * self.m.quadratic, size / reach + 1e-300)
         return float(size @ (size / curvature))
 
     def _feasible(self, change: float, violation: float) -> tuple[Floats, float]:

@@ -151,3 +151,17 @@ def test_many_active_bounds():
         result = ns.minimize(ns.sum_squares(x - target), bounds=(0, None), method=method)
         np.testing.assert_allclose(result.x, target.clip(0), atol=1e-3)
         assert result.x.min() >= 0
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_warm_start_never_passes_for_the_solution(seed):
+    """Dual steps can stray far from the best point, where a small slope still hides a large gap."""
+    rng = np.random.default_rng(seed)
+    X, y = labelled(seed, m=24, n=3)
+    w, z, s = ns.Variable(3), ns.Variable(), ns.Variable()
+    losses = ns.sum(ns.pos(s - y * (X @ w - z))) / 6 - s
+    first = ns.minimize(losses + ns.sum_squares(w) / 30, constraints=[s >= 0, z >= s - 9])
+    second = ns.Problem(losses + ns.sum_squares(w) / rng.uniform(20, 60), first.x, s >= 0)
+    result = ns.minimize(second, tol=1e-5)
+    assert (result.history.stationarity[1:] >= -1e-9).all()
+    assert result.fun == pytest.approx(ns.minimize(second, method="bundle").fun, rel=1e-4)

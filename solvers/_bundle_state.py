@@ -24,7 +24,7 @@ _MOST_ROWS = 5000
 _PATIENCE = 60  # iterations for which a slot may have no weight before it is reused
 
 _REAL = "f f1 f2 first t most_t tol certainty decrease aggregate_error slope reach horizon"
-_REAL += " noise grain"
+_REAL += " noise grain previous leftover"
 _WHOLE = "used subtracted most_cuts exact chosen untried streak serious doubt nonconvex stale"
 _WHOLE += " solves detours"
 _SCALARS = np.dtype(
@@ -59,6 +59,7 @@ class Bundle(NamedTuple):
       is judged; ``horizon``: the size of x that means unbounded.
     - ``noise``: the error in the oracles' values that null steps have revealed;
       ``grain``: Σ |g_j x_j|, of which rounding x alone changes f by a small share.
+    - ``previous``: the decrease predicted before; ``leftover``: the aggregate slope × ``reach``.
     - ``used``: the slots in use; ``subtracted``, ``most_cuts``: the room for f2 and for f1.
     - ``exact``: f2's cut at the centre; ``chosen``: the one in the QP; ``untried``: the last one
       that is still to be tried before stopping.
@@ -161,7 +162,7 @@ def add_violated_constraints(bundle: Bundle) -> int:
         return 0
     noise = 0.0
     for j in range(n):
-        noise = max(noise, 1e-14 * abs(bundle.center[j]), 1e-13 * abs(bundle.step[j]))
+        noise = max(noise, 1e-14 * abs(bundle.center[j]), 1e-11 * abs(bundle.step[j]))
     for k in range(len(bundle.held)):
         slack, change, size = _constraint(bundle.limits, k, bundle.center, bundle.step)
         if change > max(slack, 0.0) + 0.5 * FEASIBLE * size + noise:

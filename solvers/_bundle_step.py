@@ -118,6 +118,8 @@ def propose(bundle: Bundle) -> int:
         return SOLVE
     promised, achieved, _ = _decreases(s, qp, bundle.error, bundle.step)
     s.decrease, s.solves = promised, s.solves + 1
+    if s.chosen == s.exact:
+        s.leftover = math.sqrt(dot(bundle.step, bundle.step)) / s.t * s.reach
     if not math.isfinite(promised + achieved) or s.solves > 100:
         return QP_FAILED
     noise, enough = _noise(s), _enough(s)
@@ -144,7 +146,7 @@ def propose(bundle: Bundle) -> int:
         # For all y, f1(y) − ξ·y falls by at most ε + ‖g‖·‖y − x‖, where g = −d/t.
         squared_slope = dot(bundle.step, bundle.step) / (s.t * s.t)
         key = qp.key[F1]
-        if squared_slope <= 1e-24 * qp.gram[key, key]:
+        if squared_slope <= 1e-24 * max(qp.gram[key, key], qp.gram[s.chosen, s.chosen]):
             return _next_cut(s, bundle.error)
         far = s.certainty * s.reach * s.reach / objective_scale(s.f, s.first)
         if s.aggregate_error + far * squared_slope <= enough and not s.doubt:
@@ -219,6 +221,9 @@ def update(bundle: Bundle, f: float, f1: float, g1: Floats, f2: float, g2: Float
         _move_center(s, bundle.trial, bundle.center, bundle.start, g1)
         s.f, s.f1, s.f2 = f, f1, f2
         error1 = error2 = 0.0
+    elif s.decrease == s.previous:  # the last cut changed nothing, so rounding hides this decrease
+        s.noise = max(s.noise, s.decrease)
+    s.previous = s.decrease
     _control_proximity(s, qp.weight, ratio, error1)
     add_f1_cut(bundle, g1, error1)
     add_f2_cut(bundle, g2, error2, s.serious == 1)

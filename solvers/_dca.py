@@ -192,6 +192,8 @@ class _Run:
             return monitor.result("optimal", bound=bound)
         if m is not None and majorants.tight and majorants.recogniser is not None:
             # Away from the kinks of the subtracted terms, the majorant has f's own slopes.
+            if self.decrease > 0:
+                majorants.recognise(self.x)
             if not majorants.recogniser.tied:
                 return monitor.result("stationary")
             return None if self._break_ties() or monitor.expired() else monitor.result("critical")

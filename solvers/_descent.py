@@ -72,7 +72,7 @@ class Descent:
         # The first step is as long as x, or shorter if the tangent reaches 0 long before that.
         slope = float(np.linalg.norm(at.g1 - at.g2)) or s.slope
         s.reach = float(np.linalg.norm(x)) or 1.0
-        s.t = min(s.reach, abs(at.f) / slope or math.inf) / slope
+        s.t = np.clip(abs(at.f) / slope or math.inf, 1e-9 * s.reach, s.reach) / slope
         first = 1 + f2_cuts
         bundle.cuts[1], bundle.cuts[first] = at.g2, at.g1
         bundle.error[2:first] = VACANT
@@ -109,10 +109,7 @@ class Descent:
             elif wanted != SOLVE:
                 if wanted == UNBOUNDED:
                     return "unbounded"
-                s = self.state
-                size = max(abs(s.f), 1e-3 * abs(s.first - s.f), 1e-9 * s.slope * s.reach)
-                blurred = s.noise > max(s.tol, 1e-4) * size
-                return "critical" if wanted == CONVERGED and not blurred else "numerical_error"
+                return "critical" if wanted == CONVERGED and self._is_clear() else "numerical_error"
         return None
 
     def explore(self, monitor: Monitor) -> bool:
@@ -144,7 +141,7 @@ class Descent:
         at = self.function.evaluate(y)
         bundle.trial[:], bundle.step[:] = y, y - bundle.center
         bundle.qp.value[: s.used] = bundle.cuts[: s.used] @ bundle.step - bundle.error[: s.used]
-        s.decrease, s.detours = s.tol * objective_scale(s.f, s.first) / SERIOUS, 0
+        s.previous, s.decrease, s.detours = 0.0, s.tol * objective_scale(s.f, s.first) / SERIOUS, 0
         turn = float(np.abs(at.g2 - bundle.cuts[s.exact]).max())
         update(bundle, *at)
         self._record(monitor)
@@ -168,6 +165,12 @@ class Descent:
         room = np.where(slope > 0, bundle.center - limits.lower, limits.upper - bundle.center)
         errors = np.where(weight > 0, bundle.error[1 : s.used], 0)
         return float(s.f - weight @ errors - np.abs(slope) @ np.where(slope == 0, 0, room))
+
+    def _is_clear(self) -> bool:
+        """Whether the end is more than noise in the oracles, or a step that rounding kept short."""
+        s = self.state
+        size = max(abs(s.f), 1e-3 * abs(s.first - s.f), 1e-6 * s.slope * s.reach)
+        return bool(max(s.noise, s.leftover**2 / size) <= max(s.tol, 1e-4) * size)
 
     def _run_compiled(self, monitor: Monitor, budget: float) -> int:
         tape = self.function._split_tape
@@ -206,7 +209,10 @@ class Descent:
                 return wanted
         if self._failures > 1 or self.qp == "cvxopt":
             qp = self.bundle.qp
-            qp.block[(qp.block == F1) & (qp.weight == 0) & (self.bundle.idle > 3)] = UNUSED
+            spent = (self.bundle.idle > 3) | (self.bundle.error > 1e3 * abs(s.f))
+            dropped = (qp.block == F1) & (qp.weight <= 1e-6 * s.t) & spent
+            qp.weight[np.argmax(np.where(qp.block == F1, qp.weight, 0))] += qp.weight[dropped].sum()
+            qp.block[dropped], qp.weight[dropped] = UNUSED, 0
             self._resize(s.t / (10 if self._failures > 1 else 1))
             s.most_t = s.t if self._failures > 1 else s.most_t
         return SOLVE

@@ -165,3 +165,25 @@ def test_a_warm_start_never_passes_for_the_solution(seed):
     result = ns.minimize(second, tol=1e-5)
     assert (result.history.stationarity[1:] >= -1e-9).all()
     assert result.fun == pytest.approx(ns.minimize(second, method="bundle").fun, rel=1e-4)
+
+
+@pytest.mark.parametrize("method", ["auto", "bundle"])
+@pytest.mark.parametrize("seed", [*range(20), 199, 283])
+def test_degenerate_and_badly_scaled_programs_end_right_or_say_so(method, seed):
+    rng = np.random.default_rng(seed)
+    n, m = rng.integers(2, 25), rng.integers(1, 50)
+    A = rng.integers(-2, 3, (m, n)) * 10.0 ** rng.integers(-2, 3, (m, 1))
+    unit = 10.0 ** rng.integers(-2, 3, n) if seed % 2 else np.ones(n)
+    inside = rng.integers(0, 3, n)
+    b = A @ inside + rng.integers(0, 2, m) * abs(A).max(axis=1)
+    c, E = rng.integers(-2, 4, n), rng.integers(-1, 2, (seed % 3, n))
+    expected = scipy.optimize.linprog(c, A, b, E, E @ inside, options={"presolve": False})
+
+    x = unit * ns.Variable(n)
+    constraints = [A @ x <= b, x >= 0, E @ x == E @ inside]
+    result = ns.minimize(c @ x, constraints=constraints, method=method, max_iter=2000)
+    if expected.status == 3:
+        assert result.status == "unbounded"
+    elif result.status != "numerical_error" or method == "auto":
+        assert result.success
+        assert result.fun == pytest.approx(expected.fun, rel=1e-6, abs=1e-6)

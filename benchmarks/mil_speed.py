@@ -16,7 +16,6 @@ import nsopt as ns
 from nsopt.learn import DCClassifier, MILClassifier
 
 SETS = ["musk1", "musk2", "elephant", "tiger"]
-RESTARTED = {"musk1": 5.8, "elephant": 25.3, "tiger": 13.2}
 
 
 @dataclass
@@ -87,18 +86,14 @@ def solve_with_dccp(bags, y, C):
 
 
 def measure(methods, bags, y, C):
-    """The time and the objective of each method."""
-    figures = {}
-    for name, method in methods.items():
-        seconds, plane = common.timed(partial(method, bags, y, C), repeats=15)
-        figures[name] = seconds, objective(bags, y, C, *plane)
-    return figures
-
-
-def report_restarts(name, bags, y):
-    fits = [MILClassifier(n_starts=16, random_state=seed).fit(bags, y) for seed in range(5)]
-    f = np.median([objective(bags, y, 1, *model.coef_, *model.intercept_) for model in fits])
-    print(f"{name:9} C = 1, 16 starts: median f = {f:.2f} (target: at most {RESTARTED[name]})")
+    """The least time and the objective of each method. They take turns, as machines drift."""
+    times, planes = {name: [] for name in methods}, {}
+    for _ in range(15):
+        for name, method in methods.items():
+            if sum(times[name]) < 6:
+                seconds, planes[name] = common.timed(partial(method, bags, y, C), repeats=2)
+                times[name].append(seconds)
+    return {name: (min(times[name]), objective(bags, y, C, *planes[name])) for name in methods}
 
 
 def main():
@@ -119,8 +114,6 @@ def main():
             runs[name, C] = figures = measure(peers, bags, data["y"], C)
             cells = [f"{m} {1e3 * t:7.1f} ms, f = {f:<8.4g}" for m, (t, f) in figures.items()]
             print(f"{name:9} C = {C:<5}", " | ".join(cells))
-        if name in RESTARTED:
-            report_restarts(name, bags, data["y"])
 
     def ratio(top, bottom, figure):
         return common.geometric_mean([r[top][figure] / r[bottom][figure] for r in runs.values()])

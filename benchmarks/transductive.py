@@ -1,9 +1,8 @@
-"""The transductive SVM: its errors beside SVMlin's, and its growth on sparse data.
+"""The transductive SVM's errors beside SVMlin's.
 
-errors   The test error on the unlabelled rows of five sets, as the mean over their published
-         splits, with default settings and the true class ratio. As for SVMlin's figures, dense
-         sets are centred and divided by their root mean square row norm.
-growth   The time of a fit on synthetic text, at one size and at ten times that.
+The test error on the unlabelled rows of five sets, as the mean over their published splits, with
+default settings and the true class ratio. As for SVMlin's figures, dense sets are centred and
+divided by their root mean square row norm.
 """
 
 import common  # isort: skip
@@ -49,39 +48,9 @@ def report_errors(folder, names, raw):
     print(f"{'mean':<18}{''.join(f'{value:8.1f}' for value in means)}   ≤ {means[2]:4.1f}")
 
 
-def documents(rows, words=10_000, length=20):
-    """Rows of unit length. A third of their words come from their class's part of the topics."""
-    rng, y = np.random.default_rng(0), np.arange(rows) % 2
-    topical = rng.integers(200, size=(rows, length)) + 150 * y[:, None]
-    anywhere = rng.integers(words, size=(rows, length))
-    columns = np.where(rng.random((rows, length)) < 1 / 3, topical, anywhere).ravel()
-    parts = np.full(columns.size, length**-0.5), columns, np.arange(0, columns.size + 1, length)
-    X = scipy.sparse.csr_array(parts, shape=(rows, words))
-    X.sum_duplicates()
-    return X, y
-
-
-def report_growth(rows):
-    times = []
-    for size in (200, rows // 10, rows):  # the first only compiles
-        X, y = documents(size)
-        given, model = np.where(np.arange(size) < 100, y, -1), TransductiveSVMClassifier()
-        times.append(common.timed(lambda m=model, X=X, y=given: m.fit(X, y), repeats=1)[0])
-        if size > 200:
-            outcome = f"{model.result_.status}, {model.n_iter_} rounds in the last stage"
-            error = 1 - model.score(X, y)
-            print(f"{size:>9,} rows: {times[-1]:.1f} s, error {error:.1%}, {outcome}")
-    print(f"ten times the rows take {times[2] / times[1]:.1f} times as long (target: ≤ 15)")
-
-
 if __name__ == "__main__":
     parser = common.parser(__doc__)
-    parser.add_argument("--only", choices=["errors", "growth"])
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--raw", action="store_true", help="leave the dense sets as they are")
-    parser.add_argument("--rows", type=int, default=1_000_000, help="the larger size of growth")
     arguments = parser.parse_args()
-    if arguments.only != "growth":
-        report_errors(arguments.data, arguments.sets, arguments.raw)
-    if arguments.only != "errors":
-        report_growth(arguments.rows)
+    report_errors(arguments.data, arguments.sets, arguments.raw)

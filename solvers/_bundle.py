@@ -54,17 +54,17 @@ class ProximalBundle:
         descent = self._begin(problem, problem.start, monitor)
         while True:
             status = descent.run(monitor)
-            if descent.state.nonconvex and problem.function._form is None:
+            if descent.culprit:
                 return monitor.result(
                     "numerical_error",
-                    f"f{descent.state.nonconvex} lies below one of its tangents, so it is not "
+                    f"f{descent.culprit} lies below one of its tangents, so it is not "
                     "convex or its subgradient is wrong. nsopt.check tells which.",
                 )
             if status != "critical" or not self.escape:
                 return monitor.result(status)
             if problem.function.is_convex:
                 return _prove(descent, monitor)
-            if descent.explore(monitor) or monitor.expired():
+            if descent.explore(monitor) or descent.culprit or monitor.expired():
                 continue
             x, certified = escape(problem, descent.x, descent.f, monitor._first, monitor)
             if certified or monitor.expired():

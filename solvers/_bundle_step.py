@@ -128,6 +128,11 @@ def propose(bundle: Bundle) -> int:
             return _next_cut(s, bundle.error)
         return _next_cut(s, bundle.error) if added == 0 and promised <= enough else QP_FAILED
 
+    length = math.sqrt(dot(bundle.step, bundle.step))
+    if promised > enough and length > 10 * s.reach:  # oracles may overflow that far out
+        _resize(s, qp.weight, s.t * 5 * s.reach / length)
+        return SOLVE
+
     # f2's model is a maximum of cuts. If another is higher at the step, it gives a lower model.
     highest = s.chosen
     for j in range(1, 1 + s.subtracted):

@@ -38,7 +38,7 @@ _METHODS = {
     "cvxopt": CVXOPT,
     "bundle": None,
 }
-_LOOSENESS = 0.05  # the gap that a subproblem may keep, as a share of its decrease and of its value
+_LOOSENESS = 0.3  # the gap that a subproblem may keep, as a share of its decrease
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,7 +120,7 @@ class _Run:
         return self.monitor.tol * objective_scale(self.f, self.monitor._first) + noise
 
     def to_the_end(self) -> Result:
-        looseness = _LOOSENESS / (5 if self.problem.function.is_convex else 1)
+        looseness = _LOOSENESS / (30 if self.problem.function.is_convex else 1)
         while not self.monitor.expired():
             x, f, slowest = self.x, self.f, self.decrease
             y, possible = self.majorants.minimise(x, f, self.enough / 2, looseness, self.decrease)

@@ -90,6 +90,11 @@ class Descent:
     def f(self) -> float:
         return float(self.state.f)
 
+    @property
+    def culprit(self) -> int:
+        """1 or 2, if that oracle has contradicted convexity. An expression cannot."""
+        return int(self.state.nonconvex) if self.function._form is None else 0
+
     def run(self, monitor: Monitor, budget: float = math.inf) -> Status | None:
         """Iterate to the end. Return None if the monitor, or the budget of iterations, stops it."""
         last = monitor.nit + budget
@@ -104,7 +109,7 @@ class Descent:
             if wanted == EVALUATE:
                 update(self.bundle, *self.function.evaluate(self.bundle.trial))
                 self._record(monitor)
-                if self.state.nonconvex and self.function._form is None:
+                if self.culprit:
                     return "numerical_error"
             elif wanted != SOLVE:
                 if wanted == UNBOUNDED:

@@ -77,7 +77,7 @@ class Majorants:
         if m is not None:
             self.structured.tolerable = tolerable_gap(f, self.monitor._first)
             return self.structured.solve(m, x, f, target, looseness)
-        wanted = max(target, 0.01 * looseness * hint)
+        wanted = max(target, 0.002 * looseness * hint)
         first = self.monitor._first
         inner = self.monitor._inner(min(wanted / objective_scale(f, first), 1e-3), 100_000)
         inner._first = first

@@ -6,7 +6,8 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,23 @@ class Progress:
     time: float
     stationarity: float
     details: Mapping[str, Any]
+
+
+class _Batch(NamedTuple):
+    """Iterations of a compiled loop, of one evaluation each."""
+
+    after: int
+    """How many single rows came before."""
+    log: Floats
+    nfev: int
+    end: float
+    seconds: float
+
+    def rows(self) -> Floats:
+        """Compiled code reads no clock, so the times are spread evenly."""
+        steps = np.arange(1, len(self.log) + 1)
+        times = self.end - self.seconds * (1 - steps / len(steps))
+        return np.column_stack([self.log[:, 0], self.nfev + steps, times, self.log[:, 1]])
 
 
 class Monitor:
@@ -85,7 +103,7 @@ class Monitor:
         self._verbose = verbose
         self._printed = -math.inf
         self._rows: list[tuple[float, int, float, float]] = []
-        self._batches: list[Floats] = []
+        self._batches: list[_Batch] = []
         self._first = math.nan
         self._details: dict[str, dict[int, Any]] = {}
         self._start = clock()
@@ -186,21 +204,14 @@ class Monitor:
         return min(self._max_iter - self.nit, self._max_nfev - self.nfev)
 
     def _record_batch(self, x: Floats, log: Floats, seconds: float) -> None:
-        """Record iterations of one evaluation each, from rows of f and stationarity.
-
-        Compiled code reads no clock, so their times are spread evenly over the batch.
-        """
+        """Record iterations of one evaluation each, from rows of f and stationarity."""
         count = len(log)
-        batch, steps = np.empty((count, 4)), np.arange(1, count + 1)
-        batch[:, 0::3], batch[:, 1] = log, self.nfev + steps
-        batch[:, 2] = self.elapsed - seconds + seconds / count * steps
-        self._batches += [np.array(self._rows).reshape(-1, 4), batch]
-        self._rows = []
+        self._batches.append(_Batch(len(self._rows), log, self.nfev, self.elapsed, seconds))
         self.nit += count
         self.nfev += count
         self._keep(x, float(log[-1, 0]))
         if self._verbose:
-            self._print(*batch[-1])
+            self._print(log[-1, 0], self.nfev, self.elapsed, log[-1, 1])
 
     def _inner(self, tol: float | None = None, max_iter: int | None = None) -> Monitor:
         """A silent monitor for a run within this one, with the time and evaluations left."""
@@ -213,19 +224,8 @@ class Monitor:
             self.x, self.fun = np.array(x, dtype=float), fun
 
     def _history(self) -> History:
-        rows = np.concatenate([*self._batches, np.array(self._rows).reshape(-1, 4)])
-        fun, nfev, time, stationarity = rows.T.copy()
-        series: dict[str, NDArray[Any]] = {
-            "fun": fun,
-            "nfev": nfev.astype(np.int64),
-            "time": time,
-            "stationarity": stationarity,
-        }
-        for name, entries in self._details.items():
-            values = np.array(list(entries.values()), dtype=float)
-            series[name] = np.full((len(fun), *values.shape[1:]), np.nan)
-            series[name][list(entries)] = values
-        return History(series)
+        details = {name: entries.copy() for name, entries in self._details.items()}
+        return History(partial(_series, self._rows.copy(), self._batches.copy(), details))
 
     def _print(self, fun: float, nfev: float, time: float, stationarity: float) -> None:
         if time - self._printed >= _PRINT_EVERY:
@@ -235,6 +235,24 @@ class Monitor:
                 f"  stationarity {stationarity:<8.1e} {time:7.2f} s",
                 file=sys.stderr,
             )
+
+
+def _series(
+    singles: list[tuple[float, int, float, float]],
+    batches: list[_Batch],
+    details: dict[str, dict[int, Any]],
+) -> dict[str, NDArray[Any]]:
+    runs = np.split(np.reshape(singles, (-1, 4)), [batch.after for batch in batches])
+    parts = [runs[0]]
+    for batch, run in zip(batches, runs[1:], strict=True):
+        parts += [batch.rows(), run]
+    fun, nfev, time, stationarity = np.concatenate(parts).T.copy()
+    series = {"fun": fun, "nfev": nfev.astype(np.int64), "time": time, "stationarity": stationarity}
+    for name, entries in details.items():
+        values = np.array(list(entries.values()), dtype=float)
+        series[name] = np.full((len(fun), *values.shape[1:]), np.nan)
+        series[name][list(entries)] = values
+    return series
 
 
 def _generator(random_state: Any) -> np.random.Generator:

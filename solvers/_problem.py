@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -60,9 +60,10 @@ class Problem:
     _excess: Form | None = field(init=False)
 
     def __post_init__(self) -> None:
-        # Listing consumes an iterator, so the lists are what is kept.
         bounds = _constraints.listed(self.bounds, None)
         constraints = _constraints.listed(None, self.constraints)
+        if isinstance(self.bounds, Iterator):  # which listing has used up
+            vars(self)["bounds"] = bounds
         function, layout = _function_and_layout(self.objective, bounds + constraints)
         start = _flat_start(self.x0, layout, layout.size if layout else function.size)
         polyhedron, excess = _constraints.read(bounds + constraints, layout, len(start))

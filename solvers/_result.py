@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -39,6 +40,8 @@ MESSAGES: dict[Status, str] = {
     "numerical_error": "Rounding error stopped the progress. Rescale the problem, or loosen tol.",
 }
 
+_Series = Mapping[str, NDArray[Any]]
+
 
 class History(Mapping[str, NDArray[Any]]):
     """The course of a run, as arrays with one entry per iteration. Entry 0 is the start.
@@ -47,8 +50,17 @@ class History(Mapping[str, NDArray[Any]]):
     series of its own. Read one as ``history.fun`` or ``history["fun"]``.
     """
 
-    def __init__(self, series: Mapping[str, NDArray[Any]]) -> None:
-        self._series = dict(series)
+    def __init__(self, series: _Series | Callable[[], _Series]) -> None:
+        self._source = series
+
+    @cached_property
+    def _series(self) -> _Series:
+        """Most histories are never read, so a monitor's are put together only when one is."""
+        series = self._source = dict(self._source() if callable(self._source) else self._source)
+        return series
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return History, (self._series,)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._series[name]

@@ -93,7 +93,8 @@ class StructuredSolver:
     def solve(self, m: Pieces, x: Floats, f: float, target: float, looseness: float) -> Step:
         """Minimise from x, where the majorant is f, until the gap is below `target`.
 
-        A gap of `looseness` times the decrease achieved, and times the value reached, will do too.
+        A gap of `looseness` times the decrease achieved will do too, if it is also small beside
+        the value reached. Otherwise rough early solutions would decide which minimum DCA finds.
         """
         self._prepare(m, x)
         best, lowest, previous, attempt = x, 0.0, math.inf, _Attempt()
@@ -106,7 +107,7 @@ class StructuredSolver:
                 best, lowest = candidate, feasible_change
             residual = self._residual(slope, x + self.d - best)
             gap = lowest - lagrangian + residual
-            needed = max(target, self.noise / 2, looseness * min(-lowest, abs(f + lowest)))
+            needed = max(target, self.noise / 2, looseness * min(-lowest, abs(f + lowest) / 6))
             # A small problem is worth finishing for as long as that goes quickly.
             polish = len(m.slack) <= _SMALL and 1e-9 * target < gap <= min(target, 0.1 * previous)
             if (gap <= needed and not polish) or self.expired():
@@ -148,7 +149,7 @@ class StructuredSolver:
     def _prepare(self, m: Pieces, x: Floats) -> None:
         """Carry the weights over to these pieces, and the metric too if it still fits."""
         self.m, self.x, self.d, self.filled = m, x, np.zeros(len(x)), filled(m)
-        first, same = self.blocks is None, self.blocks is not None and self.blocks.match(m)
+        self.cold, same = self.blocks is None, self.blocks is not None and self.blocks.match(m)
         if not same:
             self.weight, self.blocks = carried_over(m, self.blocks, self.weight), Blocks.of(m)
             self.value, self.descent = np.empty(len(m.slack)), None
@@ -158,7 +159,7 @@ class StructuredSolver:
         if penalised != self.penalised or not (same or self.metric.spread.all()):
             self.metric, self.penalised = Metric(m, self.filled), penalised
             self._rescale(1.0, balanced=True)
-        if first and x.any():
+        if self.cold and x.any():
             self._start_warm()
         terms = np.abs(m.linear) + self._force() * self.metric.spread
         self.noise = 1e-14 * float(terms @ np.abs(x))
@@ -202,9 +203,8 @@ class StructuredSolver:
         """About what the active-set method would need from here, in products."""
         m, n, split = self.m, len(self.x), self.split
         rank, rows = min(split, n) + 10, min(1.5 * split + 40, MOST_ROWS)
-        one_pass = int(m.sparse_ptr[-1]) + int(m.dense_ptr[-1]) * (
-            int(m.dense_place[0, 1]) if m.dense_ptr[-1] else 0
-        )
+        width = int(m.dense_place[0, 1]) if m.dense_ptr[-1] else 0
+        one_pass = int(m.sparse_ptr[-1]) + int(m.dense_ptr[-1]) * width
         each_round = _PYTHON + one_pass + rows**2 * min(n, 2000) / 12
         pivots = (split / 2 + 10) * (rows + 3 * rank) * rank / (4 if rows < 500 else 1)
         return float((2 + 2 * split / MOST_ROWS) * each_round + pivots)
@@ -214,7 +214,8 @@ class StructuredSolver:
             self._rescale(1.0, balanced=True)
             self.descent = CoordinateDescent(self.m, self.metric, self.seed)
         self.d += self.metric.step(slope)
-        budget = min(max(attempt.work, self._exact_cost() / 8), _SLICE)
+        # Cold weights are split over many rows at first, which overstates the exact method's cost.
+        budget = min(max(attempt.work, self._exact_cost() / (8 if self.cold else 1)), _SLICE)
         attempt.work += self.descent.run(self.d, self.weight, self.value, slope, goal, budget)
 
     def _newton_step(self, attempt: _Attempt, slope: Floats, slackness: float) -> None:

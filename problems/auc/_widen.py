@@ -17,6 +17,8 @@ from nsopt.solvers import Monitor
 
 _FEW_FEATURES = 40
 _ROUNDS = 50
+_STARTS = 9
+_AFFORDABLE = 500_000  # entries of the data, for that many starts
 
 
 def widen(pairs: Pairs, w: Floats, monitor: Monitor) -> Floats:
@@ -85,4 +87,15 @@ def _by_levels(pairs: Pairs, w: Floats, order: Ints, beaten: Ints, monitor: Moni
         breach += ns.sum(ns.pos(t[:-1] - t[1:]))
     start = {v: w / pairs.unit, t: pairs.split(pairs.pool(pairs.Z @ w))[1][order[steps - 1]]}
     objective = ns.sum_squares(v) / 2 + 2 * float(start[v] @ start[v]) * breach
-    return np.asarray(ns.minimize(objective, start, time_limit=monitor.remaining)[v] * pairs.unit)
+    # Separable bags leave many choices of witnesses, and time to try some.
+    choice = len(steps) == 1 and positive.sum() > pairs.positives and pairs.Z.size <= _AFFORDABLE
+    result = ns.minimize(
+        objective,
+        start,
+        tol=1e-6,
+        time_limit=monitor.remaining,
+        n_starts=_STARTS if choice else 1,
+        random_state=monitor.rng,
+        n_jobs=1,
+    )
+    return np.asarray(result[v] * pairs.unit)

@@ -31,7 +31,7 @@ class ProximalBundle:
     Parameters
     ----------
     qp : {"active_set", "cvxopt"}
-        The solver of the subproblems. The compiled active-set method falls back on cvxopt.
+        The solver of the subproblems. Each falls back on the other.
     max_cuts : int, optional
         The most cuts of f1, beyond which they are aggregated. By default 2n + 20, but at most
         1000, and at most 200 MB of them.

@@ -201,15 +201,16 @@ class Descent:
 
     def _recover(self, monitor: Monitor) -> int:
         """Answer a QP that was solved too coarsely: with a fresh factorisation, then with
-        fewer cuts and a shorter step, which condition it better, and then with cvxopt."""
+        fewer cuts and a shorter step, which condition it better, and then with cvxopt. If that
+        is the one that failed, the active-set method answers first."""
         s = self.state
         self._failures = 1 if s.f < self._failed_at else self._failures + 1
         self._failed_at, s.stale, s.solves = s.f, 1, 0
         close = abs(s.decrease) <= tolerable_gap(s.f, s.first)
         if self._failures > (3 if close else 12):
             return CONVERGED if close else QP_FAILED
-        if self._failures % 4 == 0 and self.qp == "active_set":
-            wanted = self._ask_cvxopt(monitor)
+        if self.qp == "cvxopt" or self._failures % 4 == 0:
+            wanted = self._ask_compiled() if self.qp == "cvxopt" else self._ask_cvxopt(monitor)
             if wanted != QP_FAILED:
                 return wanted
         if self._failures > 1 or self.qp == "cvxopt":

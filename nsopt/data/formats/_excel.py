@@ -47,8 +47,10 @@ def read_workbook(content: bytes, options: Options, report: Report) -> Table:
                 if options.sheet is None
                 else [_named([each.name for each in listed], options.sheet)]
             )
-            sheet = _largest([book.get_sheet_by_name(name) for name in names], options)
-            lines = _as_lines(sheet)
+            merges = _PARTS[-1] not in content[:200]  # the library has none for OpenDocument
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in names]
+            sheet = _largest(sheets, options)
+            lines = _as_lines(sheet, sheet.merged_cell_ranges if merges else [])
     if len(listed) > 1:
         report.note(f"read the sheet {quote(sheet.name)}; `sheet=` chooses another")
     table = read_delimited(lines, replace(options, delimiter="\t"), report)
@@ -104,10 +106,10 @@ def _largest(sheets: list[Any], options: Options) -> Any:
     return rivals[0]
 
 
-def _as_lines(sheet: Any) -> list[str]:
+def _as_lines(sheet: Any, merged: list[Any]) -> list[str]:
     """A line of tab-separated text for each row. A cell merged over rows counts in each of them."""
     rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in merged:
         if left == right and left < len(rows[0]):
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]

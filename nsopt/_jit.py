@@ -3,7 +3,9 @@
 import functools
 import hashlib
 import sys
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from enum import EnumType
 from pathlib import Path
 from time import perf_counter
@@ -13,7 +15,10 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.ccallback import CFunc
 from numba.extending import is_jitted
+
+from nsopt._kernel_cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,13 +35,16 @@ def kernel(function: F) -> F:
     Kernels return scalars only, because numba turns a Ctrl-C that arrives while it builds an
     array for Python into a SystemError.
     """
-    return cast(F, _cached(functools.partial(_jit, no_cfunc_wrapper=True), function))
+    return cast(F, _cached(_jit(no_cfunc_wrapper=True), function))
 
 
 @functools.cache
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a function that kernels call by its ``address``, so that they need not know it."""
-    return _cached(functools.partial(numba.cfunc, signature, **_OPTIONS), function)
+    types = signature.args, signature.return_type
+    compiled = _cached(lambda named: CFunc(named, types, {}, dict(_OPTIONS)), function)
+    compiled.compile()
+    return compiled
 
 
 def inner(function: F) -> F:
@@ -75,12 +83,15 @@ def _jit(**options: Any) -> Any:
 def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
     """numba names cache files after the function, and watches only its own file. With a digest
     in the name, it also sees a change to anything else that the compiled code holds."""
-    try:
+    cache = None
+    with suppress(OSError, RuntimeError):  # There may be no source, or no folder for a cache.
         digest = _digest(function.__module__) + ("_checked" if numba.config.BOUNDSCHECK else "")
         function.__qualname__ += "_" + digest
-        return compiler(cache=True)(function)
-    except (OSError, RuntimeError):  # no source, or no writable cache folder
-        return compiler(cache=False)(function)
+        cache = KernelCache(function)
+    compiled = compiler(function)
+    if cache is not None:
+        compiled._cache = cache
+    return compiled
 
 
 @functools.cache
@@ -132,33 +143,63 @@ class _Notice(event.Listener):  # type: ignore[misc]
         pass
 
 
-class _Pauses(event.Listener):  # type: ignore[misc]
-    """Adds up the time spent compiling, or loading from the cache. Those calls nest."""
+class _Clock:
+    """The clock of one thread. It stands still while that thread compiles, loads from the cache,
+    or waits for the compiler. Those calls nest."""
 
-    seconds = began = 0.0
-    depth = 0
+    slowest = 0.0
+    """The most that any thread's clock is behind. A new clock starts there, so that a helper
+    thread does not find a time limit spent which the thread that started it has just set."""
 
-    def on_start(self, _: Any) -> None:
+    def __init__(self) -> None:
+        self.behind, self.stopped_at, self.depth = _Clock.slowest, 0.0, 0
+
+    def read(self) -> float:
+        return (self.stopped_at if self.depth > 0 else perf_counter()) - self.behind
+
+    def stop(self) -> None:
         if not self.depth:
-            self.began = perf_counter()
+            self.stopped_at = perf_counter()
         self.depth += 1
 
+    def resume(self) -> None:
+        if self.depth == 1:
+            self.behind += perf_counter() - self.stopped_at
+            _Clock.slowest = max(_Clock.slowest, self.behind)
+        self.depth = max(self.depth - 1, 0)  # A thread may be compiling as nsopt is imported.
+
+
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        self.clock = _Clock()
+        self.behind_at_first = self.clock.behind
+
+
+class _Pauses(event.Listener):  # type: ignore[misc]
+    """numba calls a listener in the thread that takes or releases the compiler's lock."""
+
+    def on_start(self, _: Any) -> None:
+        _this_thread.clock.stop()
+
     def on_end(self, _: Any) -> None:
-        self.depth -= 1
-        if not self.depth:
-            self.seconds += perf_counter() - self.began
+        _this_thread.clock.resume()
 
 
-_pauses = _Pauses()
+_this_thread = _ThisThread()
 event.register("numba:compile", _Notice())
-event.register("numba:compiler_lock", _pauses)
+event.register("numba:compiler_lock", _Pauses())
 
 
 def clock() -> float:
-    """Seconds on a clock that stands still while numba compiles."""
-    return (_pauses.began if _pauses.depth > 0 else perf_counter()) - _pauses.seconds
+    """Seconds on a clock that stands still while numba compiles for the calling thread."""
+    return _this_thread.clock.read()
+
+
+def thread_clock() -> Callable[[], float]:
+    """The calling thread's `clock`, as a function that any other thread can call."""
+    return _this_thread.clock.read
 
 
 def compile_time() -> float:
-    """The seconds that this process has spent compiling."""
-    return _pauses.seconds
+    """The seconds that the calling thread has spent compiling."""
+    return _this_thread.clock.behind - _this_thread.behind_at_first

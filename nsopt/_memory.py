@@ -1,9 +1,15 @@
-"""Refuse, before it is begun, what cannot fit in this machine's memory."""
+"""Refuse, before it is begun, what cannot fit in the memory that this process may use."""
 
 import functools
-import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
-_ASSUMED = 32e9  # bytes, where the system does not tell
+import psutil  # type: ignore[import-untyped, unused-ignore]
+
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
 
 
 class TooLarge(MemoryError, ValueError):
@@ -12,9 +18,32 @@ class TooLarge(MemoryError, ValueError):
 
 @functools.cache
 def _memory() -> float:
-    if "SC_PHYS_PAGES" not in getattr(os, "sysconf_names", ()):
-        return _ASSUMED
-    return float(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    """The bytes of the machine, or fewer if a container, a job scheduler or ulimit says so."""
+    limits = [psutil.virtual_memory().total]
+    if sys.platform != "win32":
+        import resource
+
+        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])  # It is −1 if there is none.
+    for file in _limit_files():
+        with suppress(OSError, ValueError):  # A group without a limit has no file, or says "max".
+            limits.append(int(file.read_text()))
+    return float(min(limit for limit in limits if limit > 0))
+
+
+def _limit_files() -> Iterator[Path]:
+    """The files that may hold a limit of this process's Linux control group, or of one above it.
+
+    psutil does not read these. A container often sees its own group at the top of the tree.
+    """
+    with suppress(OSError):
+        for line in _OWN_GROUPS.read_text(errors="surrogateescape").splitlines():
+            _, controllers, path = line.split(":", 2)
+            group = PurePosixPath(path.lstrip("/"))
+            for folder in (group, *group.parents):
+                if not controllers:  # version 2
+                    yield _GROUPS / folder / "memory.max"
+                elif "memory" in controllers.split(","):  # version 1
+                    yield _GROUPS / "memory" / folder / "memory.limit_in_bytes"
 
 
 def room_for(size: float) -> int:

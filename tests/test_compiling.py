@@ -3,7 +3,16 @@
 import os
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
+
+import numba
+import pytest
+from numba.core.compiler_lock import global_compiler_lock
+
+import nsopt as ns
+from nsopt import _jit
 
 ROOT = Path(__file__).parent.parent
 
@@ -96,3 +105,83 @@ def test_kernels_work_with_no_writable_cache_folder(tmp_path):
     blocked.write_text("a file, so that not even root can make this folder")
     places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
     assert run(write_kernels(tmp_path, 2), **places) == "2 0"
+
+
+def double(x):
+    return 2 * x
+
+
+@pytest.fixture(params=["kernel", "callback"])
+def hits(request, tmp_path, monkeypatch):
+    """Compiles a function as a new process would, and says whether the cache had it."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(_jit, "_digest", lambda name: "digest")
+
+    def compile_and_call():
+        double.__qualname__ = "double"
+        if request.param == "callback":
+            compiled = _jit.callback.__wrapped__(double, numba.float64(numba.float64))
+            assert compiled.ctypes(1.5) == 3
+            return compiled.cache_hits
+        compiled = _jit.kernel(double)
+        assert compiled(1.5) == 3
+        return sum(compiled.stats.cache_hits.values())
+
+    return compile_and_call
+
+
+def test_a_full_or_damaged_kernel_cache(hits, tmp_path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    try:
+        for room in (0, 2048):  # for nothing, and for the index alone
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+            assert hits() == 0
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (hits(), hits()) == (0, 1)
+    for kind in ("*.nbi", "*.nbc"):
+        for damage in (lambda b: b"", lambda b: b[:-99], lambda b: b[:99] + bytes(200) + b[299:]):
+            [file] = tmp_path.rglob(kind)
+            file.write_bytes(damage(file.read_bytes()))
+            assert (hits(), hits()) == (0, 1)
+
+
+def test_a_cache_that_cannot_be_written_is_still_read(hits, monkeypatch):
+    def refuse(**_):
+        raise PermissionError
+
+    assert hits() == 0
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)  # numba's test; root can write anywhere
+    assert hits() == 1
+
+
+def test_another_thread_compiling_does_not_stop_the_clock():
+    class Waits:
+        def solve(self, problem, monitor):
+            holds, may_end = threading.Event(), threading.Event()
+
+            def compile_for_long():
+                with global_compiler_lock:
+                    holds.set()
+                    may_end.wait()
+
+            (thread := threading.Thread(target=compile_for_long)).start()
+            holds.wait()
+            time.sleep(0.06)
+            monitor.record(problem.start, 1.0)
+            may_end.set()
+            thread.join()
+            return monitor.result(monitor.status or "stopped")
+
+    f = ns.DCFunction(lambda x: (x @ x, 2 * x))
+    assert ns.minimize(f, [1.0], method=Waits(), time_limit=0.05).status == "time_limit"
+
+
+def test_a_threads_own_compiling_stops_its_clock_for_every_reader():
+    readings, own = [], _jit.thread_clock()
+    with global_compiler_lock:
+        (thread := threading.Thread(target=lambda: readings.append(own()))).start()
+        thread.join()
+        time.sleep(0.01)
+        assert readings == [_jit.clock()]

@@ -13,7 +13,7 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 _paths = [TESTS.parent, TESTS / "support", os.environ.get("PYTHONPATH")]
 os.environ["PYTHONPATH"] = os.pathsep.join(str(path) for path in _paths if path)
 
-_WITHOUT_KERNELS = ("tests/data/", "tests/test_layering.py", "tests/release/test_surface.py")
+_WITHOUT_KERNELS = ("tests/data/", "tests/test_layering.py", "tests/release/test_names.py")
 
 
 def pytest_collection_modifyitems(items):

@@ -2,7 +2,6 @@
 
 import doctest
 import importlib
-import json
 import pkgutil
 import re
 from pathlib import Path
@@ -65,13 +64,12 @@ def test_docstring_examples():
 
 
 def test_the_api_reference_lists_every_public_name():
-    """Public are the layers, the model families, and whatever the first release made public.
+    """Public are the layers and the model families.
 
     The folders within those are internal. The command has a page of its own.
     """
     reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    released = json.loads((ROOT / "tests/release/surface.json").read_text(encoding="utf-8"))
     for name, module in modules().items():
-        is_open = re.fullmatch(r"nsopt(\.problems)?\.[^_.]\w*", name) or name in released["modules"]
+        is_open = re.fullmatch(r"nsopt((\.problems)?\.[^_.]\w*)?", name)
         for public in getattr(module, "__all__", ()) if is_open and name != "nsopt.cli" else ():
             assert re.search(rf"`(\w+\.)*{public}\b", reference), f"{name}.{public}"

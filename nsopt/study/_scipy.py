@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -93,18 +94,22 @@ class SciPySolver:
         needs, run = _METHODS[self.method], OutsideRun(problem, monitor, has_iterations=True)
         given = self._constraints(problem) | {"method": self.method, "tol": monitor.tol}
         given["options"] = dict.fromkeys(needs.limits, _ENDLESS) | self.options
+        is_in_fortran = self.method == "COBYLA" and "scipy.optimize._cobyla" in sys.modules
 
         def method(watched: Problem, x0: Floats) -> Any:
             oracle = _Oracle(watched)
+            value = oracle.value_for_fortran if is_in_fortran else oracle.value
             with np.errstate(all="ignore"):
                 found = minimize(
-                    oracle.with_slope if needs.derivatives else oracle.value,
+                    oracle.with_slope if needs.derivatives else value,
                     x0,
                     jac=needs.derivatives > 0 or None,
                     hess=oracle.hessian if needs.derivatives > 1 else None,
-                    callback=lambda *_: run.iterate(),
+                    callback=lambda x, *_: None if oracle.error else run.iterate(oracle.known(x)),
                     **given,
                 )
+            if oracle.error is not None:
+                raise oracle.error
             found.x = found.x if np.isfinite(found.x).all() else None
             return found
 
@@ -124,6 +129,8 @@ class SciPySolver:
             free = np.full(problem.size, np.inf)
             rows = Polyhedron(-free, free, polyhedron.matrix, polyhedron.limit)
             matrix, limit, equalities = rows.standard_form
+            if self.method == "COBYLA":  # Before SciPy 1.16 it takes inequalities only.
+                (matrix, limit), equalities = rows.inequalities, 0
             lowest = np.where(np.arange(len(limit)) < equalities, limit, -np.inf)
             given["constraints"] = [
                 LinearConstraint(matrix[part].toarray(), lowest[part], limit[part])
@@ -145,18 +152,38 @@ class _Oracle:
         from nsopt.dc import NotFinite
 
         self._function, self._undefined = problem.function, (NotFinite, OverflowError)
+        self._values: dict[int, float] = {}
+        """By the hash of each point, since SciPy tells of its iterates without their values."""
+        self.error: BaseException | None = None
 
     def value(self, x: Floats) -> float:
         with suppress(*self._undefined):
             if not math.isnan(f := self._function(x)):
+                self._values[hash(x.tobytes())] = f
                 return f
         return math.inf
+
+    def value_for_fortran(self, x: Floats) -> float:
+        """An exception cannot pass through the COBYLA of SciPy before 1.16, which prints that its
+        call-back has failed. So it is kept for later, and NaN ends the method."""
+        if self.error is None:
+            try:
+                return self.value(x)
+            except BaseException as error:
+                self.error = error
+        return math.nan
 
     def with_slope(self, x: Floats) -> tuple[float, Floats]:
         with suppress(*self._undefined):
             if not math.isnan((at := self._function.evaluate(x)).f):
+                self._values[hash(x.tobytes())] = at.f
                 return at.f, at.g1 - at.g2
         return math.inf, np.zeros(len(x))
+
+    def known(self, x: Floats) -> tuple[Floats, float] | None:
+        """The point and its value, if it has been evaluated. COBYLA may tell of others."""
+        f = self._values.get(hash(x.tobytes()))
+        return None if f is None else (x, f)
 
     def hessian(self, x: Floats) -> Floats:
         from scipy.optimize import approx_fprime

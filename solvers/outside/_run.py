@@ -35,7 +35,7 @@ class OutsideRun:
     def __init__(self, problem: Problem, monitor: Monitor, has_iterations: bool = False) -> None:
         self._problem, self._monitor, self._has_iterations = problem, monitor, has_iterations
         self._watch = Watch(problem, self._admit, self._progress)
-        self._has_begun = False
+        self._has_begun, self._recorded = False, math.nan
 
     def of(self, method: Callable[[Problem, Floats], Any]) -> Result:
         """The method may return x, anything with an attribute x, or None for the best it saw."""
@@ -52,9 +52,14 @@ class OutsideRun:
         self._end_at(x, f)
         return monitor.result("undecided", str(getattr(answer, "message", "")) or _RETURNED)
 
-    def iterate(self) -> None:
-        """Record the best point so far as an iteration."""
-        self._monitor.record(self._watch.x, self._watch.fun, evaluations=0)
+    def iterate(self, step: tuple[Floats, float] | None) -> None:
+        """Record the method's x and f, or else the lowest feasible point, which stays the best."""
+        problem, watch = self._problem, self._watch
+        x, f = step or (watch.x, watch.fun)
+        broken = {} if problem._polyhedron.is_everything else {"violation": problem.violation(x)}
+        self._monitor.record(x, f, evaluations=0, **broken)
+        self._monitor._replace_best(watch.x, watch.fun)
+        self._recorded = f
 
     def _admit(self, x: Floats) -> None:
         """A history opens with the start, even if the method does not."""
@@ -69,7 +74,8 @@ class OutsideRun:
 
     def _progress(self) -> None:
         if not self._has_iterations or self._watch.count == 1:
-            self.iterate()
+            self._monitor.record(self._watch.x, self._watch.fun, evaluations=0)
+            self._recorded = self._watch.fun
 
     def _returned(self, answer: Any) -> tuple[Floats, float]:
         watch = self._watch
@@ -90,6 +96,6 @@ class OutsideRun:
 
     def _end_at(self, x: Floats, f: float) -> None:
         monitor = self._monitor
-        if monitor.nit < 0 or f != monitor.fun:
+        if monitor.nit < 0 or (f != self._recorded and monitor.nit < monitor._max_iter):
             monitor.record(x, f, evaluations=0)
         monitor._replace_best(x, f)

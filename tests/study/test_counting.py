@@ -110,6 +110,35 @@ def test_powell_takes_scipys_own_steps_and_its_cost_is_read_by_evaluation():
     assert (capped.nfev, capped.fun) == (30, min(values[:30]))
 
 
+@pytest.mark.parametrize("name", ["Nelder-Mead", "Powell", "BFGS", "TNC", "SLSQP", "trust-constr"])
+def test_a_history_holds_scipys_own_iterates_and_none_of_its_trial_points(name):
+    def oracle(z):
+        return scipy.optimize.rosen(z), scipy.optimize.rosen_der(z)
+
+    steps, has_slope = [], _METHODS[name].derivatives > 0
+    scipy.optimize.minimize(
+        oracle if has_slope else scipy.optimize.rosen,
+        [-1.2, 1],
+        jac=has_slope or None,
+        method=name,
+        tol=1e-8,
+        callback=lambda z, *_: steps.append(z.copy()),
+    )
+    problem = ns.Problem(oracle, [-1.2, 1])
+    [run] = compare(problem, SciPySolver(name), max_iter=8, detailed=True).runs
+    np.testing.assert_array_equal(run.result.history.x[1:], steps[:8])
+    assert run.result.history.fun[1:].tolist() == [oracle(z)[0] for z in steps[:8]]
+
+
+def test_cobyla_takes_equalities_and_stops_at_a_limit_in_silence(capfd):
+    """Both failed before SciPy 1.16, where it is written in Fortran."""
+    problem = ns.Problem(ns.sum_squares(x - 2), bounds=[(0, 1)] * 3, constraints=x[0] + x[1] == 1)
+    assert compare(problem, SciPySolver("COBYLA")).table[0]["fun"] == pytest.approx(5.5)
+    assert compare(problem, SciPySolver("COBYLA"), max_nfev=9).table[0]["nfev"] == 9
+    assert compare(problem, SciPySolver("COBYLA"), max_iter=3).table[0]["nit"] == 3
+    assert capfd.readouterr() == ("", "")
+
+
 def test_the_table_says_who_saw_structure():
     methods = {
         "bundle": "bundle",

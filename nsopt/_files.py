@@ -1,5 +1,6 @@
-"""Writing a file so that a failure leaves the old one intact."""
+"""Writing files: a failure leaves the old one intact, and a user's text stays text."""
 
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -24,3 +25,10 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def inert(cell: object) -> object:
+    """A cell for a CSV file. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    if not isinstance(cell, str) or re.fullmatch(r"[+-]\d+(\.\d*)?", cell):
+        return cell
+    return f"'{cell}" if re.match(r"[\t\r\n]|\s*[=+\-@＝＋－＠]", cell) else cell

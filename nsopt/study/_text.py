@@ -79,7 +79,8 @@ def _cells(rows: Rows, columns: Mapping[str, tuple[str, str]]) -> Cells:
 def _cell(value: Any, style: str) -> str:
     if value is None:
         return "-"
-    return "0" if value == 0 else " ".join(format(value, style).split())
+    text = "".join(c if c.isprintable() else " " for c in format(value, style))
+    return "0" if value == 0 else " ".join(text.split())
 
 
 def aligned(cells: Cells) -> str:

@@ -1,5 +1,6 @@
 """What goes into a paper: the table in LaTeX, plots in grey, and the named test sets."""
 
+import csv
 import io
 import re
 import shutil
@@ -50,6 +51,16 @@ def test_names_are_escaped(table):
     bare = re.sub(r"\\[&%$#_{}]", "", table)
     assert bare.count("{") == bare.count("}") and bare.count("$") % 2 == 0
     assert not re.search(r"[%#~_<>^λ]", re.sub(r"\$.*?\$", "", bare)) and bare.count(r"\end") == 1
+
+
+def test_names_stay_text_in_a_table(tmp_path):
+    names = ["=1+1", "+a", "-a", "@a", "\t=a", " =a", "＝a"]
+    study = compare(dict.fromkeys(names, abs(ns.Variable()) - 1), {"=m\x1b[2J": "bundle"})
+    study.to_csv(tmp_path / "runs.csv")
+    with (tmp_path / "runs.csv").open(encoding="utf-8", newline="") as file:
+        rows = [(row["problem"], row["method"][:3], row["fun"]) for row in csv.DictReader(file)]
+    assert rows == [(f"'{name}", "'=m", "-1.0") for name in names]
+    assert "\x1b" not in str(study)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
 import os
+import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +20,7 @@ from nsopt._jit import compile_time
 from nsopt._typing import Floats
 from nsopt.dc import BareFunction, DCFunction, NotFinite, graph_of
 from nsopt.solvers.core import Monitor, OutOfTime, Problem, Result, Solver
+from nsopt.solvers.parallel import shares_memory, sound_backend, why_unsendable
 
 _ROUND = 4  # restarts from the same best point; fixed, so that n_jobs does not change the answer
 _NOISE = (1.0, 0.5, 2.0, 0.25)  # of the restarts in a round, relative to the variables
@@ -35,9 +39,9 @@ class _Limits(NamedTuple):
 
 class _Outcome(NamedTuple):
     result: Result | None
-    process: int
+    worker: tuple[int, int]
     compiling: float
-    """The seconds which that process has compiled for in this round."""
+    """The seconds which that worker has compiled for in this round."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,8 @@ class Restarted:
     def solve(self, problem: Problem, monitor: Monitor) -> Result:
         best = self.solver.solve(problem, monitor)
         seeds = monitor.rng.integers(2**62, size=self.n_starts).tolist()
-        with _executor(self.n_jobs) as run_all:
+        n_jobs = 1 if best.status in _FINAL or monitor.status else self.n_jobs
+        with _executor(n_jobs, (self.again, problem)) as run_all:
             for first in range(1, self.n_starts, _ROUND):
                 if best.status in _FINAL or monitor.expired():
                     break
@@ -78,7 +83,7 @@ class Restarted:
 def _results(outcomes: Any, monitor: Monitor) -> Iterator[Result]:
     """The time that workers spent compiling is given back to the monitor."""
     if isinstance(outcomes, list):  # else they are made here, one by one
-        monitor._budget.refund(max(o.compiling * (o.process != os.getpid()) for o in outcomes))
+        monitor._budget.refund(max(o.compiling * (o.worker != _worker()) for o in outcomes))
     return (outcome.result for outcome in outcomes if outcome.result is not None)
 
 
@@ -88,21 +93,39 @@ def _rank(problem: Problem, result: Result) -> tuple[bool, float, float]:
 
 
 @contextmanager
-def _executor(n_jobs: int | None) -> Iterator[Callable[[list[Any]], Any]]:
-    """Maps `_restart` over tasks, in order."""
+def _executor(n_jobs: int | None, carried: object) -> Iterator[Callable[[list[Any]], Any]]:
+    """Maps `_restart` over tasks, in order. `carried` is what each takes to its worker."""
     from joblib import Parallel, delayed, effective_n_jobs
 
-    if effective_n_jobs(n_jobs) == 1:
+    count = effective_n_jobs(n_jobs)
+    if count > 1 and not shares_memory() and (reason := why_unsendable(carried)):
+        message = "the restarts run in this process, as the problem or the method cannot be pickled"
+        warnings.warn(f"{message} ({reason})", RuntimeWarning, stacklevel=6)
+        count = 1
+    if count == 1:
         yield lambda tasks: (_restart(*task) for task in tasks)
     else:
-        with Parallel(n_jobs=n_jobs) as parallel:
-            yield lambda tasks: parallel(delayed(_restart)(*task) for task in tasks)
+        with Parallel(count, backend=sound_backend()) as parallel:
+            yield lambda tasks: parallel(delayed(_restart)(_copy(s), *rest) for s, *rest in tasks)
+
+
+def _copy(solver: Any) -> Any:
+    """A user's solver may keep the state of a run in its attributes, so threads share none."""
+    solver = copy.copy(solver)
+    if is_dataclass(solver) and "solver" in getattr(solver, "__dict__", ()):  # It is a wrapper.
+        vars(solver)["solver"] = _copy(vars(solver)["solver"])
+    return solver
+
+
+def _worker() -> tuple[int, int]:
+    """This process and thread. Each thread has a clock of its own."""
+    return os.getpid(), threading.get_ident()
 
 
 def _restart(
     solver: Solver, problem: Problem, x: Floats, number: int, seed: int, limits: _Limits
 ) -> _Outcome:
-    before = _compile_time_before(limits.deadline)
+    before = _compile_time_before(limits.deadline, _worker())
     seconds = limits.deadline - time.time() + compile_time() - before
     monitor = Monitor(tol=limits.tol, time_limit=max(seconds, 0), random_state=seed)
     monitor._max_iter, monitor._max_nfev = limits.max_iter, limits.max_nfev
@@ -111,12 +134,12 @@ def _restart(
         result = solver.solve(problem.with_start(_start(problem, x, number, monitor)), monitor)
     except OutOfTime:
         result = monitor.result("time_limit") if monitor.nit >= 0 else None
-    return _Outcome(result, os.getpid(), compile_time() - before)
+    return _Outcome(result, _worker(), compile_time() - before)
 
 
-@functools.lru_cache(maxsize=1)
-def _compile_time_before(deadline: float) -> float:
-    """What this process had spent compiling when it first heard of a round's deadline."""
+@functools.lru_cache
+def _compile_time_before(deadline: float, worker: tuple[int, int]) -> float:
+    """What this worker had spent compiling when it first heard of a round's deadline."""
     return compile_time()
 
 

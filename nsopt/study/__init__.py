@@ -6,6 +6,7 @@ Neither is needed to import this.
 """
 
 from nsopt.study._compare import compare
+from nsopt.study._compare import default_timeout as default_timeout
 from nsopt.study._extras import require as require
 from nsopt.study._profiles import Profile, data_profile, performance_profile
 from nsopt.study._report import write_report

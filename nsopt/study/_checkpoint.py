@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,13 @@ from nsopt.study import _format
 from nsopt.study._run import Key, Run
 
 _SAME = 1e-11  # relative; machines differ by less, as they sum in different orders
+
+Digests = dict[str, dict[str, str]]
+"""The parts of each method's and each problem's `Fingerprint`."""
+
+_grown_from: dict[tuple[Path, str, str, str | None], set[str]] = defaultdict(set)
+"""By checkpoint, owner, part and digest: the digests that the part had before the runs in this
+process changed it."""
 
 
 @dataclass(frozen=True)
@@ -62,11 +71,11 @@ class Checkpoint:
                 draft.write_bytes(_format.encode(_format.stamp(_format.CHECKPOINT) | dict(header)))
         stored = cls.read(path)
         with _format.damage_reported(f"{path}: line 1"):
-            difference = next(_differences(stored.header, _format.plain(header)), None)
+            difference = next(_differences(stored.header, _format.plain(header), path), None)
         if difference:
             raise ValueError(
                 f"{path}: this is the checkpoint of another study: {difference}. Restore that, or "
-                "name another checkpoint"
+                "name another checkpoint. Study.from_checkpoint reads this one"
             )
         with path.open("r+b") as file:
             file.truncate(stored.length)
@@ -76,15 +85,36 @@ class Checkpoint:
         return stored
 
     def append(self, run: Run) -> None:
-        """Add a run in the file's own version, so that it outlasts the process and the machine."""
-        line = _format.encode(_format.run_record(run, self.header["version"]))
+        """Add a run, so that it outlasts the process and the machine."""
+        line = _format.encode(_format.run_record(run, _format.VERSION))
         with self.path.open("ab") as file:
             file.write(line)
             file.flush()
             os.fsync(file.fileno())
 
 
-def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
+@contextmanager
+def own_changes_noted(path: Path, digests: Callable[[], Digests]) -> Iterator[Digests]:
+    """Yields the digests as they are now. What changes within the block, such as a method's
+    counter or cache, is the study's own doing, and will not keep it from resuming."""
+    before = digests()
+    try:
+        yield before
+    finally:
+        with suppress(Exception):  # A cluster that holds a problem may be gone.
+            for owner, after in digests().items():
+                for part, was in before[owner].items():
+                    if after.get(part) != was:
+                        earlier = {was, *_grown_from[path.resolve(), owner, part, was]}
+                        _grown_from[path.resolve(), owner, part, after.get(part)] |= earlier
+
+
+def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any], path: Path) -> Iterator[str]:
+    if "code" not in stored:
+        yield "an earlier nsopt made its runs"
+    for name, now in wanted["code"].items():
+        if (was := stored["code"].get(name)) != now:
+            yield f"{name} was {was}, and is now {now}"
     for name in wanted["settings"] | stored["settings"]:
         was, now = stored["settings"].get(name), wanted["settings"].get(name)
         if was != now:
@@ -92,13 +122,16 @@ def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterat
     for kind in ("problems", "methods"):
         for name in sorted(stored[kind].keys() ^ wanted[kind].keys()):
             yield f"{name!r} was {'not ' * (name in wanted[kind])}among its {kind}"
-    for name, description in wanted["methods"].items():
-        if stored["methods"][name] != description:
-            yield f"the method {name!r} had other options or other code"
     for name, parts in wanted["problems"].items():
         for part, numbers in parts.items():
             if not _agree(stored["problems"][name][part], numbers):
                 yield f"the problem {name!r} differed in its {part}"
+    for owner, parts in wanted["digests"].items():
+        for part, was in stored["digests"][owner].items():
+            now = parts.get(part)
+            if was != now and was not in _grown_from.get((path.resolve(), owner, part, now), ()):
+                itself = "had other options, other data or other code"
+                yield f"{owner} used another {part}" if part else f"{owner} {itself}"
 
 
 def _agree(stored: Any, wanted: Any) -> bool:

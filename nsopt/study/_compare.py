@@ -7,7 +7,7 @@ import functools
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +15,9 @@ import numpy as np
 
 import nsopt as ns
 from nsopt._checks import check_count, check_positive
-from nsopt.study import _format, _identity
-from nsopt.study._checkpoint import Checkpoint
+from nsopt.study import _format, identity
+from nsopt.study._checkpoint import Checkpoint, Digests, own_changes_noted
+from nsopt.study._rescue import rescuing
 from nsopt.study._run import Job, Key, Run
 from nsopt.study._scipy import SciPySolver, is_scipys, listed_options
 from nsopt.study._study import FilePath, Study
@@ -69,7 +70,7 @@ def compare(
         joblib's workers; see also `cluster`. Short of a time limit, only the times depend on it.
     checkpoint : path, optional
         A file that gets each run as it ends. The same call later makes only the runs that are
-        missing or that failed. The file of a different study is refused, and left as it is.
+        missing or that failed. A file of other settings, data or code is refused, and left alone.
     verbose : bool
         Whether to show a progress bar on standard error.
     oracle_only : bool
@@ -88,7 +89,8 @@ def compare(
     Raises
     ------
     KeyboardInterrupt
-        On Ctrl-C, with the `Study` of the finished runs as its attribute ``study``.
+        On Ctrl-C, with the `Study` of the finished runs as its attribute ``study``. Any other
+        error that ends a study has that too.
 
     Examples
     --------
@@ -97,8 +99,6 @@ def compare(
     >>> [(row["method"], round(row["gap"], 6)) for row in study.table]
     [('bundle', 0.0), ('dca', 0.0)]
     """
-    from tqdm import tqdm
-
     named = _named("problems", problems, _as_problem, _problem_name)
     solvers = _named("methods", methods, _as_method, _method_name)
     options = _checked_options(tol, max_iter, max_nfev, time_limit, detailed)
@@ -109,31 +109,47 @@ def compare(
     settings = {"n_starts": n_starts, "random_state": seed, **options, **extras}
     settings["nsopt"] = ns.__version__
     facts = {name: _facts(name, problem) for name, problem in named.items()}
-    starts = {name: _starts(name, problem, n_starts, seed) for name, problem in named.items()}
-    jobs = list(_jobs(starts, solvers, options, seed, timeout=patience, **extras))
-    provenance = _format.plain(_identity.provenance(solvers))
+    provenance = _format.plain(identity.provenance(solvers))
+    path = None if checkpoint is None else Path(checkpoint)
+    noted = own_changes_noted(path, lambda: _digests(named, solvers)) if path else nullcontext()
+    with noted as digests:
+        starts = {name: _starts(name, problem, n_starts, seed) for name, problem in named.items()}
+        jobs = list(_jobs(starts, solvers, options, seed, timeout=patience, **extras))
+        empty, stored = Study(facts, tuple(solvers), settings, (), provenance), None
+        if path is not None:
+            stored = Checkpoint.resume(path, _header(empty, starts) | {"digests": digests})
+        return _completed(empty, jobs, stored, n_jobs, timeout is not None, verbose)
 
-    stored, done = None, {}
-    if checkpoint is not None:
-        header = _identify(settings, starts, solvers) | {"facts": facts, "provenance": provenance}
-        stored = Checkpoint.resume(Path(checkpoint), header)
+
+def _completed(
+    empty: Study,
+    jobs: list[Job],
+    stored: Checkpoint | None,
+    n_jobs: int | None,
+    must_isolate: bool,
+    verbose: bool,
+) -> Study:
+    """The study with all its runs. However it ends, those that have finished are not lost."""
+    from tqdm import tqdm
+
+    done, provenance = {}, dict(empty.provenance)
+    if stored is not None:
         done = {key: run for key, run in stored.runs.items() if run.result is not None}
         if done and (earlier := stored.header.get("provenance")) != provenance:
-            provenance |= {"resumed_from": earlier}
+            provenance["resumed_from"] = earlier
 
     def study() -> Study:
-        return Study(facts, tuple(solvers), settings, _in_order(jobs, done), provenance)
+        return dataclasses.replace(empty, runs=_in_order(jobs, done), provenance=provenance)
 
-    runs = execute([job for job in jobs if job.key not in done], n_jobs, timeout is not None)
-    bar = {"total": len(jobs), "initial": len(done), "leave": False, "disable": not verbose}
+    runs = execute([job for job in jobs if job.key not in done], n_jobs, must_isolate)
+    bar = {"total": len(jobs), "initial": len(done), "leave": False}
     try:
-        with closing(runs):
-            for run in tqdm(runs, unit="run", **bar):
+        with closing(runs), nullcontext(stored.append) if stored else rescuing(study) as keep:
+            for run in tqdm(runs, unit="run", **bar) if verbose else runs:
                 done[run.key] = run
-                if stored is not None:
-                    stored.append(run)
-    except KeyboardInterrupt as interrupt:
-        vars(interrupt)["study"] = study()
+                keep(run)
+    except BaseException as error:
+        vars(error)["study"] = study()
         raise
     return study()
 
@@ -217,7 +233,12 @@ def _extras(oracle_only: bool, stationarity: bool | float) -> dict[str, Any]:
 def _patience(timeout: float | None, time_limit: float | None) -> float | None:
     if timeout is not None:
         return None if timeout == math.inf else check_positive("timeout", timeout)
-    return None if time_limit is None else _OVERRUN * time_limit + _GRACE
+    return None if time_limit is None else default_timeout(time_limit)
+
+
+def default_timeout(time_limit: float) -> float:
+    """The seconds after which a run with this limit has hung."""
+    return _OVERRUN * time_limit + _GRACE
 
 
 def _seed(random_state: Any) -> int:
@@ -265,13 +286,22 @@ def _jobs(
                 yield Job((name, method, number), problem, solver, own, **extras)
 
 
-def _identify(
-    settings: Mapping[str, Any], starts: Mapping[str, list[Problem]], solvers: Mapping[str, Any]
-) -> dict[str, Any]:
+def _digests(problems: Mapping[str, Problem], methods: Mapping[str, Any]) -> Digests:
     return {
-        "settings": settings,
-        "problems": {name: _identity.of_problem(each) for name, each in starts.items()},
-        "methods": {name: _identity.of_method(solver) for name, solver in solvers.items()},
+        f"the {kind} {name!r}": identity.Fingerprint(value).parts
+        for kind, named in (("problem", problems), ("method", methods))
+        for name, value in named.items()
+    }
+
+
+def _header(study: Study, starts: Mapping[str, list[Problem]]) -> dict[str, Any]:
+    return {
+        "settings": study.settings,
+        "problems": {name: identity.of_problem(each) for name, each in starts.items()},
+        "methods": dict.fromkeys(study.methods),
+        "facts": study.problems,
+        "provenance": study.provenance,
+        "code": {"nsopt": identity.own_code(), **identity.library_versions()},
     }
 
 

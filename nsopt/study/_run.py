@@ -132,8 +132,7 @@ class Job:
     def run(self, guard: Callable[[float | None], AbstractContextManager[None]]) -> Run:
         """Make the run within ``guard(timeout)``, which ends it if it hangs."""
         try:
-            # More threads would sum in another order, and make the values depend on the place.
-            with _libraries().limit(limits=1):
+            with one_thread():
                 return self._made(guard(self.timeout))
         except KeyboardInterrupt:
             raise
@@ -165,6 +164,14 @@ class Job:
             with suppress(ValueError):  # the run itself reports it
                 function.evaluate(self.problem.start)
                 function(self.problem.start)
+
+
+def one_thread() -> Any:
+    """A block in which libraries use one thread each.
+
+    More would sum in another order, and make the values depend on where a run is made.
+    """
+    return _libraries().limit(limits=1)
 
 
 @functools.cache

@@ -73,3 +73,11 @@ def test_the_other_sets_take_names_sizes_and_rivals(nsopt, tmp_path):
 )
 def test_mistakes_are_named_before_any_run(nsopt, rows, line, error):
     nsopt(f"compare {line}", error=error)
+
+
+def test_a_method_from_a_file_that_kills_its_process_fails_alone(nsopt, tmp_path):
+    (file := tmp_path / "mine.py").write_text("import os\ndef dies(problem, x0):\n    os._exit(9)")
+    output = tmp_path / "study.json"
+    nsopt(f"compare academic --problems 1 --methods {file}:dies,bundle -o {output}")
+    table = Study.from_json(output).table
+    assert table[0]["message"].startswith("Died") and table[1]["fun"] == pytest.approx(2)

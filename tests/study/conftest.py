@@ -1,4 +1,8 @@
+import os
 import runpy
+import signal
+import threading
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,3 +65,37 @@ def scripted():
     b = Script({1: [100, 3, 2, 0], 2: [100, 50, 0], 4: [100, 20]})
     problems = {f"p{n}": ns.Problem(ns.Variable(n)[0], [100] * n, best=0) for n in range(1, 5)}
     return compare(problems, {"a": a, "b": b})
+
+
+@pytest.fixture
+def ctrl_c(tmp_path):
+    """A block that gets Ctrl-C once its `spin` is at work, and after which none may be."""
+    if not hasattr(signal, "pthread_kill"):
+        pytest.skip("needs signals")
+    log = str(tmp_path / "beats")
+
+    def spin():
+        while True:
+            with open(log, "a") as file:
+                file.write(".")
+            time.sleep(0.005)
+
+    def press():
+        while not os.path.exists(log):
+            time.sleep(0.01)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    class Block:
+        def __enter__(self):
+            threading.Thread(target=press, daemon=True).start()
+
+        def __exit__(self, kind, *_):
+            if kind not in (None, KeyboardInterrupt):
+                return False
+            beats = os.path.getsize(log)
+            time.sleep(0.1)
+            assert kind is KeyboardInterrupt and os.path.getsize(log) == beats
+            return True
+
+    (block := Block()).spin = spin
+    return block

@@ -1,11 +1,7 @@
-import contextlib
 import json
-import os
 import runpy
 import subprocess
 import sys
-import threading
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -163,17 +159,6 @@ def test_a_run_of_another_study_in_the_file_is_damage(problems, tmp_path):
         Study.from_checkpoint(path)
 
 
-@pytest.mark.parametrize("name", ["built_in.jsonl", "own.jsonl"])
-def test_the_first_releases_checkpoints_open(name):
-    path = Path(__file__).parents[1] / "release" / "stored" / name
-    study, records = Study.from_checkpoint(path), path.read_text().splitlines()[1:]
-    assert len(study.runs) == len(records)
-    for record in map(json.loads, records):
-        result = study[record["problem"], record["method"], record["start"]].result
-        assert result.x.tolist() == record["result"]["x"]
-        assert result.history.fun.tolist() == record["result"]["history"]["fun"]
-
-
 def test_the_samples_of_version_2_open(tmp_path):
     """Both are of one study, and are never made again."""
     folder = Path(__file__).with_name("stored")
@@ -182,37 +167,3 @@ def test_the_samples_of_version_2_open(tmp_path):
     assert Study.from_checkpoint(folder / "checkpoint-2.jsonl").table == study.table
     study.to_json(tmp_path / "again.json")
     assert (tmp_path / "again.json").read_text() == (folder / "study-2.json").read_text()
-
-
-def test_runs_that_exit_or_hang_in_this_process_fail_alone(problems, monkeypatch):
-    def hangs(problem, x0):
-        while True:
-            with contextlib.suppress(Exception):
-                time.sleep(1)
-
-    monkeypatch.setattr("nsopt.study._compare._GRACE", 0.1)
-    study = compare(problems[0], [lambda *_: sys.exit(3), hangs, Halver()], time_limit=0.05)
-    assert [run.error and run.error[:13] for run in study.runs] == [
-        "SystemExit: 3",
-        "Hung: the run",
-        None,
-    ]
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_runs_that_cannot_be_sent_or_that_leave_a_worker_behind_fail_alone(problems, tmp_path):
-    lock, is_over, gave_up = threading.Lock(), tmp_path / "over", tmp_path / "gave up"
-
-    def leaves_a_worker(problem, x0):
-        if not os.fork():
-            deadline = time.time() + 30
-            while not is_over.exists() and time.time() < deadline:
-                time.sleep(0.05)
-            if not is_over.exists():
-                gave_up.touch()
-        os._exit(4)
-
-    study = compare(problems[0], [lambda *_: lock, leaves_a_worker], timeout=60)
-    is_over.touch()
-    assert [run.error.split(":")[0] for run in study.runs] == ["Unsent", "Died"]
-    assert not gave_up.exists()

@@ -4,6 +4,7 @@ import itertools
 import os
 import socket
 import sys
+import threading
 import time
 
 import cloudpickle
@@ -11,7 +12,7 @@ import dask
 import numpy as np
 import pytest
 from distributed import LocalCluster, get_task_stream
-from joblib import parallel_config
+from joblib import Parallel, delayed, parallel_config
 
 import nsopt as ns
 from nsopt.cli import main
@@ -146,7 +147,7 @@ def test_the_sharded_objective_equals_the_whole_and_solves_as_well(client, whole
         f([1, 2])
     assert client.who_has(f._sum.remote.futures) == held
     assert all(len(workers) == 1 for workers in held.values())
-    copied = compare(f, ["bundle"], max_nfev=5)  # on a worker, which asks the others
+    copied = compare(f, ["bundle"], max_nfev=5)
     assert copied.table[0]["fun"] == result.history.fun[4]
 
 
@@ -167,6 +168,45 @@ def test_a_faulty_term_is_reported_with_its_shard(client):
     f = sharded([1, 0], lambda shard, w, b: ns.DCFunction(lambda x: (1 / shard, 0 * x)))
     with pytest.raises(ZeroDivisionError, match="in shard 1"):
         f(np.zeros(5))
+
+
+def test_an_error_that_cannot_be_pickled_still_arrives_from_its_shard(client):
+    def oracle(x):
+        raise KeyError("lost", threading.Lock())
+
+    with pytest.raises(RuntimeError, match=r"(?s)KeyError.*lost.*in shard 0"):
+        sharded([0], lambda shard, w, b: ns.DCFunction(oracle))(np.zeros(5))
+
+
+def test_a_task_that_cannot_be_pickled_ends(client):
+    lock = threading.Lock()
+
+    def f1(x):
+        with lock:
+            return x @ x, 2 * x
+
+    f = ns.DCFunction(f1, lambda x: (abs(x).sum(), np.sign(x)), 2)
+    with pytest.warns(RuntimeWarning, match="cannot be pickled"):
+        assert ns.minimize(f, np.ones(2), n_starts=3).fun == pytest.approx(-0.5)
+    assert compare(f, "bundle").runs[0].error.startswith("Unsent")
+    with pytest.raises(TypeError, match=r"cannot be sent.*lock"):
+        Parallel(timeout=60)(delayed(f1)(np.ones(2)) for _ in range(2))
+
+
+@pytest.mark.parametrize("work", ["study", "restarts", "shards"])
+def test_nothing_runs_on_in_the_cluster_after_ctrl_c(client, work, ctrl_c):
+    def endless(problem, x0):
+        return x0 if problem.start.tolist() == [1] and work == "restarts" else spin()
+
+    spin, f = ctrl_c.spin, ns.DCFunction(lambda x: (x @ x, 2 * x), size=1)
+    with ctrl_c:
+        if work == "study":
+            compare(f, endless, n_starts=5)
+        elif work == "restarts":
+            ns.minimize(f, [1], method=endless, n_starts=5)
+        else:
+            sharded([0, 1], lambda *_: ns.DCFunction(lambda x: spin()))(np.zeros(5))
+    assert compare(f, "bundle").runs[0].error is None
 
 
 def test_a_killed_worker_leaves_the_right_answer_or_a_clear_error(client, whole):

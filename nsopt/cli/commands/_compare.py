@@ -11,7 +11,7 @@ import itertools
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from nsopt._files import replacing
 from nsopt.cli._catalog import add_model_arguments, at_least, definitions
@@ -148,7 +148,7 @@ def run(args: argparse.Namespace) -> None:
             verbose=sys.stderr.isatty(),
             oracle_only=args.oracle_only,
             stationarity=args.stationarity,
-            timeout=args.timeout,
+            timeout=_timeout(args, methods),
         )
     # Files come first, so that a reader who leaves early, as `head` does, costs no result.
     try:
@@ -157,6 +157,17 @@ def run(args: argparse.Namespace) -> None:
         _show(study, title, args)
     if all(run.result is None for run in study.runs):
         raise ValueError("every run failed")
+
+
+def _timeout(args: argparse.Namespace, methods: dict[str, Any]) -> float | None:
+    """A user's own code gets one, since it then runs in a child process, which it may kill."""
+    from nsopt.solvers.parallel import why_unsendable
+    from nsopt.study import default_timeout
+
+    has_own = any(":" in name and not name.lower().startswith(_SCIPY) for name in methods)
+    if args.timeout is None and has_own and why_unsendable(methods) is None:
+        return default_timeout(args.time_limit)
+    return cast(float | None, args.timeout)
 
 
 def _check_outputs(args: argparse.Namespace) -> None:

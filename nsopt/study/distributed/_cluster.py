@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import importlib
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from nsopt import __version__
 from nsopt._checks import check_positive
 from nsopt.study._extras import require
+from nsopt.study.identity import own_code
 
 
 @contextmanager
@@ -33,38 +32,19 @@ def cluster(address: Any, *, timeout: float = 10.0) -> Iterator[Any]:
     ConnectionError
         If the scheduler does not answer, or has no worker.
     ImportError
-        If Dask is missing here, or a worker lacks this version of nsopt.
+        If Dask is missing here, or a worker lacks this very code of nsopt.
     """
     from joblib import parallel_config
+
+    from nsopt.solvers.parallel import for_dask
 
     distributed = require("distributed")
     timeout = check_positive("timeout", timeout)
     borrowed = isinstance(address, distributed.Client)
     with nullcontext(address) if borrowed else _connect(address, timeout) as client:
         _check_workers(client, timeout)
-        with parallel_config(backend=_backend(client), n_jobs=-1):
+        with parallel_config(backend=for_dask(client), n_jobs=-1):
             yield client
-
-
-def _backend(client: Any) -> Any:
-    """joblib's Dask back end, which as it comes waits for ever for a task that Dask gave up on."""
-    from joblib import parallel_config
-
-    with parallel_config(backend="dask", client=client) as config:
-        base: Any = type(config["backend"])
-
-    class Backend(base):  # type: ignore[misc]
-        def submit(self, func: Any, callback: Any = None) -> Any:
-            future = super().submit(func, callback)
-            future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
-            return future
-
-        def retrieve_result_callback(self, out: Any) -> Any:
-            if isinstance(out, BaseException):
-                raise out
-            return super().retrieve_result_callback(out)
-
-    return Backend(client=client)
 
 
 def _connect(address: Any, timeout: float) -> Any:
@@ -86,7 +66,7 @@ def _connect(address: Any, timeout: float) -> Any:
 def _check_workers(client: Any, timeout: float) -> None:
     def version() -> str | None:  # a local function travels by value, so it needs no nsopt
         try:
-            return str(importlib.import_module("nsopt").__version__)
+            return str(importlib.import_module("nsopt.study.identity").own_code())
         except ImportError:
             return None
 
@@ -97,9 +77,6 @@ def _check_workers(client: Any, timeout: float) -> None:
             f"the Dask scheduler at {client.scheduler.address} has no worker after {timeout:g} s"
         ) from None
     for worker, found in client.run(version).items():
-        if found != __version__:
-            has = "no nsopt" if found is None else f"nsopt {found}"
-            raise ImportError(f"the worker {worker} has {has}; install nsopt {__version__} there")
-    if sum(client.nthreads().values()) == 1:
-        message = "the cluster has one thread in all; until it has more, joblib works here instead"
-        warnings.warn(message, RuntimeWarning, stacklevel=4)
+        if found != own_code():
+            has = "no nsopt, or an old one" if found is None else f"nsopt {found}"
+            raise ImportError(f"the worker {worker} has {has}; install nsopt {own_code()} there")

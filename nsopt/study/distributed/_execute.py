@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import pickle
+import copy
 import signal
 import threading
 import uuid
-from collections.abc import Generator, Iterator
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
-from nsopt.study._run import Job, Run
-from nsopt.study.distributed._child import HUNG, Order, end_children_of, in_child
+from nsopt.study._run import Job, Run, one_thread
+from nsopt.study.distributed._child import HUNG, Order, end_idle_children, in_child
 from nsopt.study.distributed._shards import ShardedFunction
+from nsopt.study.identity import Fingerprint, has_users_modules
 
 _AGAIN = 0.5  # seconds to the next alarm, in case the method swallows the exception
 _UNSENDABLE = "Unsent: the method or the problem cannot be pickled for another process"
@@ -25,56 +28,112 @@ class Hung(BaseException):
 
 def execute(jobs: list[Job], n_jobs: int | None, must_isolate: bool) -> Generator[Run, None, None]:
     """The runs, each as soon as it ends. joblib says how many to make at once, and where."""
-    from joblib import Parallel, delayed, effective_n_jobs
-    from joblib.parallel import LokyBackend, get_active_backend
+    from joblib import delayed, effective_n_jobs
 
-    if not jobs:
+    from nsopt.solvers.parallel import shares_memory
+
+    # The work of a sharded function is on the cluster already, and it needs this process's client.
+    sharded = [job for job in jobs if isinstance(job.problem.function, ShardedFunction)]
+    yield from (job.run(_alarm) for job in sharded)
+    if not (jobs := [job for job in jobs if job not in sharded]):
         return
-    backend, count = get_active_backend()[0], effective_n_jobs(n_jobs)
-    is_here = count == 1 or getattr(backend, "supports_sharedmem", False)
-    study = uuid.uuid4().hex
-    if is_here and not must_isolate:
-        tasks = (delayed(_here)(job) for job in jobs)
+    count = effective_n_jobs(n_jobs)
+    if count == 1 and not must_isolate:
+        yield from (job.run(_alarm) for job in jobs)
+    elif shares_memory() and not must_isolate:
+        with one_thread():  # The runs would else restore each other's limits, in any order.
+            yield from _unordered((delayed(_in_a_thread)(job) for job in jobs), count)
     else:
-        tasks = (_task(job, study, delayed) for job in jobs)
-    # One run's death would break joblib's whole pool, so threads wait for a child each instead.
-    where = {"backend": "threading"} if isinstance(backend, LokyBackend) else {}
+        try:
+            yield from _unordered(_orders(jobs), count)
+        except BaseException:
+            end_idle_children()
+            raise
+
+
+def _unordered(tasks: Iterable[Any], count: int) -> Iterator[Run]:
+    from joblib import Parallel
+
+    from nsopt.solvers.parallel import sound_backend
+
+    # One run's death would break a whole pool of processes, so threads wait for a child each.
+    backend, tasks = sound_backend(processes="threading"), iter(tasks)
+    if count == 1 or not backend.supports_return_generator:
+        while some := list(islice(tasks, count)):
+            yield from Parallel(count, backend if count > 1 else "sequential")(some)
+        return
+    runs = Parallel(count, backend, return_as="generator_unordered", batch_size=1)(tasks)
     try:
-        yield from Parallel(count, return_as="generator_unordered", batch_size=1, **where)(tasks)
+        for run in runs:  # noqa: UP028 (yield from would close it before the next lines do)
+            yield run
     finally:
-        end_children_of(study)
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels.
+            runs.close()
 
 
-def _task(job: Job, study: str, delayed: Any) -> Any:
-    from joblib import wrap_non_picklable_objects
+def _orders(jobs: list[Job]) -> Iterator[Any]:
+    import cloudpickle  # type: ignore[import-untyped, unused-ignore]
+    from joblib import delayed
 
-    if isinstance(job.problem.function, ShardedFunction):  # which needs its worker's Dask client
-        return delayed(_here)(job)
-    try:
-        pickled = pickle.dumps(wrap_non_picklable_objects(job, keep_wrapper=False))
-    except (TypeError, pickle.PicklingError) as error:
-        return delayed(replace)(job.failed(f"{_UNSENDABLE} ({error})"))
-    return delayed(in_child)(Order(study, pickled, job.failed(""), job.timeout))
+    study = uuid.uuid4().hex
+    settings: dict[tuple[str, str], list[Any]] = {}
+    for job in jobs:
+        parts = {("problem", job.key[0]): job.problem, ("method", job.key[1]): job.method}
+        try:
+            for name in parts.keys() - settings.keys():
+                settings[name] = _settings(parts[name])
+            pickled = cloudpickle.dumps((job, [each for name in parts for each in settings[name]]))
+        except Exception as error:
+            yield delayed(replace)(job.failed(f"{_UNSENDABLE} ({error})"))
+        else:
+            yield delayed(in_child)(Order(study, pickled, job.failed(""), job.timeout))
 
 
-def _here(job: Job) -> Run:
-    return job.run(_alarm)
+def _settings(value: object) -> list[tuple[Any, dict[str, Any]]]:
+    """A child imports the user's modules afresh, so it is told what their globals are by now.
+
+    If one cannot be pickled, the others of its module may depend on it, and stay behind too.
+    """
+    from nsopt.solvers.parallel import why_unsendable
+
+    found = Fingerprint(value, reads_data=False).settings if has_users_modules() else {}
+    return [pair for pair in found.items() if why_unsendable(pair) is None]
+
+
+def _in_a_thread(job: Job) -> Run:
+    """A solver may keep the state of a run in its attributes, so each run has a copy of it."""
+    return replace(job, method=copy.copy(job.method)).run(_alarm)
 
 
 @contextmanager
 def _alarm(seconds: float | None) -> Iterator[None]:
-    """Interrupt Python code that overstays. Only the main thread can, and not on Windows."""
-    from nsopt._jit import clock
+    """Interrupt Python code that overstays."""
+    from nsopt._jit import thread_clock
 
-    is_able = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
-    if seconds is None or not is_able or signal.getitimer(signal.ITIMER_REAL)[0]:
+    if seconds is None:
         yield
         return
+    clock = thread_clock()
     deadline = clock() + seconds
+    can_signal = (
+        hasattr(signal, "setitimer")
+        and threading.current_thread() is threading.main_thread()
+        and not signal.getitimer(signal.ITIMER_REAL)[0]
+    )
+    try:
+        with (_by_signal if can_signal else _by_thread)(seconds, lambda: clock() >= deadline):
+            yield
+    except Hung:
+        raise Hung(HUNG.format(seconds)) from None
+
+
+@contextmanager
+def _by_signal(seconds: float, is_late: Callable[[], bool]) -> Iterator[None]:
+    """A signal also ends a sleep or a wait, but only in the main thread, and not on Windows."""
 
     def ring(*_: object) -> None:
-        if clock() >= deadline:
-            raise Hung(HUNG.format(seconds))
+        if is_late():
+            raise Hung
 
     previous = signal.signal(signal.SIGALRM, ring)
     signal.setitimer(signal.ITIMER_REAL, seconds, _AGAIN)
@@ -83,3 +142,23 @@ def _alarm(seconds: float | None) -> Iterator[None]:
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous or signal.SIG_DFL)
+
+
+@contextmanager
+def _by_thread(seconds: float, is_late: Callable[[], bool]) -> Iterator[None]:
+    from nsopt.solvers.parallel import Interruptible
+
+    block, has_ended = Interruptible(), threading.Event()
+
+    def watch() -> None:
+        while not has_ended.wait(min(seconds, _AGAIN)):
+            if is_late():
+                block.interrupt(Hung)
+
+    (thread := threading.Thread(target=watch, daemon=True)).start()
+    try:
+        with block:
+            yield
+    finally:
+        has_ended.set()
+        thread.join()

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import math
+import pickle
 import time
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Real
 from operator import attrgetter, methodcaller
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +20,10 @@ from nsopt._checks import check_positive
 from nsopt._typing import Floats
 from nsopt.dc import DCFunction, Evaluation, Expression, Layout, Variable, split
 from nsopt.study._extras import require
+from nsopt.study.identity import Fingerprint
+
+if TYPE_CHECKING:
+    from nsopt.solvers.parallel import Group
 
 _POLL = 0.1  # seconds between attempts while Dask rebuilds a shard
 
@@ -64,7 +71,8 @@ class ShardedFunction(DCFunction):
         layout = Layout(listed)
         local = _Part(0.0 if common is None else common, layout, "common")
         remote = _Remote(client or _current_client(), check_positive("timeout", timeout))
-        remote.build(term, _listed_shards(shards), listed)
+        with remote.stopping() as group:
+            remote.build(_Builder(term, listed, group), _listed_shards(shards))
         self._sum = _Sum(layout, local, remote)
         convex = local.is_convex and all(remote.ask(attrgetter("is_convex")))
         super().__init__(self._sum.f1, None if convex else self._sum.f2, layout.size)
@@ -86,8 +94,16 @@ class ShardedFunction(DCFunction):
         """``(f, f1, g1, f2, g2)`` at x, in one round trip."""
         return self._sum.evaluate(self._sum.flat(x))
 
+    def _identity(self) -> Any:
+        """What a `Fingerprint` reads in place of this. The workers take those of their terms."""
+        return self._sum.local, self._sum.remote.ask(_digests)
+
     def __repr__(self) -> str:
         return f"ShardedFunction({len(self._sum.remote.keys)} shards, size={self.size})"
+
+
+def _digests(part: _Part) -> dict[str, str]:
+    return Fingerprint(part).parts
 
 
 def _listed_variables(variables: Any) -> list[Variable]:
@@ -186,10 +202,22 @@ class _Remote:
         self.keys: list[str] = []
         self.futures: list[Any] = []
 
+    @contextmanager
+    def stopping(self) -> Iterator[Group]:
+        """A group for work on the workers, which ends there if this block is interrupted."""
+        from nsopt.solvers.parallel import Group
+
+        group = Group()
+        try:
+            yield group
+        except BaseException:
+            group.stop_on(self.client)
+            raise
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"client": None, "futures": []}
 
-    def build(self, term: Callable[..., Any], shards: list[Any], variables: list[Variable]) -> None:
+    def build(self, builder: _Builder, shards: list[Any]) -> None:
         from dask.delayed import Delayed
 
         prefix = f"nsopt-shard-{uuid.uuid4().hex}"
@@ -197,10 +225,10 @@ class _Remote:
         for number, shard in enumerate(shards):
             source = self.client.compute(shard) if isinstance(shard, Delayed) else shard
             self.keys.append(f"{prefix}-{number}")
-            build = _Builder(term, variables, number)
-            self.futures.append(self.client.submit(build, source, key=self.keys[-1]))
+            self.futures.append(self.client.submit(builder, source, number, key=self.keys[-1]))
         while not all(future.status == "finished" for future in self.futures):
             self._check_futures()
+            self.client.wait_for_workers(1, timeout=self.timeout)  # They may all have gone.
             time.sleep(_POLL)
 
     def ask(self, question: Callable[[_Part], Any]) -> list[Any]:
@@ -224,7 +252,9 @@ class _Remote:
     def _broadcast(self, question: Callable[[_Part], Any]) -> dict[str, Any]:
         if self.client.status != "running":
             raise ConnectionError("the Dask client that holds the shards is closed")
-        replies = self.client.run(_answer, self.keys, question, on_error="return")
+        with self.stopping() as group:
+            asked = functools.partial(group.run, question)
+            replies = self.client.run(_answer, self.keys, asked, on_error="return")
         answers: dict[str, Any] = {}
         for reply in replies.values():
             if isinstance(reply, dict):
@@ -253,12 +283,15 @@ class _Remote:
 class _Builder:
     """Makes a term on a worker. As an object, its parts are hidden from Dask's search for tasks."""
 
-    def __init__(self, term: Callable[..., Any], variables: list[Variable], number: int) -> None:
-        self.term, self.variables, self.number = term, variables, number
+    def __init__(self, term: Callable[..., Any], variables: list[Variable], group: Group) -> None:
+        self.term, self.variables, self.group = term, variables, group
 
-    def __call__(self, shard: Any) -> _Part:
+    def __call__(self, shard: Any, number: int) -> Any:
+        return self.group.run(self._build, shard, number)
+
+    def _build(self, shard: Any, number: int) -> _Part:
         term, layout = self.term(shard, *self.variables), Layout(self.variables)
-        part = _Part(term, layout, f"the term of shard {self.number}")
+        part = _Part(term, layout, f"the term of shard {number}")
         if part.function.variables:  # compile now: a solver's clock would run on while it waited
             part.evaluate(np.zeros(layout.size))
         return part
@@ -270,4 +303,15 @@ async def _answer(
     """On a worker: ask the terms that it holds, in threads, so that it stays responsive."""
     held = {key: dask_worker.data[key] for key in keys if key in dask_worker.data}
     calls = [asyncio.to_thread(question, part) for part in held.values()]
-    return dict(zip(held, await asyncio.gather(*calls, return_exceptions=True), strict=True))
+    answers = await asyncio.gather(*calls, return_exceptions=True)
+    return dict(zip(held, map(_sendable, answers), strict=True))
+
+
+def _sendable(answer: Any) -> Any:
+    """An exception that does not survive pickling would break the connection, and be lost."""
+    if isinstance(answer, BaseException):
+        try:
+            pickle.loads(pickle.dumps(answer))
+        except Exception:
+            return RuntimeError(f"{type(answer).__name__}: {answer}")
+    return answer

@@ -1,0 +1,87 @@
+"""Saves the finished runs of a study without a checkpoint, if its process dies.
+
+The runs are pickled to a temporary file that has no name. A small process shares the file, and
+waits. If it outlives the study, it writes the runs as JSON and says where they are.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import IO
+
+from nsopt.study._run import Run
+from nsopt.study._study import Study
+
+_WORTH_SAVING = 1.0  # A study that has taken fewer seconds so far is quicker to repeat.
+_WAIT = (
+    "import sys; sys.stdin.read(); sys.path[:] = sys.argv[1:];"
+    f"from {__name__} import rescue; rescue()"
+)
+
+
+@contextmanager
+def rescuing(study: Callable[[], Study]) -> Iterator[Callable[[Run], None]]:
+    """Yields a function to call with each run, once `study` holds it."""
+    begun = time.monotonic()
+    file: IO[bytes] | None = None
+
+    def keep(run: Run) -> None:
+        nonlocal file
+        with suppress(Exception):  # A full disk, say, must not end a study that is going well.
+            if file is not None:
+                pickle.dump(run, file)
+            elif time.monotonic() - begun > _WORTH_SAVING:
+                file = stack.enter_context(_watched_file())
+                pickle.dump(study(), file)
+
+    with ExitStack() as stack:
+        yield keep
+
+
+@contextmanager
+def _watched_file() -> Iterator[IO[bytes]]:
+    # Without the module site, no code of the user's runs at the start and prints into the file.
+    command = [sys.executable, "-I", "-S", "-c", _WAIT, *map(os.path.abspath, _paths())]
+    with (
+        tempfile.TemporaryFile(buffering=0) as file,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=file, start_new_session=True
+        ) as watcher,
+    ):
+        try:
+            yield file
+        finally:
+            watcher.kill()
+
+
+def _paths() -> list[str]:
+    """An editable install of nsopt is not on ``sys.path``."""
+    return [*sys.path, os.path.join(__file__, "..", "..", "..")]
+
+
+def rescue() -> None:
+    """Write what the study's process left in the file that is this one's standard output."""
+    with open(1, "rb", closefd=False) as file:
+        file.seek(0)
+        study = pickle.load(file)
+        runs = list(study.runs)
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                runs.append(pickle.load(file))
+    handle, path = tempfile.mkstemp(".json", "nsopt-study-")
+    os.close(handle)
+    runs.sort(key=lambda run: (study._place(run), study.methods.index(run.method)))
+    replace(study, runs=tuple(runs)).to_json(path)
+    print(
+        f"nsopt: a study's process died. Study.from_json({path!r}) has its {len(runs)} finished "
+        "runs. With a timeout or n_jobs, a run that kills its process fails alone.",
+        file=sys.stderr,
+    )

@@ -1,0 +1,14 @@
+"""What tells one study's problems, methods and code from another's, in any process."""
+
+from nsopt.study.identity._code import has_users_modules, own_code
+from nsopt.study.identity._fingerprint import Fingerprint
+from nsopt.study.identity._study import library_versions, of_problem, provenance
+
+__all__ = [
+    "Fingerprint",
+    "has_users_modules",
+    "library_versions",
+    "of_problem",
+    "own_code",
+    "provenance",
+]

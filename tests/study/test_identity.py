@@ -56,6 +56,7 @@ SOURCES = [
     "@dataclasses.dataclass\nclass A:\n a: int = ?\ndef method(): return A()",
     "import nsopt as ns\nclass A(ns.DCA):\n size = ?\nmethod = A()",
     "import nsopt as ns\nmethod = ns.DCA(proximal=?)",
+    "import nsopt as ns\nmethod = ns.minimize(abs(ns.Variable()), [?], max_iter=0)",
     "import nsopt as ns\nmethod = ns.study.SciPySolver('Powell', direc=[[?]])",
     "import nsopt as ns\nmethod = ns.Problem(ns.pos(ns.Variable() - 1e6 * ?))",
     "import nsopt as ns\nx = ns.Variable(1)\nmethod = ns.Problem(ns.convex(lambda t: (?, t), x))",

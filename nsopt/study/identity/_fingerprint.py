@@ -13,6 +13,7 @@ import functools
 import gc
 import hashlib
 import io
+import os
 import random
 import sys
 import threading
@@ -30,7 +31,14 @@ ITSELF = ""
 """The name of the part that is not a global."""
 
 _PLAIN = {type(None), bool, int, float, complex, str, bytes, range, type(...)}
-_NO_SETTINGS = io.IOBase, threading.Thread, types.FrameType, weakref.ref, weakref.WeakSet
+_NO_SETTINGS = (
+    io.IOBase,
+    threading.Thread,
+    types.FrameType,
+    weakref.ref,
+    weakref.WeakSet,
+    type(os.environ),
+)
 _LABELS = {"name", "text", "_text", "_key", "_starts"}
 """Attributes of nsopt's objects that hold names for messages, or the variables' serial numbers."""
 _PLACE = "__name__", "__file__"  # A script is the same, wherever it lies and however it is run.
@@ -92,7 +100,8 @@ class Fingerprint:
 
     def _member(self, value: object, seen: dict[int, tuple[int, object]]) -> str:
         """The digest of a set's member, which must not depend on those that came before it."""
-        return repr(value) if type(value) in _PLAIN else self._digest(value, dict(seen))
+        is_plain = {*map(type, value if type(value) is tuple else [value])} <= _PLAIN
+        return repr(value) if is_plain else self._digest(value, dict(seen))
 
     def _array(self, array: Any) -> str:
         if array.dtype.hasobject:
@@ -215,9 +224,12 @@ def _state(value: Any) -> Iterator[Any]:
     """What an instance holds, without its caches."""
     from scipy.sparse import issparse
 
-    from nsopt.solvers import Problem
+    from nsopt.solvers import Problem, Result
 
     kind, attributes = type(value), getattr(value, "__dict__", {})
+    if isinstance(value, Result):  # Its times differ from one process to the next.
+        yield from (value.x, value.fun, value.status)
+        return
     if isinstance(value, Problem):
         yield from (getattr(value, name) for name in _OF_A_PROBLEM)
     if any(base.__module__.startswith("nsopt.") for base in kind.__mro__[:-1]) and attributes:

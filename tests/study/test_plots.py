@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from sklearn.base import BaseEstimator
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -75,6 +76,27 @@ def test_rings_mark_the_witnesses(classes, ax):
     study.plot_boundary(model, bags, y, ax, resolution=20)
     planted = [bag[1] for bag, label in zip(bags, y, strict=True) if label or classes > 2]
     assert np.array_equal(drawn(ax)["witness"], planted)
+
+
+def test_plots_follow_a_positive_class_that_sorts_first(ax):
+    bags, y = list(np.random.default_rng(0).normal(size=(8, 3, 2)) / 4), ["ill", "well"] * 4
+    for bag in bags[::2]:
+        bag[1] += 5
+
+    class Model(BaseEstimator):
+        def fit(self):
+            self.classes_, self.positive_ = np.array(["ill", "well"]), "ill"
+            return self
+
+        def instance_scores(self, bags):
+            return [2 - bag[:, 0] for bag in bags]
+
+    study.plot_boundary(Model().fit(), bags, y, ax, resolution=20)
+    assert np.array_equal(drawn(ax)["witness"], [bag[1] for bag in bags[::2]])
+    scores = np.array([0, 3, 5, 2, 1, 7, 6, 4])
+    area = average_precision_score(y, -scores, pos_label="ill")
+    ax = study.plot_precision_recall(y, scores, Figure().subplots(), positive="ill")
+    assert f"AP {area:.3f}" in drawn(ax)
 
 
 def test_the_roc_curve_has_the_area_that_it_names(ax):

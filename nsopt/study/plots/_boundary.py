@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from nsopt._checks import check_count, check_positive
-from nsopt._typing import Floats, Ints
+from nsopt._typing import Bools, Floats, Ints
 from nsopt.study.plots import _axes
 
 if TYPE_CHECKING:
@@ -31,8 +31,9 @@ def plot_boundary(
 ) -> Axes:
     """Draw the decision regions of a classifier of two features, and the samples on them.
 
-    The instances of a bag are joined to their mean. A ring marks the witness, the instance with
-    the highest score, of each positive bag; with more than two classes, of every bag.
+    The instances of a bag are joined to their mean. A ring marks the witness, the instance that
+    speaks most for the bag's class, in each bag of the estimator's ``positive_`` class; with more
+    than two classes, in every bag.
 
     Parameters
     ----------
@@ -70,7 +71,8 @@ def plot_boundary(
     else:
         _draw_bags(ax, samples.points, samples.groups, codes)
         _draw_points(ax, samples.points, codes[samples.groups], classes)
-        _draw_witnesses(ax, samples, _scores(estimator, samples, samples.points), codes)
+        ringed = codes >= 0 if len(classes) > 2 else codes == classes.index(_positive(estimator))
+        _draw_witnesses(ax, samples, _scores(estimator, samples, samples.points), codes, ringed)
     names = samples.columns or ["feature 1", "feature 2"]
     ax.set(xlabel=_axes.literal(names[0]), ylabel=_axes.literal(names[1]))
     _axes.keep_shapes(ax, *np.ptp(grid, axis=(1, 2)))
@@ -152,6 +154,16 @@ def _instance_scores(estimator: Any, bag: Any) -> Floats:
     return np.asarray(estimator.decision_function([bag[i : i + 1] for i in range(len(bag))]))
 
 
+def _positive(estimator: Any) -> Any:
+    """The class whose bags have witnesses. Other libraries' classifiers take it to be the last."""
+    if hasattr(estimator, "best_estimator_"):
+        return _positive(estimator.best_estimator_)
+    if hasattr(estimator, "steps"):
+        return _positive(estimator[-1])
+    positive = getattr(estimator, "positive_", None)
+    return estimator.classes_[-1] if positive is None else positive
+
+
 def _draw_regions(ax: Axes, grid: Floats, scores: Floats, margin: float | None) -> None:
     for code, own in enumerate(scores):
         lead = own - np.delete(scores, code, axis=0).max(axis=0)
@@ -199,9 +211,13 @@ def _draw_bags(ax: Axes, points: Floats, groups: Ints, codes: Ints) -> None:
     ax.plot([], [], color="0.5", linewidth=0.7, label="same bag")
 
 
-def _draw_witnesses(ax: Axes, samples: _Samples, scores: Floats, codes: Ints) -> None:
+def _draw_witnesses(
+    ax: Axes, samples: _Samples, scores: Floats, codes: Ints, ringed: Bools
+) -> None:
+    if scores.shape[1] == 2:
+        scores = scores - scores[:, ::-1]
     witnesses = []
-    for bag in np.flatnonzero(codes == 1 if scores.shape[1] == 2 else codes >= 0):
+    for bag in np.flatnonzero(ringed):
         members = np.flatnonzero(samples.groups == bag)
         witnesses.append(members[scores[members, codes[bag]].argmax()])
     _axes.scatter(

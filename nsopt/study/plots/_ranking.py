@@ -44,23 +44,33 @@ def plot_roc(y_true: Any, scores: Any, ax: Axes | None = None, label: str | None
 
 
 def plot_precision_recall(
-    y_true: Any, scores: Any, ax: Axes | None = None, label: str | None = None
+    y_true: Any,
+    scores: Any,
+    ax: Axes | None = None,
+    label: str | None = None,
+    *,
+    positive: Any = None,
 ) -> Axes:
     """Draw a precision–recall curve, with its average precision in the legend.
 
     A grey line marks the share of positives, which is the precision of guessing. The parameters
-    are those of `plot_roc`.
+    are those of `plot_roc`. `positive` is the class to be found, such as a model's ``positive_``.
+    The scores keep their meaning if that is the class which sorts first.
     """
     from sklearn.metrics import average_precision_score, precision_recall_curve
 
-    positive, scores = _read_ranking(y_true, scores, "a precision–recall curve")
-    precision, recall, _ = precision_recall_curve(positive, scores)
-    area = f"AP {average_precision_score(positive, scores):.3f}"
+    sought, scores = _read_ranking(y_true, scores, "a precision–recall curve")
+    if positive is not None:
+        if positive not in (classes := np.unique(y_true).tolist()):
+            raise ValueError(f"positive is {positive!r}, but the classes are {classes}")
+        sought, scores = (sought, scores) if positive == classes[1] else (~sought, -scores)
+    precision, recall, _ = precision_recall_curve(sought, scores)
+    area = f"AP {average_precision_score(sought, scores):.3f}"
 
     ax = _axes.axes(ax)
     name = area if label is None else f"{_axes.literal(label)} ({area})"
     ax.plot(recall, precision, drawstyle="steps-post", label=name, **_axes.next_style(ax))
-    ax.plot([0, 1], [positive.mean()] * 2, color="0.6", linewidth=0.8, zorder=1, gid="guide")
+    ax.plot([0, 1], [sought.mean()] * 2, color="0.6", linewidth=0.8, zorder=1, gid="guide")
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     return _axes.finish(ax, "recall", "precision", loc="lower left")
 

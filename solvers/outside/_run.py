@@ -54,6 +54,8 @@ class OutsideRun:
 
     def iterate(self, step: tuple[Floats, float] | None) -> None:
         """Record the method's x and f, or else the lowest feasible point, which stays the best."""
+        if self._monitor.status is not None:  # A method may report as it is being halted.
+            return
         problem, watch = self._problem, self._watch
         x, f = step or (watch.x, watch.fun)
         broken = {} if problem._polyhedron.is_everything else {"violation": problem.violation(x)}

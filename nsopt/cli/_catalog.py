@@ -9,22 +9,14 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from nsopt import _models
+from nsopt._models import MODELS, estimator_class
 
 if TYPE_CHECKING:
     from nsopt.learn import DCClassifier
 
 
-class Listing(NamedTuple):
-    """What ``nsopt models`` shows of a registered model."""
-
-    estimator: str
-    summary: str
-
-
-MODELS = {name: Listing(entry.estimator, entry.summary) for name, entry in _models.MODELS.items()}
 AUTO = "auto"  # no model of its own, but a choice among them
 SCALINGS = {"standard": "standardised", "range": "range-scaled", "none": "unscaled"}
 _ALIASES = {entry.estimator.lower(): name for name, entry in MODELS.items()} | {
@@ -60,6 +52,12 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         "--class-weight",
         metavar="WEIGHTS",
         help="'balanced', 'none', or the cost of errors by class, as in sick=5,fine=1",
+    )
+    add(
+        "--positive",
+        metavar="CLASS",
+        help="of two classes, the one to detect, whose bags hold the witnesses (default: 1, true "
+        "or yes; with other labels the training data decide)",
     )
     add("--seed", metavar="N", type=at_least(0), default=0, help="the random seed (default: 0)")
 
@@ -137,7 +135,7 @@ def find_model(name: str) -> type[DCClassifier]:
             f"unknown model {name!r}; choose from {', '.join([*MODELS, AUTO])}, or give "
             "FILE.py:CLASS"
         )
-    built_in: type[DCClassifier] = _models.estimator_class(key)
+    built_in: type[DCClassifier] = estimator_class(key)
     return built_in
 
 

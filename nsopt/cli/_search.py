@@ -65,7 +65,7 @@ def parameter_grid(args: argparse.Namespace, task: Task) -> Grid:
     grid = {name: [parse_value(v.strip()) for v in text.split(",")] for name, text in args.grid}
     check_parameters(task.pipeline[-1], list(grid))
     if fixed := grid.keys() & task.fixed:
-        flag = "--param" if min(fixed) in dict(args.param) else "--class-weight"
+        flag = "--param" if min(fixed) in dict(args.param) else f"--{min(fixed)}".replace("_", "-")
         raise ValueError(f"both {flag} and --grid set {min(fixed)}")
     return grid
 

@@ -129,6 +129,10 @@ def prepare(args: argparse.Namespace, *, several_labels: bool = False) -> Task:
         if "class_weight" in params:
             raise ValueError("both --param and --class-weight set class_weight")
         params["class_weight"] = _class_weight(args.class_weight, data)
+    if args.positive is not None:
+        if "positive" in params:
+            raise ValueError("both --param and --positive set positive")
+        params["positive"] = _positive(args.positive, data)
     fixed = frozenset([*params, *["scaling"] * (scaling is not None)])
     name = args.model or default_model(data)
     if is_auto:
@@ -187,6 +191,13 @@ def _class_weight(text: str, data: Dataset) -> Any:
             raise ValueError(f"--class-weight takes 'balanced' or CLASS=WEIGHT,..., not {text!r}")
         weights[find_class(label, classes, "--class-weight")] = parse_value(weight)
     return weights
+
+
+def _positive(text: str, data: Dataset) -> Any:
+    classes = np.unique(data.y[data.labeled])
+    if data.y.ndim == 2 or len(classes) > 2:
+        raise ValueError("--positive chooses one of two classes; here each is positive in turn")
+    return find_class(text, classes, "--positive")
 
 
 def _check_labels(data: Dataset, path: str) -> None:

@@ -6,13 +6,14 @@ import argparse
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from nsopt._typing import Ints
 from nsopt.cli._search import INNER_FOLDS
 from nsopt.cli._task import Task
 from nsopt.learn import AveragedClassifier, CalibratedClassifier, MultiLabelClassifier
-from nsopt.learn.wrappers import fit_model
+from nsopt.learn.wrappers import fit_keywords
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,9 @@ class Training:
         """The task's pipeline, fitted to these samples."""
         pipeline = task.pipeline
         pipeline.set_params(model=self._wrapped(pipeline[-1], task))
-        weights, groups = task.weights(among), task.fold_groups(among)
-        return fit_model(pipeline, task.take(among), task.y[among], weights, groups)
+        keywords = fit_keywords(pipeline, task.weights(among), task.fold_groups(among))
+        with config_context(enable_metadata_routing=False):
+            return pipeline.fit(task.take(among), task.y[among], **keywords)
 
     def _wrapped(self, model: Any, task: Task) -> Any:
         if self.average:

@@ -18,7 +18,7 @@ from nsopt.cli._search import INNER_FOLDS, Grid, parameter_grid
 from nsopt.cli._task import Task, scales_itself
 from nsopt.cli._validation import count_folds, make_splits, run_all
 from nsopt.cli.report import Outcomes, defined_mean
-from nsopt.learn.wrappers import Refitter, Split
+from nsopt.learn.wrappers import Refitter, Split, fit_keywords, recorded_warnings
 
 Candidate: TypeAlias = dict[str, Any]
 Merit: TypeAlias = tuple[float, float]
@@ -154,11 +154,11 @@ def _try_in_a_row(task: Task, split: Split, row: list[Candidate]) -> list[Merit 
     seen, unseen = task.take(train), task.take(test)
     if len(pipeline) > 1:
         seen, unseen = pipeline[:-1].fit_transform(seen), pipeline[:-1].transform(unseen)
-    refitter = Refitter(pipeline[-1], seen)
+    refitter = Refitter(pipeline[-1], seen, task.y[train] if task.is_multi_label else None)
     merits: list[Merit | ValueError] = []
     for candidate in row:
         try:
-            with warnings.catch_warnings(action="ignore"):  # the final fit repeats what matters
+            with recorded_warnings():  # the final fit repeats what matters
                 predictions = _predict(task, refitter, candidate, split, unseen)
         except ValueError as error:
             merits.append(error)
@@ -173,14 +173,15 @@ def _predict(
 ) -> Predictions:
     train, test = split
     params, weights = task.parameters_in(candidate), task.weights(train)
+    keywords = fit_keywords(task.estimator, weights, task.fold_groups(train))
     if not task.is_multi_label:
-        return Predictions.of(refitter.fit(task.y[train], weights, params), unseen)
+        return Predictions.of(refitter.fit(task.y[train], keywords, params), unseen)
 
     def scores_of(label: Ints) -> Floats:
         counted = label if weights is None else label[weights > 0]
         if not np.ptp(counted):  # as `MultiLabelClassifier` answers then
             return np.full(len(test), 2.0 * counted[0] - 1)
-        return refitter.fit(label, weights, params).decision_function(unseen)
+        return refitter.fit(label, keywords, params).decision_function(unseen)
 
     scores = np.column_stack([scores_of(label) for label in task.y[train].T])
     return Predictions.by_scores(task.classes, scores, multi_label=True)

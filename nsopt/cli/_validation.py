@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, wrap_non_picklable_objects
+from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
 
 from nsopt._typing import Ints
-from nsopt.cli._output import one_line, progress, warn
+from nsopt.cli._output import progress, warn
 from nsopt.cli._predictions import Predictions
 from nsopt.cli._task import Task
 from nsopt.learn.wrappers import Split, class_sizes, stratified_splits
@@ -30,6 +30,8 @@ class Fold:
     predictions: Predictions
     tuned: dict[str, Any]
     warnings: list[str]
+    positive: Any
+    positive_by: str | None
 
 
 def count_folds(task: Task, among: Ints, asked: int | None, usual: int) -> int:
@@ -98,18 +100,12 @@ def run_all(
     function: Callable[..., T], calls: Sequence[tuple[Any, ...]], jobs: int | None, unit: str | None
 ) -> list[T]:
     """The result of each call, in order, with progress shown if there is a unit to count."""
-    results = Parallel(n_jobs=jobs, return_as="generator")(delayed(function)(*c) for c in calls)
+    if get_active_backend()[0].supports_return_generator:
+        results = Parallel(jobs, return_as="generator")(delayed(function)(*c) for c in calls)
+    else:  # The multiprocessing back end also lacks cloudpickle, which a user's own class needs.
+        sent = (wrap_non_picklable_objects(partial(function, *call)) for call in calls)
+        results = Parallel(jobs)((call, (), {}) for call in sent)
     return list(results if unit is None else progress(results, len(calls), unit))
-
-
-@contextmanager
-def recorded_warnings() -> Iterator[list[str]]:
-    """A list that, after the block, holds its warnings. A worker cannot print them itself."""
-    messages: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        yield messages
-    messages += dict.fromkeys(one_line(warning.message) for warning in caught)
 
 
 def report_warnings(folds: Iterable[Fold]) -> None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+from sklearn.utils import metadata_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,7 +17,7 @@ from nsopt._typing import Floats, Ints, Matrix
 from nsopt.learn import _hooks, _outcome, inputs
 from nsopt.learn._features import KernelFeatures
 from nsopt.learn._hooks import Formulation, Solution
-from nsopt.learn._training import Samples, TrainingData, check_weights_read
+from nsopt.learn._training import Samples, Solved, TrainingData, check_weights_read
 from nsopt.problems import Stages
 from nsopt.solvers.core import Budget, Result, random_generator
 
@@ -45,6 +45,8 @@ class DCEstimator(KernelFeatures, Generic[S]):
     _family: ClassVar[str] = ""  # each built-in model sets the name of its problem
     _positional_variables: ClassVar[tuple[str, ...]] = ()  # of its objective, in order
     _optional_variables: ClassVar[Mapping[str, float]] = {}  # their values, once dropped
+    # Like scikit-learn's group splitters, a fit asks for routed groups unless it is told not to.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     solver: str | Solver = "auto"
     tol: float = 1e-4
@@ -56,6 +58,9 @@ class DCEstimator(KernelFeatures, Generic[S]):
     n_jobs: int | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
+        if "fit" in vars(cls):  # A fit of the user's own may have no room for groups.
+            wanted = _hooks.takes(cls.fit, "groups") or metadata_routing.UNUSED
+            setattr(cls, "__metadata_request__fit", {"groups": wanted})
         super().__init_subclass__(**options)
         # A plain @dataclass replaces these three, unless the class has them as its own.
         for name in ("__eq__", "__hash__", "__repr__"):
@@ -160,12 +165,12 @@ class DCEstimator(KernelFeatures, Generic[S]):
         """What an error calls the weights that the user gave, or None if there are none."""
         return None if sample_weight is None else "sample_weight"
 
-    def _conclude(self, samples: S, solved: list[TrainingData], results: list[Result]) -> None:
+    def _conclude(self, samples: S, solved: list[Solved]) -> None:
         """Add to the fitted attributes, and warn of a poor fit."""
 
     # Fitting.
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model. If that fails, the estimator stays as it was.
 
         Parameters
@@ -176,10 +181,12 @@ class DCEstimator(KernelFeatures, Generic[S]):
             a row of numbers.
         sample_weight : array-like, optional
             A weight for each row or bag. Those of weight 0 are left out.
+        groups : array-like, optional
+            A group, such as the patient, for each row or bag. No fold within the fit splits one.
         """
         before = dict(vars(self))
         try:
-            self._fit(X, y, sample_weight)
+            self._fit(X, y, sample_weight, groups)
         except BaseException:
             self.__dict__ = before
             raise
@@ -190,35 +197,54 @@ class DCEstimator(KernelFeatures, Generic[S]):
         model = type(self)(**self.get_params(deep=False))
         samples = model._gather(X, y, sample_weight)
         model._check_one_problem(samples)
-        data = next(model._training_data(samples, random_generator(self.random_state)))
-        return _hooks.train(model, partial(model._problem, data))
+        budget = Budget(self.time_limit)
+        shared = model._shared_data(samples, random_generator(self.random_state), budget)
+        return model._problem(model._only_problem(samples, shared, budget))
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _only_problem(self, samples: S, shared: TrainingData, budget: Budget) -> TrainingData:
+        return next(self._each_problem(samples, shared))
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         rng, budget = random_generator(self.random_state), Budget(self.time_limit)
-        samples = self._gather(X, y, sample_weight)
+        samples = self._gather(X, y, sample_weight, groups)
         if not isinstance(self.warm_start, bool | np.bool_):
             raise ValueError(f"warm_start must be True or False, not {self.warm_start!r}")
-        previous = self._previous(samples)
-        solved, solutions, results = [], [], []
-        for i, data in enumerate(self._training_data(samples, rng)):
-            options = self._options(budget.remaining / (len(previous) - i))
-            solve = partial(self.find_solution, data, previous[i], options)
-            solution, result = _hooks.train(self, solve)
+        solved = self._solve(samples, self._shared_data(samples, rng, budget), budget)
+        for data, _, result in solved:
             if not self._family or _hooks.overridden(self, "objective"):
                 check_weights_read(data, type(self).__name__, self._weighting(sample_weight))
             _outcome.check_result(type(self).__name__, result)
-            solved.append(data)
-            solutions.append(solution)
-            results.append(result)
-        self.solutions_ = solutions
+        results = [each.result for each in solved]
+        self.solutions_ = [each.solution for each in solved]
         self.result_ = results[0] if len(results) == 1 else results
         self.n_iter_ = max(result.nit for result in results)
-        self._conclude(samples, solved, results)
+        self._conclude(samples, solved)
 
-    def _gather(self, X: Any, y: Any, sample_weight: Any) -> S:
+    def _solve(self, samples: S, shared: TrainingData, budget: Budget) -> list[Solved]:
+        return self._solve_each(samples, shared, self._previous(samples), budget)
+
+    def _solve_each(
+        self, samples: S, shared: TrainingData, previous: Sequence[Solution | None], budget: Budget
+    ) -> list[Solved]:
+        solved = []
+        for i, data in enumerate(self._each_problem(samples, shared)):
+            options = self._options(budget.remaining / (len(previous) - i))
+            solved.append(Solved(data, *self._solve_one(data, previous[i], options)))
+        return solved
+
+    def _solve_one(
+        self, data: TrainingData, previous: Solution | None, options: dict[str, Any]
+    ) -> tuple[Solution, Result]:
+        return self.find_solution(data, previous, options)
+
+    def _gather(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> S:
         check_choice("takes", self.takes, self._can_take)
         _hooks.check_pool(self)
-        return self._samples(*self._read(X, reset=True), y, sample_weight)
+        samples = self._samples(*self._read(X, reset=True), y, sample_weight)
+        if groups is None:
+            return samples
+        numbered = inputs.read_groups(groups, len(samples.kept))
+        return replace(samples, fold_groups=numbered[samples.kept])
 
     def _read(self, X: Any, *, reset: bool) -> tuple[Matrix, Ints | None]:
         X = list(X) if isinstance(X, Iterator) else X
@@ -229,9 +255,12 @@ class DCEstimator(KernelFeatures, Generic[S]):
             return X, np.arange(X.shape[0])
         return inputs.read_bags(self, X, reset=reset)
 
-    def _training_data(self, samples: S, rng: np.random.Generator) -> Iterator[TrainingData]:
-        shared = samples.training_data(*self._fit_feature_map(samples.X, rng))
-        return self._each_problem(samples, shared)
+    def _shared_data(self, samples: S, rng: np.random.Generator, budget: Budget) -> TrainingData:
+        """What all the problems of a fit have in common."""
+        strata = samples.strata
+        if strata is not None and samples.groups is not None:
+            strata = strata[samples.groups]
+        return samples.training_data(*self._fit_feature_map(samples.X, strata, rng, budget))
 
     def _options(self, seconds: float) -> dict[str, Any]:
         if isinstance(self.solver, str):
@@ -250,7 +279,11 @@ class DCEstimator(KernelFeatures, Generic[S]):
         check_is_fitted(self)
         X, groups = self._read(bags, reset=False)
         assert groups is not None
-        return np.split(self._row_scores(X), inputs.first_instances(groups)[1:])
+        return np.split(self._reported(self._row_scores(X)), inputs.first_instances(groups)[1:])
+
+    def _reported(self, scores: Floats) -> Floats:
+        """The scores of the solutions, as the user gets them."""
+        return scores
 
     def _sample_scores(self, X: Any) -> Floats:
         """The score of each row or bag, with a column for each of several solutions."""
@@ -262,14 +295,17 @@ class DCEstimator(KernelFeatures, Generic[S]):
         scores = np.empty((X.shape[0], len(self.solutions_)))
         for rows, features, residual in self._mapped(X, _hooks.asks_for(self.scores, "residual")):
             for i, solution in enumerate(self.solutions_):
-                column = self._call_scores(features, residual, solution)
-                if np.shape(column) != (features.shape[0],):
-                    raise ValueError(
-                        f"{type(self).__name__}.scores must return one score for each of the "
-                        f"{features.shape[0]} rows, not an array of shape {np.shape(column)}"
-                    )
-                scores[rows, i] = column
+                scores[rows, i] = self._checked_scores(features, residual, solution)
         return scores[:, 0] if len(self.solutions_) == 1 else scores
+
+    def _checked_scores(self, X: Matrix, residual: Any, solution: Solution) -> Floats:
+        scores = self._call_scores(X, residual, solution)
+        if np.shape(scores) != (X.shape[0],):
+            raise ValueError(
+                f"{type(self).__name__}.scores must return one score for each of the "
+                f"{X.shape[0]} rows, not an array of shape {np.shape(scores)}"
+            )
+        return np.asarray(scores)
 
     def _pooled(self, scores: Floats, groups: Ints | None) -> Floats:
         if groups is None:

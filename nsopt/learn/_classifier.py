@@ -12,23 +12,15 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from nsopt._typing import Floats, Ints, Matrix
-from nsopt.learn import _outcome, inputs
+from nsopt.learn import _outcome, _positive, inputs
 from nsopt.learn._base import DCEstimator, takes_bags
-from nsopt.learn._features import KernelFeatures
 from nsopt.learn._hooks import Solution
-from nsopt.learn._training import ClassSamples, TrainingData, gather_classes
-from nsopt.solvers.core import Result
+from nsopt.learn._training import ClassSamples, Solved, TrainingData, gather_classes
+from nsopt.solvers.core import Budget
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _ClassWeight(KernelFeatures):
-    """As a base, it puts this parameter between the kernel's and the solver's in a signature."""
-
-    class_weight: Mapping[Any, float] | str | None = None
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples], _ClassWeight):
+class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
     """The base of classifiers that minimise a DC objective.
 
     A subclass is a dataclass of its own parameters that defines `variables`, `scores` and
@@ -48,8 +40,14 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples], _ClassWeight):
         weight 0, and counts all others alike.
     n_components : int, optional
         The landmarks of the kernel's feature map, which is exact if there are no more rows than
-        that. By default it is exact up to 2,000 rows, and has 1,000 landmarks beyond.
+        that. By default it is exact up to 2,000 rows, and has 1,000 landmarks beyond, which
+        cover every class.
     class_weight : dict or "balanced", optional
+    positive : label, optional
+        Of two classes, the one that the hooks see as +1, and whose bags hold the witnesses. By
+        default it is the one that labels such as 0/1, ±1, True/False and yes/no mark. With other
+        labels the training data decide: a model that may treat the classes differently is fitted
+        both ways. A positive `decision_function` means ``classes_[1]`` in any case.
     solver : {"auto", "dca", "bundle"} or Solver
     tol, max_iter, n_starts, random_state, n_jobs
         As in `nsopt.minimize`.
@@ -61,6 +59,13 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples], _ClassWeight):
     Attributes
     ----------
     classes_ : ndarray
+    positive_ : label, or None with more than two classes
+    positive_by_ : {"parameter", "labels", "fit", "rarity"} or None
+        What chose ``positive_``. The rarer class is taken if the choice changes no fit.
+    orientation_ : float
+        −1 if the scores of ``solutions_`` are positive for ``classes_[0]``, and otherwise 1.
+    tie_order_ : ndarray
+        The indices of the classes. Of those with equal scores, the earliest here is predicted.
     solutions_ : list of dict
         The variables' values by name: one dict for two classes, otherwise one for each class.
     result_ : Result, or with more than two classes a list of them
@@ -88,6 +93,9 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples], _ClassWeight):
 
     _can_take: ClassVar[tuple[str, ...]] = ("rows", "bags", "unlabeled")
 
+    class_weight: Mapping[Any, float] | str | None = None
+    positive: Any = None
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if cls.takes == "unlabeled" and not hasattr(cls, "unlabeled"):
@@ -103,12 +111,93 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples], _ClassWeight):
     def _previous(self, samples: ClassSamples) -> Sequence[Solution | None]:
         if self.warm_start and np.array_equal(getattr(self, "classes_", ()), samples.classes):
             return self.solutions_
-        return [None] * len(_positive_classes(samples.classes))
+        return [None] * (1 if len(samples.classes) == 2 else len(samples.classes))
+
+    def _solve(self, samples: ClassSamples, shared: TrainingData, budget: Budget) -> list[Solved]:
+        """Fit the model with each class as the positive one that may be, and keep the better."""
+        previous, oriented = self._previous(samples), getattr(self, "orientation_", 1.0)
+        candidates = self._candidates(samples, shared, budget)
+        fits, states = [], []
+        for i, code in enumerate(candidates):
+            self._take_as_positive(code, shared)
+            starts = previous if self.orientation_ == oriented else [None] * len(previous)
+            share = Budget(budget.remaining / (len(candidates) - i))
+            fits.append(self._solve_each(samples, shared, starts, share))
+            states.append(dict(vars(self)))  # Hooks may have set attributes of their own.
+        if len(fits) == 1:
+            return fits[0]
+        best = self._better_fit([fit[0] for fit in fits], states, samples)
+        if best is None:  # Both are one model, which is kept in scikit-learn's orientation.
+            self.__dict__ = states[candidates.index(1)]
+            self._name_positive(candidates[0])
+            return fits[candidates.index(1)]
+        self.__dict__ = states[best] | {"positive_by_": "fit"}
+        lost = fits[1 - best][0].result
+        if fits[best][0].result.success and lost.status in ("time_limit", "max_iter"):
+            _outcome.check_result(type(self).__name__, lost, other_side="as the positive one")
+        return fits[best]
+
+    def _better_fit(
+        self, fits: list[Solved], states: list[dict[str, Any]], samples: ClassSamples
+    ) -> int | None:
+        failed = [
+            fit.result.status == "unbounded" or _outcome.has_no_solution(fit.result) for fit in fits
+        ]
+        if any(failed):
+            return int(not failed[1])
+        sides = []
+        for (data, solution, result), state in zip(fits, states, strict=True):
+            self.__dict__ = state
+            scores = self.orientation_ * self._training_scores(data, solution)
+            sides.append(_positive.Side(scores, result.fun))
+        return _positive.better_side(sides, 2.0 * samples.codes - 1, fits[0].data._weight)
+
+    def _candidates(self, samples: ClassSamples, shared: TrainingData, budget: Budget) -> list[Any]:
+        """The index of each class that may be the positive one, or None for more than two."""
+        self.classes_ = samples.classes
+        self.tie_order_ = _positive.by_frequency(samples.codes, shared._weight)
+        self.positive_by_: str | None = None
+        stated = _positive.stated_positive(self.positive, samples.classes)
+        if len(samples.classes) > 2:
+            return [None]
+        if stated is not None:
+            self.positive_by_ = "labels" if self.positive is None else "parameter"
+            return [stated]
+        self.positive_by_, rarer = "rarity", int(self.tie_order_[1])
+        return [rarer] if self._treats_classes_alike(shared) else [rarer, 1 - rarer]
+
+    def _treats_classes_alike(self, data: TrainingData) -> bool:
+        """Whether exchanging the two classes is known to change only the sign of the scores."""
+        return False
+
+    def _take_as_positive(self, code: int | None, data: TrainingData) -> None:
+        self._name_positive(code)
+        self.orientation_ = -1.0 if code == 0 and not self._treats_classes_alike(data) else 1.0
+
+    def _name_positive(self, code: int | None) -> None:
+        self.positive_ = None if code is None else self.classes_.tolist()[code]
+        if code is not None:
+            self.tie_order_ = np.array([1 - code, code])
+
+    @property
+    def _positive_sign(self) -> float:
+        """The sign that the scores of the solutions have for the positive class."""
+        is_first = len(self.classes_) == 2 and self.tie_order_[1] == 0
+        return -self.orientation_ if is_first else self.orientation_
+
+    def _only_problem(
+        self, samples: ClassSamples, shared: TrainingData, budget: Budget
+    ) -> TrainingData:
+        code, *others = self._candidates(samples, shared, budget)
+        self._take_as_positive(code, shared)
+        if others:
+            self.warm_start = False
+            self._solve(samples, shared, budget)
+        return super()._only_problem(samples, shared, budget)
 
     def _each_problem(self, samples: ClassSamples, shared: TrainingData) -> Iterator[TrainingData]:
-        self.classes_ = samples.classes
-        codes, weight = samples.codes, shared._weight
-        for positive in _positive_classes(samples.classes):
+        codes, weight, count = samples.codes, shared._weight, len(samples.classes)
+        for positive in [int(self.orientation_ > 0)] if count == 2 else range(count):
             y = np.where(codes == positive, 1.0, -1.0)
             totals = np.bincount(codes, weight * self._loss_terms(y, shared.groups))
             by_class = inputs.class_weights(self.class_weight, samples.classes, totals)
@@ -126,29 +215,38 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples], _ClassWeight):
         weighted = sample_weight is not None or self.class_weight is not None
         return "class_weight or sample_weight" if weighted else None
 
-    def _conclude(
-        self, samples: ClassSamples, solved: list[TrainingData], results: list[Result]
-    ) -> None:
-        scores = list(map(self._training_scores, solved, self.solutions_))
+    def _conclude(self, samples: ClassSamples, solved: list[Solved]) -> None:
+        scores = [self.orientation_ * self._training_scores(*each[:2]) for each in solved]
+        if self.positive_by_ == "rarity" and samples.X.shape[0] > len(samples.weight):
+            self._find_witness_class(samples, solved[0].data)
         if self.takes == "unlabeled":
             self.transduction_ = self._transduce(samples)
+        results = [each.result for each in solved]
         if constant := _outcome.constant_classes(scores, samples.codes, results):
             labels = self.classes_[constant].tolist() if len(results) > 1 else []
             _outcome.warn_of_constant_scores(self, labels)
 
-    def _training_scores(self, data: TrainingData, solution: Solution) -> Floats | None:
-        """None if `scores` or `pool` is faulty. The fit stands, and `predict` reports the fault."""
-        try:
-            scores = self._pooled(self._call_scores(data.X, data.residual, solution), data.groups)
-            return np.asarray(scores, dtype=np.float64).reshape(data.y.shape)
-        except Exception:
-            return None
+    def _find_witness_class(self, samples: ClassSamples, data: TrainingData) -> None:
+        """Choose the positive class of a fit to bags that was the same either way."""
+        if lead := self.orientation_ * self._witness_lead(samples, data):
+            self._name_positive(int(lead > 0))
+            self.positive_by_ = "fit"
+
+    def _witness_lead(self, samples: ClassSamples, data: TrainingData) -> float:
+        """Above 0 if the class +1 of `data` holds the witnesses, and below 0 if the other does."""
+        assert data.groups is not None
+        scores = np.asarray(self._call_scores(data.X, data.residual, self.solutions_[0]))
+        return _positive.witness_lead(scores, inputs.first_instances(data.groups), data.y)
+
+    def _training_scores(self, data: TrainingData, solution: Solution) -> Floats:
+        scores = self._checked_scores(data.X, data.residual, solution)
+        return np.asarray(self._pooled(scores, data.groups), dtype=np.float64).reshape(data.y.shape)
 
     def _transduce(self, samples: ClassSamples) -> NDArray[Any]:
         codes = samples.all_codes.copy()
         unknown = codes < 0
         if unknown.any():
-            codes[unknown] = _winners(self._row_scores(samples.all_X[unknown]))
+            codes[unknown] = _winners(self._reported(self._row_scores(samples.all_X[unknown])))
         return np.asarray(self.classes_[codes])
 
     # Predicting.
@@ -159,7 +257,10 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples], _ClassWeight):
         Of two classes, a positive score means ``classes_[1]``. With more, there is a column for
         each class, and the largest wins.
         """
-        return self._sample_scores(X)
+        return self._reported(self._sample_scores(X))
+
+    def _reported(self, scores: Floats) -> Floats:
+        return _positive.break_ties(self.orientation_ * scores, self.tie_order_)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of each row or bag."""
@@ -178,20 +279,17 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples], _ClassWeight):
 
     @available_if(takes_bags)  # type: ignore[untyped-decorator]
     def witnesses(self, bags: Any) -> Ints:
-        """For each bag, the index of its instance with the highest score.
+        """For each bag, the index of the instance that speaks most for ``positive_``.
 
-        With more than two classes, that is the score of the class predicted for the bag.
+        With more than two classes, that is for the class predicted for the bag.
         """
         bags = list(bags) if isinstance(bags, Iterator) else bags
         scores = self.instance_scores(bags)
         if len(self.classes_) > 2:
             winners = _winners(self.decision_function(bags))
             scores = [bag[:, winner] for bag, winner in zip(scores, winners, strict=True)]
-        return np.array([bag.argmax() for bag in scores])
-
-
-def _positive_classes(classes: NDArray[Any]) -> range:
-    return range(1, 2) if len(classes) == 2 else range(len(classes))
+        towards = self.orientation_ * self._positive_sign
+        return np.array([(towards * bag).argmax() for bag in scores])
 
 
 def _winners(scores: Floats) -> Ints:

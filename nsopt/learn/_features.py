@@ -10,8 +10,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from nsopt._checks import check_count
-from nsopt._typing import Floats, Matrix
+from nsopt._typing import Floats, Ints, Matrix
 from nsopt.learn._kernel import FeatureMap, fit_feature_map, row_blocks, settle_kernel
+from nsopt.solvers.core import Budget
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -24,13 +25,15 @@ class KernelFeatures(BaseEstimator):
     coef0: float = 0.0
     n_components: int | None = None
 
-    def _fit_feature_map(self, X: Matrix, rng: np.random.Generator) -> tuple[Matrix, Floats]:
+    def _fit_feature_map(
+        self, X: Matrix, strata: Ints | None, rng: np.random.Generator, budget: Budget
+    ) -> tuple[Matrix, Floats]:
         size = None if self.n_components is None else check_count("n_components", self.n_components)
         kernel = settle_kernel(X, self.kernel, self.gamma, self.degree, self.coef0)
         self.feature_map_: FeatureMap | None = None
         if kernel is None:
             return X, np.broadcast_to(0.0, X.shape[0])
-        self.feature_map_, features = fit_feature_map(X, kernel, size, rng)
+        self.feature_map_, features = fit_feature_map(X, kernel, size, strata, rng, budget)
         return features, self.feature_map_.residual(X, features)
 
     def _mapped(self, X: Matrix, residuals: bool) -> Iterator[tuple[slice, Matrix, Floats | None]]:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
-import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -16,19 +14,21 @@ from sklearn.base import is_classifier
 import nsopt as ns
 from nsopt._checks import check_choice
 from nsopt._typing import Shape
+from nsopt.learn._outcome import warn
 from nsopt.problems import Stages
 
 if TYPE_CHECKING:
     from nsopt.learn._base import DCEstimator
     from nsopt.learn._training import TrainingData
 
-_T = TypeVar("_T")
-
 Solution: TypeAlias = dict[str, Any]
 """What one problem leaves behind: plain arrays and numbers, by name."""
 
 FORMULA = ("variables", "scores", "objective")
 """The hooks that decide which function is minimised."""
+
+ALL = (*FORMULA, "pool", "constraints", "start", "find_solution")
+"""Every hook."""
 
 
 def call(hook: Callable[..., Any], first: Any, values: Mapping[str, Any], **offers: Any) -> Any:
@@ -68,85 +68,11 @@ def overridden(model: DCEstimator[Any], *hooks: str) -> bool:
 
     A built-in may take a shortcut only as long as the hooks that it rests on are its own.
     """
-    return not all(_is_built_in(model, hook, getattr(model, hook)) for hook in hooks)
-
-
-def _is_built_in(model: DCEstimator[Any], hook: str, definition: Any) -> bool:
-    return getattr(definition, "__func__", definition) is getattr(_built_in(model), hook)
-
-
-def _built_in(model: DCEstimator[Any]) -> type:
-    return next(cls for cls in type(model).__mro__ if "_family" in vars(cls))
-
-
-def train(model: DCEstimator[Any], work: Callable[[], _T]) -> _T:
-    """Do the work; and with a warning, again without each override that gives no expression.
-
-    An override is judged by the calls that training makes, since it may need their arguments, or
-    attributes that other hooks set. The definition that it overrides then takes its place.
-    """
-    hooks = [hook for hook in ("scores", "pool") if model._family and overridden(model, hook)]
-    definitions = {hook: _definitions(model, hook) for hook in hooks}
-    acting = {hook: next(definitions[hook]) for hook in hooks}
-    while True:
-        try:
-            with _replaced(model, acting):
-                return work()
-        except _NoExpression as fault:
-            hook, reason = fault.args
-            acting[hook] = next(definitions[hook])
-            warnings.warn(
-                f"{type(model).__name__}'s {hook}() will act in predictions but not in training, "
-                f"where it must build an expression with nsopt's atoms. It {reason}",
-                UserWarning,
-                stacklevel=4,
-            )
-
-
-class _NoExpression(Exception):
-    """The name of a hook that is of no use in training, and what it did."""
-
-
-@dataclass(frozen=True)
-class _Watched:
-    """An override, with its own signature, that raises `_NoExpression` where it fails."""
-
-    hook: str
-    __wrapped__: Callable[..., Any]
-
-    def __call__(self, /, *args: Any, **named: Any) -> Any:
-        try:
-            answer = self.__wrapped__(*args, **named)
-        except _NoExpression:
-            raise
-        except Exception as error:
-            raise _NoExpression(self.hook, f"raised {type(error).__name__}: {error}") from error
-        is_symbolic = any(isinstance(each, ns.Expression) for each in (*args, *named.values()))
-        if is_symbolic and not isinstance(answer, ns.Expression):
-            raise _NoExpression(self.hook, f"returned a {type(answer).__name__}")
-        return answer
-
-
-def _definitions(model: DCEstimator[Any], hook: str) -> Iterator[Callable[..., Any]]:
-    """The model's hook, and then each that the one before overrides."""
-    found = [vars(model)[hook]] if hook in vars(model) else []
-    for cls in type(model).__mro__:
-        if (own := vars(cls).get(hook)) is not None:
-            found.append(own.__get__(model, type(model)) if hasattr(own, "__get__") else own)
-    return (each if _is_built_in(model, hook, each) else _Watched(hook, each) for each in found)
-
-
-@contextmanager
-def _replaced(model: DCEstimator[Any], hooks: Mapping[str, Any]) -> Iterator[None]:
-    """Set hooks on the model itself for a while, so that it keeps the attributes that they set."""
-    own = {hook: vars(model)[hook] for hook in hooks if hook in vars(model)}
-    vars(model).update(hooks)
-    try:
-        yield
-    finally:
-        for hook in hooks:
-            del vars(model)[hook]
-        vars(model).update(own)
+    built_in = next(cls for cls in type(model).__mro__ if "_family" in vars(cls))
+    return any(
+        getattr(getattr(model, hook), "__func__", None) is not getattr(built_in, hook)
+        for hook in hooks
+    )
 
 
 def check_pool(model: DCEstimator[Any]) -> None:
@@ -162,7 +88,7 @@ def check_pool(model: DCEstimator[Any]) -> None:
     )
     if model._family:
         raise ValueError(message)
-    warnings.warn(message, UserWarning, stacklevel=5)
+    warn(message)
 
 
 def new_variables(shapes: Mapping[str, Shape | ns.Variable]) -> dict[str, Any]:

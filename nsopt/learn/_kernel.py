@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +14,10 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from nsopt._arrays import checked_if_sparse, dense, far_origin, moved
 from nsopt._checks import check_choice, check_count, check_positive
+from nsopt._memory import TooLarge, room_for
 from nsopt._typing import Floats, Ints, Matrix
+from nsopt.learn._landmarks import covering_sample, within_time
+from nsopt.solvers.core import Budget
 
 EXACT_ROWS = 2000  # by default the map is exact up to here,
 LANDMARKS = 1000  # and has this many landmarks beyond
@@ -27,11 +27,6 @@ _RANK_TOL = 1e-12  # of the largest kernel value: a smaller pivot is rounding er
 _FACTOR_TOL = 1e-4  # the same for the factor's error, which only an indefinite kernel exceeds
 _ENTRY_BYTES = 16  # two floats: a mapped row and the solver's copy, or a Gram matrix and its factor
 _SUGGESTED_SHARE = 0.25  # of the memory, for a smaller map: the data and the solver need the rest
-_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
-
-class MapTooLargeError(MemoryError, ValueError):
-    """The parameters ask for a map that cannot fit in memory."""
 
 
 @dataclass(frozen=True)
@@ -114,18 +109,27 @@ def settle_kernel(X: Matrix, kernel: Any, gamma: Any, degree: Any, coef0: Any) -
 
 
 def fit_feature_map(
-    X: Matrix, kernel: Kernel, n_components: int | None, rng: np.random.Generator
+    X: Matrix,
+    kernel: Kernel,
+    n_components: int | None,
+    strata: Ints | None,
+    rng: np.random.Generator,
+    budget: Budget,
 ) -> tuple[FeatureMap, Floats]:
-    """Build the map on the rows of X. Return it, and the mapped rows."""
+    """Build the map on rows of X from all the `strata`. Return it, and the mapped rows."""
     rows = X.shape[0]
     if n_components is None:
         n_components = rows if rows <= EXACT_ROWS else LANDMARKS
     size = min(n_components, rows)
     _check_memory(rows, size)
-    candidates = X if size == rows else X[np.sort(rng.choice(rows, size, replace=False))]
-    features, pivots = factorise(kernel(candidates, candidates))
-    feature_map = FeatureMap(kernel, candidates[pivots], features[pivots])
-    return feature_map, features if size == rows else feature_map.transform(X)
+
+    def build(count: int, rng: np.random.Generator) -> tuple[FeatureMap, Floats]:
+        candidates = X if count == rows else X[covering_sample(rows, count, strata, rng)]
+        features, pivots = factorise(kernel(candidates, candidates))
+        feature_map = FeatureMap(kernel, candidates[pivots], features[pivots])
+        return feature_map, features if count == rows else feature_map.transform(X)
+
+    return within_time(build, size, rng, budget)
 
 
 def row_blocks(X: Matrix, size: int = BLOCK_ROWS) -> list[slice]:
@@ -169,26 +173,11 @@ def _variance(X: Matrix) -> float:
 
 
 def _check_memory(rows: int, size: int) -> None:
-    needed, available = _ENTRY_BYTES * size * (rows + size), _memory()
+    needed, available = _ENTRY_BYTES * size * (rows + size), room_for(1)
     if needed > available:
         kind = "an exact kernel map" if size == rows else f"a kernel map with {size:,} components"
         fitting = min(LANDMARKS, max(1, int(_SUGGESTED_SHARE * available / (_ENTRY_BYTES * rows))))
-        raise MapTooLargeError(
+        raise TooLarge(
             f"{kind} of {rows:,} rows needs about {needed / 2**30:,.1f} GiB of memory, but there "
             f"are {available / 2**30:,.1f} GiB; set a smaller n_components, such as {fitting}"
         )
-
-
-def _memory() -> float:
-    """The most bytes that this process could have. Where unknown, allocation itself refuses."""
-    limits = [math.inf]
-    with contextlib.suppress(AttributeError, OSError, ValueError):
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    with contextlib.suppress(ImportError):
-        import resource
-
-        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])  # −1 if there is none
-    for path in _MEMORY_LIMITS:
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return min(limit for limit in limits if limit > 0)

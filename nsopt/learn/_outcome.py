@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import warnings
 from typing import Any
 
@@ -15,7 +16,14 @@ _FEASIBLE = 1e-6  # a smaller violation of a linear constraint is within the sol
 _FLAT = 0.05  # scores whose range is below this share of their size are far from changing sign
 _NOISE = 1e-3  # of a margin of 1: scores this near 0 may be only the solver's inaccuracy
 _NO_SIGNAL = 0.1  # standard deviations between the classes' mean scores: an AUC of about 0.53
-_CALLER_OF_FIT = 4  # the stack level of a warning
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line outside nsopt that led here."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("nsopt."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def breaks_a_constraint(result: Result) -> bool:
@@ -36,10 +44,10 @@ def has_no_solution(result: Result) -> bool:
     return result.status == "infeasible" or (gave_up and breaks_a_constraint(result))
 
 
-def check_result(name: str, result: Result, *, other_side: bool = False) -> None:
+def check_result(name: str, result: Result, *, other_side: str = "") -> None:
     """Refuse an unbounded or infeasible model, and warn of a run that did not converge.
 
-    `other_side` marks the run of ``inside="auto"`` that lost, which `find_solution` checks.
+    For the run that lost a choice between two classes, `other_side` is the role in question.
     """
     if result.status in ("unbounded", "infeasible"):
         raise ValueError(f"the problem of {name} is {result.status}. {result.message}")
@@ -53,9 +61,9 @@ def check_result(name: str, result: Result, *, other_side: bool = False) -> None
         if breaks_a_constraint(result):
             message += f" The best point found breaks a constraint by {result.violation:.3g}."
         if other_side:
-            message += " That run had the other class inside; the one that was kept converged."
-        deeper = 2 if other_side else 0  # within `train` and `find_solution`
-        warnings.warn(message, ConvergenceWarning, stacklevel=_CALLER_OF_FIT + deeper)
+            message += f" That run had the other class {other_side}; "
+            message += "the one that was kept converged."
+        warn(message, ConvergenceWarning)
 
 
 def constant_classes(scores: list[Any], codes: Ints, results: list[Result]) -> list[int]:
@@ -64,8 +72,6 @@ def constant_classes(scores: list[Any], codes: Ints, results: list[Result]) -> l
     `scores` and `results` have an entry for each problem of two classes. A run that met a limit
     has been warned of. Among more than two classes, a constant score can still win in its place.
     """
-    if any(column is None for column in scores):
-        return []
     classes = [1] if len(scores) == 1 else range(len(scores))
     predicted = () if len(scores) == 1 else np.unique(np.argmax(scores, axis=0))
     return [
@@ -103,10 +109,8 @@ def warn_of_constant_scores(model: Any, labels: list[Any]) -> None:
     remedies.append('try kernel="rbf"' if model.kernel == "linear" else "try another gamma")
     whose = f" for the class {', '.join(map(repr, labels))}" if labels else ""
     end = "a degenerate sphere" if "center" in model.solutions_[0] else "w ≈ 0"
-    warnings.warn(
+    warn(
         f"{type(model).__name__} ended at {end}{whose}: its scores are practically constant on "
         f"the training data, so its predictions ignore X. To mend that, "
-        f"{', '.join(remedies[:-1])}, or {remedies[-1]}.",
-        UserWarning,
-        stacklevel=_CALLER_OF_FIT + 1,
+        f"{', '.join(remedies[:-1])}, or {remedies[-1]}."
     )

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nsopt._typing import Bools, Floats, Ints, Matrix
 from nsopt.learn import inputs
-from nsopt.solvers.core import Budget
+from nsopt.solvers.core import Budget, Result
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -32,6 +32,9 @@ class TrainingData:
         In a model of bags, the bag of each row of `X`, as an index into `y`, in rising order.
     X_unlabeled, weight_unlabeled, residual_unlabeled : ndarray or None
         In a model that takes unlabelled rows, the same for those. There may be none of them.
+    fold_groups : ndarray or None
+        If ``fit`` was given ``groups``: the group of each entry of `y`, as an integer. Folds
+        within the fit must not split one.
     """
 
     X: Matrix
@@ -40,6 +43,7 @@ class TrainingData:
     groups: Ints | None = None
     X_unlabeled: Matrix | None = None
     residual_unlabeled: Floats | None = None
+    fold_groups: Ints | None = None
     _weight: Floats
     _weight_unlabeled: Floats | None = None
     _read: set[str] = field(default_factory=set)  # which weights a hook has read
@@ -63,6 +67,14 @@ class TrainingData:
         return replace(self, y=-self.y, _sign=-self._sign)
 
 
+class Solved(NamedTuple):
+    """One problem of a fit, and its outcome."""
+
+    data: TrainingData
+    solution: dict[str, Any]
+    result: Result
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Samples:
     """The rows or bags to train on. None has weight 0."""
@@ -70,7 +82,10 @@ class Samples:
     X: Matrix
     groups: Ints | None
     weight: Floats
+    kept: Bools  # which of the given samples these are
     labeled: Bools | None = None  # None unless the model takes unlabelled rows
+    fold_groups: Ints | None = None
+    strata: Ints | None = None  # the classes that landmarks must cover, for each sample
 
     def training_data(self, features: Matrix, residual: Floats) -> TrainingData:
         """The data after the feature map, with the sample weights, and as yet without y."""
@@ -78,12 +93,18 @@ class Samples:
         if labeled is None:
             y = np.zeros(len(self.weight))
             return TrainingData(
-                X=features, y=y, residual=residual, groups=self.groups, _weight=self.weight
+                X=features,
+                y=y,
+                residual=residual,
+                groups=self.groups,
+                fold_groups=self.fold_groups,
+                _weight=self.weight,
             )
         return TrainingData(
             X=features[labeled],
             y=np.zeros(labeled.sum()),
             residual=residual[labeled],
+            fold_groups=None if self.fold_groups is None else self.fold_groups[labeled],
             _weight=self.weight[labeled],
             X_unlabeled=features[~labeled],
             residual_unlabeled=residual[~labeled],
@@ -129,6 +150,8 @@ def gather_classes(
         X=X,
         groups=groups,
         weight=weight[kept],
+        kept=kept,
+        strata=all_codes[kept],
         labeled=labeled[kept] if markers else None,
         classes=classes,
         codes=codes,
@@ -144,7 +167,7 @@ def gather_targets(X: Matrix, groups: Ints | None, y: Any, sample_weight: Any) -
     weight = inputs.read_sample_weight(sample_weight, count, what)
     kept = weight > 0
     X, groups = _select(X, groups, kept)
-    return TargetSamples(X=X, groups=groups, weight=weight[kept], targets=targets[kept])
+    return TargetSamples(X=X, groups=groups, weight=weight[kept], kept=kept, targets=targets[kept])
 
 
 def _count(X: Matrix, groups: Ints | None) -> tuple[int, str]:

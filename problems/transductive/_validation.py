@@ -7,7 +7,7 @@ from scipy.special import bdtrc
 
 import nsopt as ns
 from nsopt._rounding import ROUNDING
-from nsopt._typing import Bools, Floats, Matrix
+from nsopt._typing import Bools, Floats, Ints, Matrix
 from nsopt.problems import svm
 from nsopt.problems._samples import barycenter
 from nsopt.problems._stages import Stages
@@ -18,31 +18,42 @@ _TOL = 1e-3  # only the signs of the scores count
 _SIGNIFICANT = 0.07  # of a sign test, which four more errors and none fewer then meet
 
 
-def validated_cost(X: Matrix, y: Floats, weight: Floats, stages: Stages) -> float:
+def validated_cost(
+    X: Matrix, y: Floats, weight: Floats, stages: Stages, groups: Ints | None = None
+) -> float:
     """The usual C for rows of this spread, unless another errs less by over a standard error.
 
     A few labels cannot tell the candidates apart, and the best of them would be a random one.
+    The rows of one of the `groups` share a fold, and count as one observation.
     """
     mean = barycenter(X, weight)
     variance = np.average(ns.squared_distances(X, mean), weights=weight)
     is_rounding = variance <= ROUNDING**2 * (mean @ mean)
     costs = np.array(_COSTS) / ((1.0 if is_rounding else variance) * weight.mean())
-    errors = [held_out_errors(X, y, weight, C, stages) for C in costs]
+    errors = [held_out_errors(X, y, weight, C, stages, groups) for C in costs]
     if any(wrong is None for wrong in errors):
         return float(costs[0])
     more = weight * (np.array(errors, dtype=float) - errors[0])
-    return float(costs[np.argmin(more.mean(axis=1) + more.std(axis=1) / np.sqrt(len(y)))])
+    if groups is not None:
+        units = np.unique(groups, return_inverse=True)[1]
+        more = np.array([np.bincount(units, row) for row in more])
+    return float(costs[np.argmin(more.mean(axis=1) + more.std(axis=1) / np.sqrt(more.shape[1]))])
 
 
-def held_out_errors(X: Matrix, y: Floats, weight: Floats, C: float, stages: Stages) -> Bools | None:
+def held_out_errors(
+    X: Matrix, y: Floats, weight: Floats, C: float, stages: Stages, groups: Ints | None = None
+) -> Bools | None:
     """The rows that the SVM gets wrong when their fold is left out.
 
-    None if a class has a single row, or the time runs out.
+    None if a class lies in a single row or group, or the time runs out.
     """
-    if min(np.sum(y > 0), np.sum(y < 0)) < 2:
+    units = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    # The groups of the class −1 alone, of both classes, and of +1 alone are dealt out in turn.
+    kind = np.sign(np.bincount(units, y > 0)) - np.sign(np.bincount(units, y < 0))
+    order = np.lexsort([np.random.default_rng(0).random(len(kind)), kind])
+    fold, wrong = (np.argsort(order) % _FOLDS)[units], np.empty(len(y), dtype=bool)
+    if min(len(np.unique(fold[y > 0])), len(np.unique(fold[y < 0]))) < 2:
         return None
-    order = np.lexsort([np.random.default_rng(0).random(len(y)), y])
-    fold, wrong = np.argsort(order) % _FOLDS, np.empty(len(y), dtype=bool)
     for test in (fold == k for k in np.unique(fold)):
         if stages.budget.expired():
             return None

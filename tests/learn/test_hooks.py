@@ -285,30 +285,33 @@ def test_a_side_that_ran_out_of_time_at_an_infeasible_point_is_not_kept():
     assert [warning.filename for warning in caught] == [__file__]
 
 
-def test_an_override_in_numpy_acts_in_predictions_and_says_so():
-    class Median(learn.MILClassifier):
-        def pool(self, scores, groups):
-            return np.array([np.median(scores[groups == bag]) for bag in np.unique(groups)])
+@every()
+def test_a_typo_in_a_hook_raises(base):
+    def scores(self, X, **variables):
+        return base.scores(self, X, **variables) * self.typo
 
-    class Squashed(learn.SVMClassifier):
+    with pytest.raises(AttributeError, match="typo"):
+        fit(base, scores=scores)
+    if base.takes == "bags":
+        with pytest.raises(AttributeError, match="typo"):
+            fit(base, pool=lambda self, scores, groups: self.typo)
+
+
+def test_scores_that_build_no_expression_are_an_error():
+    with pytest.raises(TypeError, match="no atom for numpy's arcsinh"):
+        fit(learn.SVMClassifier, scores=lambda self, X, w, b: np.arcsinh(X @ w + b))
+
+
+def test_scores_that_only_predictions_use_are_checked_by_the_fit(own):
+    class Mistyped(own.RampSVM):
         def scores(self, X, w, b):
-            return np.arcsinh(X @ w + b)
+            return X @ w + self.typo
 
-    y = np.arange(20) % 2
-    bags = list(np.random.default_rng(0).normal(size=(20, 3, 2)) + 2 * y[:, None, None])
-    X = np.mean(bags, axis=1)
-    with pytest.warns(UserWarning, match=r"Median's pool\(\) will act in predictions but not"):
-        found = Median().fit(bags, y).decision_function(bags)
-    np.testing.assert_allclose(
-        found, np.median(learn.MILClassifier().fit(bags, y).instance_scores(bags), axis=1)
-    )
-    with pytest.warns(UserWarning, match=r"Squashed's scores\(\) will act in predictions but not"):
-        found = Squashed().fit(X, y).decision_function(X)
-    np.testing.assert_allclose(
-        found, np.arcsinh(learn.SVMClassifier().fit(X, y).decision_function(X))
-    )
-    with pytest.warns(UserWarning, match="It raised TypeError"):
-        assert Squashed().problem(X, y).size == 3
+        def objective(self, data, w, b):
+            return ns.sum_squares(data.X @ w + b - data.y)
+
+    with pytest.raises(AttributeError, match="typo"):
+        Mistyped().fit(*rows_and_signs())
 
 
 def rows_and_signs():
@@ -331,33 +334,14 @@ def test_scores_may_require_the_sign():
     assert Required().fit(X, y).result_.fun == pytest.approx(Optional().fit(X, y).result_.fun)
 
 
-@pytest.mark.parametrize("squash", [lambda scores: scores, np.arcsinh])
-def test_hooks_keep_the_attributes_that_they_set(squash, recwarn):
+def test_hooks_keep_the_attributes_that_they_set():
     class Centred(learn.SVMClassifier):
         def find_solution(self, data, previous, options):
             self.mean_ = data.X.mean(axis=0)
             return super().find_solution(data, previous, options)
 
         def scores(self, X, w, b):
-            return squash((X - self.mean_) @ w + b)
+            return (X - self.mean_) @ w + b
 
     X, y = rows_and_signs()
-    model = Centred().fit(X, y)
-    assert model.score(X, y) > 0.9 and "scores" not in vars(model)
-    assert len(recwarn) == (squash is np.arcsinh)
-
-
-def test_an_override_in_numpy_leaves_training_to_its_parent():
-    class Stretched(learn.SVMClassifier):
-        def scores(self, X, w, b):
-            return (X * [-5, 1]) @ w + b
-
-    class Squashed(Stretched):
-        def scores(self, X, w, b):
-            return np.arcsinh(super().scores(X, w, b))
-
-    X, y = rows_and_signs()
-    with pytest.warns(UserWarning, match="not in training") as caught:
-        found = Squashed().fit(X, y).decision_function(X)
-    assert [warning.filename for warning in caught] == [__file__]
-    np.testing.assert_allclose(found, np.arcsinh(Stretched().fit(X, y).decision_function(X)))
+    assert Centred().fit(X, y).score(X, y) > 0.9

@@ -160,7 +160,7 @@ def object_array(_):
 @pytest.mark.parametrize(
     ("member", "change", "message"),
     [
-        ("model.json", lambda b: b.replace(b'"version": 2', b'"version": 3'), "newer release"),
+        ("model.json", lambda b: b.replace(b'"version": 3', b'"version": 4'), "newer release"),
         ("model.json", lambda b: b.replace(b'"SVMClassifier"', b'"Path"'), "unknown class 'Path'"),
         ("model.json", lambda b: b.replace(b'"n_iter_"', b'"predict"'), "no fitted attribute"),
         ("model.json", lambda b: b[:100], "model.json.*line"),

@@ -19,7 +19,7 @@ FILES = sorted(Path(__file__).parent.glob("model_files/*/*.nsopt"))
 
 
 def test_each_version_is_all_there():
-    assert Counter(path.parent.name for path in FILES) == {"v1": 14, "v2": 6}
+    assert Counter(path.parent.name for path in FILES) == {"v1": 14, "v2": 6, "v3": 4}
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")

@@ -88,10 +88,11 @@ def test_groups_keep_a_memorised_label_from_looking_certain():
     assert_allclose(CalibratedClassifier(Memory()).fit(X, y, groups=patients).predict_proba(X), 0.5)
 
 
-def test_scores_that_mislead_are_warned_of():
+def test_scores_that_mislead_give_the_shares_of_the_classes():
     twins = np.arange(80)[:, None] // 2  # of opposite labels, so the seen one misleads
     with pytest.warns(UserWarning, match="worse than chance"):
-        CalibratedClassifier(Memory()).fit(twins, np.arange(80) % 2)
+        model = CalibratedClassifier(Memory()).fit(twins, np.arange(80) % 2)
+    assert_allclose(model.predict_proba(twins), 0.5)
 
 
 def test_unlabelled_rows_train_but_are_no_class(make_rows):
@@ -163,7 +164,7 @@ def test_refits_are_the_same_as_fresh_fits(make_bags, make_rows, model):
     for C, class_weight, gamma in [(1, "balanced", 0.2), (10, {0: 3}, 0.2), (10, None, 0.5)]:
         params, weight = {"C": C, "class_weight": class_weight, "gamma": gamma}, 1 + rng.random(16)
         weight[10:] = 1
-        fits.append(refitter.fit(y, weight, params))
+        fits.append(refitter.fit(y, {"sample_weight": weight}, params))
         fresh = clone(model).set_params(**params).fit(X, y, weight)
         assert_allclose(fits[-1].decision_function(X), fresh.decision_function(X), atol=1e-3)
     assert (fits[0].feature_map_ is fits[1].feature_map_) != isinstance(model, Rescaling)

@@ -166,6 +166,18 @@ def test_an_automatic_C_follows_the_labelled_rows_alone(hide):
         model.set_params(C="best").fit(X, hide(y, 20))
 
 
+def test_by_default_unlabelled_rows_that_hurt_are_left_out():
+    """They have a gap along the second axis, but the first decides the class."""
+    rng = np.random.default_rng(0)
+    X = 0.3 * rng.normal(size=(500, 2))
+    X[200:] = 0.1 * X[200:] + np.outer(rng.choice([-1, 1], 300), [0, 0.9])
+    y = np.where(np.arange(500) < 200, X[:, 0] > 0, -1)
+    with pytest.warns(UserWarning, match="seem to hurt.*left out"):
+        model = learn.TransductiveSVMClassifier(C=10).fit(X, y)
+    alone = learn.SVMClassifier(C=10).fit(X[:200], y[:200])
+    assert (model.predict(X) == alone.predict(X)).all()
+
+
 @pytest.mark.filterwarnings("error")
 def test_unlabelled_rows_that_hurt_get_a_warning(hide):
     (X, y), model = clouds(300), learn.TransductiveSVMClassifier(positive_fraction=0.1)

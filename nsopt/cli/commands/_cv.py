@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from nsopt.cli._catalog import AUTO, add_model_arguments, add_wrapper_arguments, at_least
 from nsopt.cli._input import add_data_arguments, describe
-from nsopt.cli._output import check_outputs, json_text, show_json, tell, write_all
+from nsopt.cli._output import check_outputs, json_text, one_line, show_json, tell, write_all
 from nsopt.cli._search import add_search_arguments, workers
 
 if TYPE_CHECKING:
@@ -43,7 +43,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"default: {_FOLDS}, or the smallest class's number of samples or groups",
     )
     add("--repeats", metavar="N", type=at_least(1), default=1, help="repeat with other folds")
-    add("--positive", metavar="CLASS", help="the class to detect (default: the later of two)")
     add("--json", action="store_true", help="print the results, with every fold's, as JSON")
     for flags, purpose in [
         (["-o", "--output"], "that JSON"),
@@ -71,15 +70,18 @@ def run(args: argparse.Namespace) -> None:
             report.check_plot(path, flag)
     task = prepare(args, several_labels=True)
     search, training = plan_search(args, task), Training.asked(args)
-    positive = _positive(args.positive, task)
     n_folds = validation.count_folds(task, task.usable(), args.folds, _FOLDS)
     splits = validation.make_splits(task, task.usable(), n_folds, args.repeats, args.seed)
     with workers(args) as jobs:
         calls = [(task, split, search, training) for split in splits]
         folds = validation.run_all(_evaluate, calls, jobs, unit="fold")
     validation.report_warnings(folds)
-    outcomes = [report.Outcomes.of(task.y[f.test], f.predictions, positive) for f in folds]
-    summary = _settings(args, task, training, n_folds) | report.summarise(task, folds, outcomes)
+    choice = report.choice_of_positive(task, folds)
+    outcomes = [
+        report.Outcomes.of(task.y[f.test], f.predictions, choice["positive"]) for f in folds
+    ]
+    summary = _settings(args, task, training, n_folds) | choice
+    summary |= report.summarise(task, folds, outcomes)
     summary["tuned"] = [fold.tuned for fold in folds] if search.stages else None
     if args.json:
         show_json(summary)
@@ -90,27 +92,20 @@ def run(args: argparse.Namespace) -> None:
     write_all(_files(args, task, summary, folds, report.Outcomes.pooled(outcomes)))
 
 
-def _positive(text: str | None, task: Task) -> Any:
-    from nsopt.cli._task import find_class
-
-    if text is None:
-        return None
-    if task.is_multi_label or len(task.classes) > 2:
-        raise ValueError("--positive chooses one of two classes; here each is reported in turn")
-    return find_class(text, task.classes, "--positive")
-
-
 def _evaluate(task: Task, split: Split, search: Search, training: Training) -> Fold:
     """One outer fold of a nested search: tuning sees only the training part."""
     from nsopt.cli._predictions import Predictions
     from nsopt.cli._tuning import tune
-    from nsopt.cli._validation import Fold, recorded_warnings
+    from nsopt.cli._validation import Fold
+    from nsopt.learn.wrappers import recorded_warnings
 
     train, test = split
-    with recorded_warnings() as messages:
+    with recorded_warnings() as caught:  # A worker cannot print them itself.
         tuned = tune(task, train, search)
         pipeline = training.fit(task.tuned(tuned), train)
-    return Fold(test, Predictions.of(pipeline, task.take(test)), tuned, messages)
+    model, messages = pipeline[-1], list(dict.fromkeys(map(one_line, caught)))
+    predictions = Predictions.of(pipeline, task.take(test))
+    return Fold(test, predictions, tuned, messages, model.positive_, model.positive_by_)
 
 
 def _settings(

@@ -81,6 +81,8 @@ def _summary(task: Task, pipeline: Pipeline) -> dict[str, Any]:
         "model": task.name,
         "params": task.params,
         "scaling": task.scaling,
+        "positive": None if task.is_multi_label else pipeline[-1].positive_,
+        "positive_by": None if task.is_multi_label else pipeline[-1].positive_by_,
         "status": [result.status for result in results],
         "objective": [result.fun for result in results],
         "training_accuracy": float(right.mean()),
@@ -97,6 +99,8 @@ def _listed(results: Any) -> list[Any]:
 def _show(summary: dict[str, Any]) -> None:
     import numpy as np
 
+    from nsopt.cli.report import positive_reason
+
     def figures(key: str) -> str:
         return ", ".join(f"{value:.6g}" for value in np.ravel(summary[key]))
 
@@ -105,6 +109,8 @@ def _show(summary: dict[str, Any]) -> None:
         ("objective", figures("objective")),
         ("training accuracy", f"{summary['training_accuracy']:.1%}"),
     ]
+    if summary["positive_by"] not in (None, "rarity"):
+        rows.append(("positive class", positive_reason(summary)))
     if "auc_bound" in summary:
         rows.append(("training AUC", f"{figures('training_auc')} (bound {figures('auc_bound')})"))
     if summary["tuned"]:

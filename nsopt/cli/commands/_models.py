@@ -3,7 +3,8 @@
 import argparse
 import inspect
 
-from nsopt.cli._catalog import MODELS, find_model
+from nsopt._models import MODELS
+from nsopt.cli._catalog import find_model
 from nsopt.cli._output import show, show_json, show_table
 
 EXAMPLES = """
@@ -22,7 +23,12 @@ def run(args: argparse.Namespace) -> None:
     if args.model:
         _show_one(args.model, as_json=args.json)
     elif args.json:
-        show_json([{"name": name} | entry._asdict() for name, entry in MODELS.items()])
+        show_json(
+            [
+                {"name": name, "estimator": entry.estimator, "summary": entry.summary}
+                for name, entry in MODELS.items()
+            ]
+        )
     else:
         show_table((name, entry.estimator, entry.summary) for name, entry in MODELS.items())
         show("\n'nsopt models NAME' shows a model's parameters. Give your own as FILE.py:CLASS.")

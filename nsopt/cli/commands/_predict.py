@@ -1,7 +1,8 @@
 """Apply a saved model to a file, and write ids, labels, scores and any probabilities as CSV.
 
 Columns are matched to the training file's by name. A positive score means the later of two classes
-in sorted order. With more classes there is a score for each, and the largest wins.
+in sorted order, or that of --positive. With more classes there is a score for each, and the
+largest wins.
 """
 
 from __future__ import annotations
@@ -35,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", type=Path, help="default: standard output")
     add("--instances", action="store_true", help="a line for each instance, not for each bag")
     add("-m", "--model", metavar="FILE.py:CLASS", help="the model's class, if it is your own")
+    add("--positive", metavar="CLASS", help="of two classes, the one that a positive score means")
     add("--json", action="store_true", help="write JSON instead of CSV")
     add_data_arguments(parser)
 
@@ -42,10 +44,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     check_outputs(args, args.output)
     model = _load_model(args.model_file, args.model)
+    is_turned = args.positive is not None and _is_first_class(args.positive, model)
     data = _load_data(args, model)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")  # matched already
         columns = _predict(model, data, args.data, instances=args.instances)
+    if is_turned:
+        columns["score"] = [-score for score in columns["score"]]
     if args.json:
         rows = zip(*columns.values(), strict=True)
         text = json_text([dict(zip(columns, row, strict=True)) for row in rows]) + "\n"
@@ -63,6 +68,15 @@ def _load_model(path: Path, own_class: str | None) -> Any:
     except ValueError as error:
         advice = "pass that class to load as model_class", "give it as --model FILE.py:CLASS"
         raise ValueError(str(error).replace(*advice)) from error
+
+
+def _is_first_class(text: str, model: Any) -> bool:
+    from nsopt.cli._task import find_class
+    from nsopt.learn.wrappers import is_multi_label
+
+    if is_multi_label(model) or len(model.classes_) > 2:
+        raise ValueError("--positive chooses one of two classes; here each has a score of its own")
+    return bool(find_class(text, model.classes_, "--positive") == model.classes_[0])
 
 
 def _steps(model: Any) -> list[Any]:

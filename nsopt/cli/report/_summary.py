@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from statistics import fmean, stdev
 from typing import Any
 
@@ -16,7 +16,26 @@ from nsopt.cli._validation import Fold
 from nsopt.cli.report._outcomes import Outcomes
 
 _ROUNDING = 1e-12  # a smaller lead over the majority is none
+_CLEARLY_RARER = 1.5  # A class is clearly the rarer if the other is so many times as large.
 _CELLS = ("true_positives", "false_negatives", "false_positives", "true_negatives")
+
+
+def choice_of_positive(task: Task, folds: list[Fold]) -> dict[str, Any]:
+    """The report's positive class, what chose it, and each fold's own.
+
+    If it changed no fit, it is a class that is clearly the rarer, and otherwise the later one.
+    """
+    if task.is_multi_label or len(task.classes) > 2:
+        return {"positive": None, "positive_by": None, "positive_folds": None}
+    sizes = Counter(task.y[task.data.labeled].tolist())
+    decided = [fold for fold in folds if fold.positive_by != "rarity"]
+    votes = Counter(fold.positive for fold in decided)
+    positive = max(reversed(sizes), key=lambda label: (votes[label], -sizes[label]))
+    reason = decided[0].positive_by if decided else "rarity"
+    if not decided and max(sizes.values()) < _CLEARLY_RARER * sizes[positive]:
+        positive, reason = task.classes.tolist()[1], "order"
+    chosen = [fold.positive for fold in folds] if decided else None
+    return {"positive": positive, "positive_by": reason, "positive_folds": chosen}
 
 
 def summarise(task: Task, folds: list[Fold], outcomes: list[Outcomes]) -> dict[str, Any]:
@@ -34,7 +53,6 @@ def summarise(task: Task, folds: list[Fold], outcomes: list[Outcomes]) -> dict[s
     return summary | {
         "majority": majority,
         "beats_majority": lead > _ROUNDING,
-        "positive": pooled.names[0] if len(pooled.names) < len(task.classes) else None,
         "confusion": None if task.is_multi_label else _confusion(task, folds),
         "by_class": [_of_question(pooled.question(at)) for at in range(len(pooled.names))],
     }

@@ -33,6 +33,13 @@ _BY_CLASS = {
     "auc": _HEADLINE["auc"],
     "average_precision": ("AP", _NUMBER),
 }
+_REASONS = {
+    "parameter": "as asked",
+    "labels": "as the labels say",
+    "fit": "chosen from the training data; --positive sets it",
+    "rarity": "the rarer; --positive sets it",
+    "order": "the later by name, which changes no prediction; --positive sets it",
+}
 _SPREAD = ("mean", "std", "min", "max")
 _MOST_CONFUSED = 20  # classes: a wider table is unreadable, and is left to the JSON
 _WIDTH = 100  # of a paragraph, in characters
@@ -53,6 +60,10 @@ def show_report(task: Task, summary: dict[str, Any], remarks: list[str]) -> None
         show(f"\nOver all test samples together, the AUC is {summary['auc']['pooled']:.3f}.")
     if words := verdict(task, summary):
         show(f"\n{words}")
+    if summary["positive_by"] in ("fit", "rarity", "order"):
+        show(f"\nThe positive class is {positive_reason(summary)}.")
+    if len(chosen := Counter(summary["positive_folds"] or ())) > 1:
+        show(f"Of the {chosen.total()} training folds, {chosen[summary['positive']]} chose it.")
     _show_spreads(summary, _FURTHER, _scope(task, summary))
     _show_undefined(summary)
     _show_confusions(summary)
@@ -61,6 +72,11 @@ def show_report(task: Task, summary: dict[str, Any], remarks: list[str]) -> None
         for name in summary["tuned"][0]:
             counts = Counter(repr(params[name]) for params in summary["tuned"]).most_common()
             show(f"  {name}: " + ", ".join(f"{value} in {count}" for value, count in counts))
+
+
+def positive_reason(summary: dict[str, Any]) -> str:
+    """The positive class, and what chose it."""
+    return f"{summary['positive']}, {_REASONS[summary['positive_by']]}"
 
 
 def verdict(task: Task, summary: dict[str, Any]) -> str | None:

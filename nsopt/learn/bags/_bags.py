@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from nsopt._typing import Ints, Matrix
 from nsopt.dc.graph import ranges
+from nsopt.learn._landmarks import covering_sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,6 +19,8 @@ class Bags:
     X: Matrix
     groups: Ints
     """The bag of each row. They are numbered from 0, in rising order."""
+    strata: Ints | None = None
+    """The class of each bag, which a sample must cover. Several labels have a column each."""
 
     def __len__(self) -> int:
         return int(self.groups[-1]) + 1
@@ -33,7 +36,7 @@ class Bags:
 
     def singletons(self) -> Bags:
         """Each instance as a bag of its own."""
-        return replace(self, groups=np.arange(len(self.groups)))
+        return Bags(self.X, np.arange(len(self.groups)))
 
     def batches(self, rows: int) -> Iterator[Bags]:
         """Runs of whole bags with about so many rows. A larger bag comes alone."""
@@ -43,20 +46,22 @@ class Bags:
             yield Bags(self.X[begin:end], self.groups[begin:end] - self.groups[begin])
 
     def some_bags(self, count: int, rng: np.random.Generator) -> Bags:
-        """So many at random; or this very object, if there are no more."""
+        """So many at random, of every class; or this very object, if there are no more."""
         if len(self) <= count:
             return self
-        chosen = np.sort(rng.choice(len(self), count, replace=False))
+        chosen = covering_sample(len(self), count, self.strata, rng)
         return self._of_rows(ranges(self.first[chosen], self.sizes[chosen]))
 
     def some_instances(self, count: int, rng: np.random.Generator) -> Bags:
         """The same for instances, each of which stays in its bag."""
         if len(self.groups) <= count:
             return self
-        return self._of_rows(np.sort(rng.choice(len(self.groups), count, replace=False)))
+        strata = None if self.strata is None else self.strata[self.groups]
+        return self._of_rows(covering_sample(len(self.groups), count, strata, rng))
 
     def _of_rows(self, rows: Ints) -> Bags:
-        return Bags(self.X[rows], np.unique(self.groups[rows], return_inverse=True)[1])
+        kept, groups = np.unique(self.groups[rows], return_inverse=True)
+        return Bags(self.X[rows], groups, None if self.strata is None else self.strata[kept])
 
 
 def spread_rows(X: Matrix, count: int) -> Ints:

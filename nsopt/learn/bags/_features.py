@@ -10,16 +10,18 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from nsopt._arrays import dense
 from nsopt._checks import check_choice, check_count, check_positive
 from nsopt._memory import check_room
-from nsopt._typing import Matrix
+from nsopt._typing import Ints, Matrix
 from nsopt.learn import inputs
 from nsopt.learn._kernel import EXACT_ROWS, LANDMARKS
+from nsopt.learn._landmarks import within_time
 from nsopt.learn.bags._bags import Bags
 from nsopt.learn.bags._combined import COMPARISONS, Combined
 from nsopt.learn.bags._scaling import SCALINGS, Columns
 from nsopt.learn.bags._views import KINDS, Fitted, View
-from nsopt.solvers.core import random_generator
+from nsopt.solvers.core import Budget, random_generator
 
 _FEW = 5000  # instances, up to which the exact kernels are as quick as 2,000 landmarks
 _MANY = 50_000  # instances, beyond which the landmarks are halved to save time
@@ -30,7 +32,8 @@ _LANDMARK_BYTES = 48  # for each pair of them: a few kernels and their factors
 class BagFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Describe each bag by one row, so that any model of rows can follow in a pipeline.
 
-    X is a list of bags, each a 2-D array, sparse array or DataFrame. Labels are not used.
+    X is a list of bags, each a 2-D array, sparse array or DataFrame. Labels, if given, only make
+    the landmarks cover every class.
 
     Parameters
     ----------
@@ -71,30 +74,26 @@ class BagFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the scalings and the landmarks, from the training bags X."""
-        self._fit(X)
+        self.fit_transform(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Matrix:
         """Fit to the bags X, and return their rows."""
-        bags, rows = self._fit(X)
-        return rows if rows.shape[0] == len(bags) else self.map_.rows(bags)
+        before = dict(vars(self))
+        try:
+            instances, groups = inputs.read_bags(self, X, reset=True)
+            bags = Bags(instances, groups, _strata(y, int(groups[-1]) + 1))
+            self.map_, rows = fit_map(self, bags, Budget())
+        except BaseException:
+            self.__dict__ = before
+            raise
+        self.n_features_out_ = rows.shape[1]
+        return rows
 
     def transform(self, X: Any) -> Matrix:
         """A row for each bag. Only the statistics of mostly zero columns are sparse."""
         check_is_fitted(self)
         return self.map_.rows(Bags(*inputs.read_bags(self, X, reset=False)))
-
-    def _fit(self, X: Any) -> tuple[Bags, Matrix]:
-        """Return the bags, and the rows of those that serve as references."""
-        before = dict(vars(self))
-        try:
-            bags = Bags(*inputs.read_bags(self, X, reset=True))
-            self.map_, rows = fit_map(self, bags)
-        except BaseException:
-            self.__dict__ = before
-            raise
-        self.n_features_out_ = rows.shape[1]
-        return bags, rows
 
     @property
     def _n_features_out(self) -> int:
@@ -107,15 +106,39 @@ class BagFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return tags
 
 
-def fit_map(options: BagFeatures, bags: Bags) -> tuple[View | Combined, Matrix]:
-    """What gives any bag its row, and the rows of the reference bags: all, unless they are many."""
+def _strata(y: Any, count: int) -> Ints | None:
+    """Each bag's class, in a column for each label. A regressor's y has no classes."""
+    if y is None:
+        return None
+    labels = np.asarray(dense(y))
+    if labels.shape[:1] != (count,):
+        raise ValueError(f"X has {count} bags, but y has the shape {labels.shape}")
+    if labels.dtype.kind == "f" and (np.nan_to_num(labels) % 1).any():
+        return None
+    return np.unique(labels.astype(str), return_inverse=True)[1].reshape(count, -1)
+
+
+def fit_map(options: BagFeatures, bags: Bags, budget: Budget) -> tuple[View | Combined, Matrix]:
+    """What gives any bag its row, and the rows of these bags."""
     check_choice("kind", options.kind, ("combined", *KINDS))
     check_choice("scaling", options.scaling, ("auto", *SCALINGS))
     gamma = None if options.gamma is None else check_positive("gamma", options.gamma)
-    rng, count = random_generator(options.random_state), _count_landmarks(options, bags)
-    landmarks = bags.some_instances(count, rng)
-    is_few = landmarks is bags or len(bags) <= EXACT_ROWS
-    references = bags if is_few else bags.some_bags(LANDMARKS, rng)
+    size = min(_count_landmarks(options, bags), len(bags.groups))
+
+    def build(count: int, rng: np.random.Generator) -> tuple[View | Combined, Matrix]:
+        landmarks = bags.some_instances(count, rng)
+        most = len(bags) if landmarks is bags or len(bags) <= EXACT_ROWS else LANDMARKS
+        references = bags.some_bags(most if count == size else min(most, count), rng)
+        bag_map, rows = _fit_views(options, gamma, bags, landmarks, references)
+        return bag_map, rows if references is bags else bag_map.rows(bags)
+
+    return within_time(build, size, random_generator(options.random_state), budget)
+
+
+def _fit_views(
+    options: BagFeatures, gamma: float | None, bags: Bags, landmarks: Bags, references: Bags
+) -> tuple[View | Combined, Matrix]:
+    """The map, and the rows of the reference bags."""
     columns = Columns(bags.X, landmarks.X)
     scaling_named = cache(columns.scaling)
 

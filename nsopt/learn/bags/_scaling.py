@@ -3,6 +3,7 @@ so that one width of a kernel suits any data."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,6 +22,8 @@ SCALINGS = "standard", "range", "rank", "common"
 _SPARSE = 0.1  # the share of nonzeros below which the columns are taken for counts of words
 _MEASURED = 0.5  # the share from which one column is not; it then varies like a balanced indicator
 _LEAST_RANGE = 1e-300  # whose inverse is still finite
+_TAIL = 0.01  # The bulk of a column lies between this quantile and 1 minus it.
+_WILD = 10.0  # A value is wild if it lies further from the bulk than so many times its width.
 _OTHER_UNIT = 10.0  # times the median range: a column that cannot share the others' unit
 
 
@@ -32,6 +35,8 @@ class Scaling:
     is_sparse: bool = False
     table: Floats | None = None
     """The sorted values of each column, if ranks among them come first."""
+    limits: Floats | None = None
+    """The least and the greatest value of each column, if some had wild values."""
 
     def __call__(self, X: Matrix) -> Matrix:
         X = X[:, self.columns] if sp.issparse(X) else X.take(self.columns, axis=1)
@@ -40,6 +45,8 @@ class Scaling:
                 moved(sp.csr_array(X), self.origin) @ sp.diags_array(self.factor)
             ).sorted_indices()
         Z = dense(X) if self.table is None else mid_ranks(dense(X), self.table)
+        if self.limits is not None:
+            np.clip(Z, *self.limits, out=Z)
         Z -= self.origin
         Z *= self.factor
         return Z
@@ -50,8 +57,12 @@ class Columns:
 
     def __init__(self, X: Matrix, landmarks: Matrix) -> None:
         low, high = column_ranges(X)
-        self._X, self._landmarks, self._range = X, landmarks, high - low
-        self._varies = self._range > _LEAST_RANGE + ROUNDING * np.maximum(abs(low), abs(high))
+        self._X, self._landmarks = X, landmarks
+        self._varies = high - low > _LEAST_RANGE + ROUNDING * np.maximum(abs(low), abs(high))
+        self._limits = None if self.are_sparse else _tame_limits(dense(landmarks), low, high)
+        if self._limits is not None:
+            self._X, low, high = (np.clip(each, *self._limits) for each in (dense(X), low, high))
+        self._range = high - low
         self._is_zero = (low == 0) & (high == 0)
 
     @property
@@ -72,7 +83,8 @@ class Columns:
         factor = _normalised(1 / np.where(spread > 0, spread, np.inf)[kept], deviation[kept])
         if self.are_sparse:
             return Scaling(kept, far_origin(sp.csr_array(self._X))[kept], factor, is_sparse=True)
-        return Scaling(kept, mean[kept], factor)
+        limits = None if self._limits is None else self._limits[:, kept]
+        return Scaling(kept, mean[kept], factor, limits=limits)
 
     def _common_spread(self) -> Floats:
         """One for all, but for columns of a much wider range, and measurements among counts."""
@@ -102,6 +114,25 @@ class Columns:
         mean = X.mean(axis=0)
         blocks = (X[rows] - mean for rows in row_blocks(X))
         return mean, np.sqrt(sum(np.einsum("ij,ij->j", block, block) for block in blocks) / len(X))
+
+
+def _tame_limits(sample: Floats, low: Floats, high: Floats) -> Floats | None:
+    """Where to clip each column, so that no wild value sets its unit. None if there is none.
+
+    A clipped value stays a whole width outside the bulk, so that it can still be a witness.
+    """
+    skipped = math.ceil(_TAIL * len(sample))
+    if len(sample) <= 2 * skipped + 1:
+        return None
+    ordered = np.sort(sample.T, axis=1)
+    bottom, top = ordered[:, skipped], ordered[:, -1 - skipped]
+    width = top - bottom
+    # In a column that is mostly one value, the few others are its whole content.
+    is_measured = ordered[:, len(sample) // 4] < ordered[:, -1 - len(sample) // 4]
+    is_wild = is_measured & (np.array([bottom - low, high - top]) > _WILD * width)
+    if not is_wild.any():
+        return None
+    return np.where(is_wild, [bottom - width, top + width], [[-np.inf], [np.inf]])
 
 
 def _normalised(factor: Floats, deviation: Floats) -> Floats:

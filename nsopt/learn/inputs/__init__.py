@@ -7,6 +7,7 @@ from nsopt.learn.inputs._labels import (
     class_weights,
     encode,
     find_unlabeled,
+    read_groups,
     read_labels,
     read_sample_weight,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "first_instances",
     "holds_bags",
     "read_bags",
+    "read_groups",
     "read_labels",
     "read_rows",
     "read_sample_weight",

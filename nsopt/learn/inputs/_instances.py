@@ -7,7 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 from sklearn.utils.validation import check_is_fitted
 
 from nsopt._arrays import checked_if_sparse
@@ -21,7 +28,8 @@ class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
     ----------
     transformer : estimator
         Any transformer of rows, or a `Pipeline` of them. If it uses y, each instance has the
-        label of its bag. Bags that are pandas DataFrames reach it as one DataFrame.
+        label of its bag. Bags that are pandas DataFrames reach it as one DataFrame. A keyword of
+        `fit` with an entry for each bag, such as ``sample_weight``, is repeated like y.
 
     Attributes
     ----------
@@ -39,19 +47,36 @@ class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
     def __init__(self, transformer: Any) -> None:
         self.transformer = transformer
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit a copy of the transformer to the instances of the bags X."""
         instances, sizes = _join(X)
-        self.transformer_ = clone(self.transformer).fit(instances, _repeat(y, sizes))
+        keywords = self._routed(params, sizes)
+        self.transformer_ = clone(self.transformer).fit(instances, _repeat(y, sizes), **keywords)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> list[Any]:
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> list[Any]:
         """Fit to the bags X, and return them transformed."""
         instances, sizes = _join(X)
-        transformer = clone(self.transformer)
-        bags = _split(transformer.fit_transform(instances, _repeat(y, sizes)), sizes)
+        transformer, keywords = clone(self.transformer), self._routed(params, sizes)
+        bags = _split(transformer.fit_transform(instances, _repeat(y, sizes), **keywords), sizes)
         self.transformer_ = transformer
         return bags
+
+    def get_metadata_routing(self) -> Any:
+        """For scikit-learn's metadata routing: a transformer that requests weights gets them."""
+        router = MetadataRouter(owner=type(self).__name__)
+        if get_routing_for_object(self.transformer).consumes("fit", ["sample_weight", "groups"]):
+            mapping = MethodMapping().add(caller="fit", callee="fit")
+            router.add(transformer=self.transformer, method_mapping=mapping)
+        return router
+
+    def _routed(self, params: dict[str, Any], sizes: list[int]) -> dict[str, Any]:
+        if params and get_config()["enable_metadata_routing"]:
+            params = process_routing(self, "fit", **params)["transformer"]["fit"]
+        return {
+            name: np.repeat(value, sizes, axis=0) if np.shape(value)[:1] == (len(sizes),) else value
+            for name, value in params.items()
+        }
 
     def transform(self, X: Any) -> list[Any]:
         """The bags X with their instances transformed."""

@@ -92,12 +92,22 @@ def read_sample_weight(sample_weight: Any, count: int, samples: str) -> Floats:
     return weight
 
 
+def read_groups(groups: Any, count: int) -> Ints:
+    """Each sample's group, such as its patient, as an integer."""
+    names = np.asarray(groups)
+    if names.shape != (count,):
+        raise ValueError(f"groups has shape {names.shape}, but X has {count} samples")
+    if find_missing(names).any():
+        raise ValueError("groups contains a missing value (NaN or None)")
+    return np.unique(names, return_inverse=True)[1]
+
+
 def class_weights(class_weight: Any, classes: NDArray[Any], totals: NDArray[Any]) -> Floats:
     """The weight of each class. "balanced" evens out the classes' `totals`."""
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return np.asarray(totals.mean() / totals)
+        return np.asarray(np.sort(totals).mean() / totals)
     if not isinstance(class_weight, Mapping):
         raise ValueError(
             f"class_weight must be None, 'balanced' or a dict by label, not {class_weight!r}"

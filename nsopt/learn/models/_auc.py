@@ -6,21 +6,25 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 import nsopt as ns
 from nsopt._checks import check_count, check_positive
 from nsopt._typing import Floats
-from nsopt.learn import _hooks
+from nsopt.learn import _hooks, _positive
 from nsopt.learn._hooks import FORMULA, Formulation, Solution
-from nsopt.learn._training import TrainingData
+from nsopt.learn._training import ClassSamples, TrainingData
 from nsopt.learn.models._hyperplane import HyperplaneClassifier
-from nsopt.problems import Stages, auc
+from nsopt.problems import Stages, auc, mil
 from nsopt.solvers import Result
+from nsopt.solvers.core import Budget
 
 _KERNEL_EPSILON = 1e-7  # a kernel's map reproduces equal rows only to about 1e-10
 _DC_OPTIONS: tuple[str, ...] = ("method", "n_starts", "n_jobs")
 _START_SPREAD = 3.0  # of the scores, in margins: most pairs are settled, and some on the ramp
+_CHOICE_SHARE = 0.25  # The choice of the positive class may take this share of the time.
+_CHOICE_TOL = 1e-3  # That choice needs only rough objectives.
 _ROUNDING = 1e-9  # relative: a smaller rise of f is none
 
 
@@ -106,6 +110,26 @@ class AUCClassifier(HyperplaneClassifier):
         check_is_fitted(self)
         values = [float(solution[name]) for solution in self.solutions_]
         return values[0] if len(values) == 1 else np.array(values)
+
+    def _treats_classes_alike(self, data: TrainingData) -> bool:
+        return data.X.shape[0] == len(data.y) and not _hooks.overridden(self, *_hooks.ALL)
+
+    def _candidates(self, samples: ClassSamples, shared: TrainingData, budget: Budget) -> list[Any]:
+        """The multiple-instance SVM decides, since a search in the wrong class would not end."""
+        candidates = super()._candidates(samples, shared, budget)
+        if len(candidates) == 1 or _hooks.overridden(self, *FORMULA, "pool", "constraints"):
+            return candidates
+        X, groups, weight, sides = shared.X, shared.groups, shared._weight, []
+        if self.feature_map_ is None:  # The count of pairs does not depend on the columns' units.
+            X = StandardScaler(with_mean=isinstance(X, np.ndarray)).fit_transform(X)
+        y, seconds = np.where(samples.codes == candidates[0], 1.0, -1.0), budget.remaining
+        for sign in (1.0, -1.0):
+            problem = mil.problem(X, sign * y, groups, weight=weight / weight.mean())
+            result = ns.minimize(problem, tol=_CHOICE_TOL, time_limit=_CHOICE_SHARE * seconds / 2)
+            scores = ns.max(X @ result[problem["w"]], groups=groups)
+            sides.append(_positive.Side(sign * scores, result.fun))
+        self.positive_by_ = "fit"
+        return [candidates[_positive.better_side(sides, y, weight) or 0]]
 
     def _problem(self, data: TrainingData) -> ns.Problem:
         raise ValueError(

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from nsopt._typing import Floats
-from nsopt.learn import _hooks
+from nsopt.learn import _hooks, _positive
 from nsopt.learn._training import ClassSamples, TrainingData
 from nsopt.learn.bags import BATCH, BagFeatures, Bags, fit_map, instance_scores
 from nsopt.learn.models._svm import SVMClassifier
+from nsopt.solvers.core import Budget, Result, random_generator
+
+_INSPECTED = 1000  # About so many instances show which class holds the witnesses.
+_FEWEST_INSPECTED = 8  # They are in at least so many bags, which are thinned if they are large.
 
 
 @dataclass
@@ -50,26 +54,56 @@ class BagSVMClassifier(SVMClassifier):
     def instance_scores(self, bags: Any) -> list[Floats]:
         """For each bag, its instances' scores. With more than two classes, a column for each.
 
-        They rise with what an instance adds to the bag's score, and the highest is the bag's
-        score. So the highest show what speaks for ``classes_[1]``, and the lowest what against.
+        They have the sign of `decision_function`. In each bag, the instance that adds most for
+        ``positive_`` has the bag's score, and the others lie further towards the other class.
         """
-        read = self._bags(bags)
-        return np.split(instance_scores(read, self._bag_scores), read.first[1:])
+        read, sign = self._bags(bags), self._positive_sign
+        scores = sign * instance_scores(read, lambda some: sign * self._bag_scores(some))
+        return np.split(self._reported(scores), read.first[1:])
 
-    def _training_data(
-        self, samples: ClassSamples, rng: np.random.Generator
-    ) -> Iterator[TrainingData]:
+    def _witness_lead(self, samples: ClassSamples, data: TrainingData) -> float:
+        """The sum over two scores of instances: a linear one, and each one's as a bag of its own.
+
+        The first sees witnesses among many features, and the second those that no plane cuts off.
+        """
+        assert samples.groups is not None
+        bags, rng = Bags(samples.X, samples.groups, data.y.astype(np.int64)), random_generator(0)
+        y = data.y[bags.groups]
+        share = y / np.where(y > 0, np.sum(y > 0), np.sum(y < 0))
+        deviation = StandardScaler(with_mean=False).fit(bags.X).scale_
+        linear = _positive.witness_lead(
+            bags.X @ (share @ bags.X / deviation**2), bags.first, data.y
+        )
+        if isinstance(self.result_, Result) and self.result_.status == "time_limit":
+            return linear
+        count = max(int(_INSPECTED / bags.sizes.mean()), _FEWEST_INSPECTED)
+        some = bags.some_bags(count, rng).some_instances(2 * _INSPECTED, rng)
+        assert some.strata is not None
+        judge = self
+        if some is not bags or self.n_landmarks is not None:
+            # Landmarks would stand out among the instances, so an exact map is needed.
+            split = [
+                some.X[begin : begin + size]
+                for begin, size in zip(some.first, some.sizes, strict=True)
+            ]
+            judge = BagSVMClassifier().fit(split, some.strata)
+        alone = judge._bag_scores(some.singletons())
+        return linear + _positive.witness_lead(alone, some.first, some.strata.astype(float))
+
+    def _shared_data(
+        self, samples: ClassSamples, rng: np.random.Generator, budget: Budget
+    ) -> TrainingData:
         if _hooks.overridden(self, "pool"):
             raise ValueError(
                 f"{type(self).__name__} overrides pool(), but scores whole bags, which are not "
                 "pooled; remove pool(), or derive from MILClassifier"
             )
         assert samples.groups is not None
-        bags = Bags(samples.X, samples.groups)
+        bags = Bags(samples.X, samples.groups, samples.strata)
         options = BagFeatures(scaling=self.scaling, n_landmarks=self.n_landmarks, random_state=rng)
-        self.bag_map_, rows = fit_map(options, bags)
-        rows = rows if len(rows) == len(bags) else self.bag_map_.rows(bags)
-        return super()._training_data(replace(samples, X=rows, groups=np.arange(len(bags))), rng)
+        self.bag_map_, rows = fit_map(options, bags, budget)
+        as_rows = replace(samples, X=rows, groups=np.arange(len(bags)))
+        return super()._shared_data(as_rows, rng, budget)
 
     def _sample_scores(self, X: Any) -> Floats:
         return self._bag_scores(self._bags(X))

@@ -54,7 +54,7 @@ class EnclosingClassifier(DCClassifier):
         best = min(feasible or fits, key=lambda fit: self._rank(data, *fit))
         for _, result in fits:
             if best[1].success:  # the side that lost may have lost only for want of time
-                _outcome.check_result(type(self).__name__, result, other_side=True)
+                _outcome.check_result(type(self).__name__, result, other_side="inside")
         return best
 
     def _enclose(
@@ -85,9 +85,12 @@ class EnclosingClassifier(DCClassifier):
         """`scores`, turned to be positive for the class +1 of `data`."""
         return data._sign * self._call_scores(X, residual, {**values, "sign": data._sign})
 
+    def _treats_classes_alike(self, data: TrainingData) -> bool:
+        return not _hooks.overridden(self, "find_solution")
+
     def _signs(self) -> tuple[float, ...]:
         if isinstance(self.inside, str) and self.inside == "auto":
-            return 1.0, -1.0
+            return self._positive_sign, -self._positive_sign
         labels = self.classes_.tolist()
         if len(labels) > 2:
             raise ValueError(
@@ -98,20 +101,23 @@ class EnclosingClassifier(DCClassifier):
             raise ValueError(
                 f"inside must be 'auto' or one of the classes {labels}, not {self.inside!r}"
             )
-        return (1.0 if self.inside == labels[1] else -1.0,)
+        return (self.orientation_ if self.inside == labels[1] else -self.orientation_,)
 
     def _explain(self, refusals: dict[float, str]) -> str:
         if len(set(refusals.values())) == 1:
             return next(iter(refusals.values()))
         labels = [f"class {label!r}" for label in self.classes_.tolist()]
         names = labels if len(labels) == 2 else ["the rest", "a class"]
-        return ". ".join(f"If {names[s > 0]} is inside, {text}" for s, text in refusals.items())
+        return ". ".join(
+            f"If {names[self.orientation_ * s > 0]} is inside, {text}"
+            for s, text in refusals.items()
+        )
 
     @property
     def inside_(self) -> Any:
         """The enclosed class. With more than two: for each, whether it, not the rest, is inside."""
         check_is_fitted(self)
-        enclosed = np.array([solution["sign"] > 0 for solution in self.solutions_])
+        enclosed = np.array([self.orientation_ * each["sign"] > 0 for each in self.solutions_])
         return self.classes_[int(enclosed[0])] if len(enclosed) == 1 else enclosed
 
     def _each(self, name: str) -> Any:

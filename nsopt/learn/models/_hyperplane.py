@@ -1,6 +1,7 @@
 """What the models that score by w·x + b share."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,6 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from nsopt._typing import Floats, Matrix, Shape
 from nsopt.learn._classifier import DCClassifier
+from nsopt.learn._hooks import Solution
+from nsopt.learn._training import TrainingData
+from nsopt.solvers import Result
 
 
 class HyperplaneClassifier(DCClassifier):
@@ -24,16 +28,30 @@ class HyperplaneClassifier(DCClassifier):
         """w·x + b for each row."""
         return X @ w + b
 
+    def _solve_one(
+        self, data: TrainingData, previous: Solution | None, options: dict[str, Any]
+    ) -> tuple[Solution, Result]:
+        """The solver sees the positive class as +1, so that not even rounding follows a name."""
+        if self._positive_sign > 0:
+            return self.find_solution(data, previous, options)
+        start = None if previous is None else _mirrored(previous)
+        solution, result = self.find_solution(replace(data, y=-data.y), start, options)
+        return _mirrored(solution), replace(result, x=-result.x)
+
     @property
     def coef_(self) -> Floats:
         """w, of shape (1, n_features), or with a row for each of more than two classes."""
         check_is_fitted(self)
         if self.feature_map_ is not None:
             raise AttributeError("coef_ exists only with the linear kernel")
-        return np.array([solution["w"] for solution in self.solutions_])
+        return np.array([self.orientation_ * solution["w"] for solution in self.solutions_])
 
     @property
     def intercept_(self) -> Floats:
         """b, of shape (1,), or with an entry for each of more than two classes."""
         check_is_fitted(self)
-        return np.array([solution.get("b", 0.0) for solution in self.solutions_])
+        return np.array([self.orientation_ * each.get("b", 0.0) for each in self.solutions_])
+
+
+def _mirrored(solution: Solution) -> Solution:
+    return solution | {"w": -solution["w"], "b": -solution["b"]}

@@ -25,7 +25,8 @@ class MILClassifier(HyperplaneClassifier):
 
         ½‖w‖² + C Σ over negative instances (1 + s)₊ + C Σ over positive bags (1 − M)₊.
 
-    `instance_scores` and `witnesses` tell which instances decide a bag. Negative instances
+    The positive class, ``positive_``, is the one whose bags hold a deciding instance.
+    `instance_scores` and `witnesses` tell which instances those are. Negative instances
     usually far outnumber positive bags; ``class_weight="balanced"`` weighs the two sums equally.
     See `DCClassifier` for the shared parameters and attributes.
 
@@ -84,6 +85,9 @@ class MILClassifier(HyperplaneClassifier):
             return plain
         is_worth_it = mil.needs_two_starts(data.X, self.C * data._weight)
         return _TwoStarts(plain.problem, plain.variables) if is_worth_it else plain
+
+    def _treats_classes_alike(self, data: TrainingData) -> bool:
+        return self.pooling == "mean" and not _hooks.overridden(self, *_hooks.ALL)
 
     def _loss_terms(self, y: Floats, groups: Ints | None) -> Floats:
         if self.pooling == "mean" or groups is None:

@@ -241,7 +241,8 @@ class SphericalClassifier(EnclosingClassifier):
 
     def _rank(self, data: TrainingData, solution: Solution, result: Result) -> Any:
         # The two sides' objectives measure different spheres, so they only break ties.
-        wrong = (self._call_scores(data.X, data.residual, solution) > 0) != (data.y > 0)
+        scores = self._positive_sign * self._call_scores(data.X, data.residual, solution)
+        wrong = (scores > 0) != (self._positive_sign * data.y > 0)
         return round(np.average(wrong, weights=data._weight), _ERROR_DIGITS), result.fun
 
     def _model(self, data: TrainingData) -> SphereModel:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from nsopt.learn import _hooks
 from nsopt.learn._training import TrainingData
 from nsopt.learn.models._hyperplane import HyperplaneClassifier
 from nsopt.problems import svm
@@ -37,6 +38,9 @@ class SVMClassifier(HyperplaneClassifier):
         at = self._bind_variables(args, variables)
         scores = self._call_scores(data.X, data.residual, at)
         return svm.objective(scores, data.y, at["w"], C=self._cost(data), weight=data.weight)
+
+    def _treats_classes_alike(self, data: TrainingData) -> bool:
+        return not _hooks.overridden(self, *_hooks.ALL)
 
     def _cost(self, data: TrainingData) -> Any:
         """C, for this problem."""

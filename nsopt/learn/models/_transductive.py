@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 import nsopt as ns
 from nsopt._typing import Floats
-from nsopt.learn import _hooks
+from nsopt.learn import _hooks, _outcome
 from nsopt.learn._classifier import DCClassifier
 from nsopt.learn._hooks import FORMULA, Formulation, Solution
-from nsopt.learn._training import TrainingData
+from nsopt.learn._training import ClassSamples, Solved, TrainingData
 from nsopt.learn.models._polyhedral import PolyhedralClassifier
 from nsopt.learn.models._spherical import SphericalClassifier, sphere_of
 from nsopt.learn.models._svm import SVMClassifier
@@ -63,6 +62,10 @@ class _Transductive(DCClassifier):
             return supervised
         loss = self._unlabeled_loss(data, rows, self._bind_variables(args, variables))
         return supervised + self._costs(data, rows)[0] * loss
+
+    def _treats_classes_alike(self, data: TrainingData) -> bool:
+        is_even = check_fraction(self.positive_fraction) in ("auto", None)
+        return is_even and super()._treats_classes_alike(data)
 
     def _formulate(self, data: TrainingData) -> Formulation:
         rows = self._rows(data, data._weight_unlabeled)
@@ -113,13 +116,9 @@ class _Transductive(DCClassifier):
             return None
         settings = {"C": self.C_unlabeled, "fraction": fraction, "weight": weight}
         rows = Unlabeled.of(
-            data.X_unlabeled,
-            data.X,
-            data._sign * data.y,
-            residual=data.residual_unlabeled,
-            **settings,
+            data.X_unlabeled, data.X, data.y, residual=data.residual_unlabeled, **settings
         )
-        return rows if data._sign > 0 else rows.flipped()
+        return rows if data._sign > 0 or fraction == "auto" else rows.flipped()
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,12 +157,13 @@ class TransductiveSVMClassifier(_Transductive, SVMClassifier):
     ----------
     C : float or "auto"
         The weight of each labelled row's loss. ``"auto"`` suits it to the spread of those rows,
-        and cross-validates the plain SVM on them alone.
+        and cross-validates the plain SVM on them alone, in folds that split none of ``groups``.
     C_unlabeled : float or "auto"
         The weight of each unlabelled row's loss. With ``"auto"``, those rows together weigh as
         much as the labelled, or more if their scores would otherwise stay far inside the margin.
+        If they then clearly hurt the fit to the labelled rows, they are left out.
     positive_fraction : float, "auto" or None
-        The share of ``classes_[1]`` among the unlabelled rows. Rows that must cross the boundary
+        The share of ``positive_`` among the unlabelled rows. Rows that must cross the boundary
         to meet it count as errors, and if the fit still misses it, the offset is moved until it
         is met. ``"auto"`` is the share among the labelled rows, held only to within its sampling
         error. None turns the balance off, which may put all the unlabelled rows in one class.
@@ -191,9 +191,21 @@ class TransductiveSVMClassifier(_Transductive, SVMClassifier):
         stages = Stages(options)
         data = self._with_cost(data, stages.budget.remaining)
         solution, result = super().find_solution(data, previous, stages.options)
-        if result.success and self._rows(data, data._weight_unlabeled) is not None:
-            self._warn_of_harm(data, solution, stages)
+        uses_unlabeled = result.success and self._rows(data, data._weight_unlabeled) is not None
+        if uses_unlabeled and (harm := self._harm(data, solution, stages)):
+            if self.C_unlabeled == "auto" and self.positive_fraction in ("auto", None):
+                alone = replace(data, _weight_unlabeled=None)
+                solution, result = super().find_solution(alone, None, stages.options)
+                solution |= {"harm": f"{harm}, so they were left out. Set C_unlabeled to use them."}
+            else:
+                solution |= {"harm": f"{harm}. Check positive_fraction, or lower C_unlabeled."}
         return solution | ({"C": data._setup} if self.C == "auto" else {}), result
+
+    def _conclude(self, samples: ClassSamples, solved: list[Solved]) -> None:
+        for solution in self.solutions_:
+            if harm := solution.pop("harm", None):
+                _outcome.warn(harm)
+        super()._conclude(samples, solved)
 
     @property
     def C_(self) -> Any:
@@ -210,7 +222,7 @@ class TransductiveSVMClassifier(_Transductive, SVMClassifier):
         if self.C != "auto":
             raise ValueError(f"C must be a positive number or 'auto', not {self.C!r}")
         stages = Stages({"time_limit": seconds / 2})
-        C = transductive.validated_cost(data.X, data.y, data._weight, stages)
+        C = transductive.validated_cost(data.X, data.y, data._weight, stages, data.fold_groups)
         return replace(data, _setup=C)
 
     def _cost(self, data: TrainingData) -> Any:
@@ -219,23 +231,23 @@ class TransductiveSVMClassifier(_Transductive, SVMClassifier):
     def _costs(self, data: TrainingData, rows: Unlabeled) -> tuple[float, float]:
         return transductive.plane_costs(rows, self._cost(data), data._weight)
 
-    def _warn_of_harm(self, data: TrainingData, solution: Solution, stages: Stages) -> None:
+    def _harm(self, data: TrainingData, solution: Solution, stages: Stages) -> str | None:
         """The fit has seen the labels, so it should err no more than the SVM does without them."""
-        scores = self._training_scores(data, solution)
-        if scores is None or _hooks.overridden(self, *FORMULA, "constraints"):
-            return
-        wrong = (scores > 0) != (data.y > 0)
+        if _hooks.overridden(self, *FORMULA, "constraints"):
+            return None
+        wrong = (self._training_scores(data, solution) > 0) != (data.y > 0)
         if not transductive.errs_more(wrong, np.zeros_like(wrong)):
-            return
-        alone = transductive.held_out_errors(data.X, data.y, data._weight, self._cost(data), stages)
-        if alone is not None and transductive.errs_more(wrong, alone):
-            warnings.warn(
-                f"the unlabelled rows seem to hurt {type(self).__name__}: it gets {wrong.sum()} of "
-                f"the {len(wrong)} labelled rows wrong, and an SVM without them {alone.sum()}, in "
-                "cross-validation. Check positive_fraction, or lower C_unlabeled.",
-                UserWarning,
-                stacklevel=6,
-            )
+            return None
+        alone = transductive.held_out_errors(
+            data.X, data.y, data._weight, self._cost(data), stages, data.fold_groups
+        )
+        if alone is None or not transductive.errs_more(wrong, alone):
+            return None
+        return (
+            f"the unlabelled rows seem to hurt {type(self).__name__}: with them it gets "
+            f"{wrong.sum()} of the {len(wrong)} labelled rows wrong, and an SVM without them "
+            f"{alone.sum()}, in cross-validation"
+        )
 
     def _unlabeled_loss(
         self, data: TrainingData, rows: Unlabeled, variables: Mapping[str, Any]

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 import nsopt
 from nsopt._files import replacing
 
-FORMAT, VERSION = "nsopt-model", 2
+FORMAT, VERSION = "nsopt-model", 3
 DOCUMENT = "model.json"
 # `write` does not compress, so these limits concern only files that were packed again.
 _UNPACKED_RATIO, _UNPACKED_BYTES = 20, 64 * 2**20

@@ -257,6 +257,12 @@ def _build(cls: type, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
     built = cls(**parameters)
     if cls in _IMPUTERS:  # a fit supplies the private attributes that this scikit-learn needs
         vars(built).update(_private(cls().fit([[0.0]])))
+    if (
+        isinstance(built, DCClassifier | Wrapper)
+        and "classes_" in state
+        and "positive_" not in state
+    ):
+        state = state | _before_version_3(built, state["classes_"])
     for name, item in state.items():
         if hasattr(cls, name) or not (name.startswith("_") or name.endswith("_")):
             raise ValueError(f"{name!r} is no fitted attribute")
@@ -265,6 +271,17 @@ def _build(cls: type, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
             raise ValueError(f"{name} does not have one entry for each feature")
         setattr(built, name, item)
     return built
+
+
+def _before_version_3(model: Any, classes: Any) -> dict[str, Any]:
+    """In those files the later of two classes is positive, and a tie goes to the earlier class."""
+    if isinstance(model, wrappers.MultiLabelClassifier):
+        return {"positive_": 1, "positive_by_": "labels"}
+    return {
+        "positive_": classes.tolist()[1] if len(classes) == 2 else None,
+        "positive_by_": "labels" if len(classes) == 2 else None,
+        "tie_order_": np.arange(len(classes)),
+    } | ({"orientation_": 1.0} if isinstance(model, DCClassifier) else {})
 
 
 def _private(step: Any) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from nsopt.learn.wrappers._averaged import AveragedClassifier
 from nsopt.learn.wrappers._calibrated import CalibratedClassifier
 from nsopt.learn.wrappers._folds import Split, class_sizes, stratified_splits
 from nsopt.learn.wrappers._multilabel import MultiLabelClassifier, is_multi_label
+from nsopt.learn.wrappers._recording import recorded_warnings
 from nsopt.learn.wrappers._refitter import Refitter
 from nsopt.learn.wrappers._wrapper import (
     Wrapper,
-    fit_model,
+    fit_keywords,
     fitted_estimators,
     instance_scores,
     steps_of,
@@ -25,10 +26,11 @@ __all__ = [
     "Split",
     "Wrapper",
     "class_sizes",
-    "fit_model",
+    "fit_keywords",
     "fitted_estimators",
     "instance_scores",
     "is_multi_label",
+    "recorded_warnings",
     "steps_of",
     "stratified_splits",
 ]

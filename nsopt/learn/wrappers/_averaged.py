@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 
 from nsopt._checks import check_count
 from nsopt._typing import Floats
-from nsopt.learn import inputs
+from nsopt.learn import _positive, inputs
 from nsopt.learn._classifier import DCClassifier
+from nsopt.learn.wrappers._recording import recorded_warnings
 from nsopt.learn.wrappers._refitter import Refitter, is_proved
 from nsopt.learn.wrappers._wrapper import Wrapper, read_samples
 from nsopt.solvers.core import random_generator
@@ -36,10 +35,13 @@ class AveragedClassifier(Wrapper):
     n_restarts : int
         The number of fits to average. A model that is proved optimal is fitted only once.
     random_state : int, optional
+    positive : label, optional
+        As in `DCClassifier`. All restarts have the positive class of the first fit.
 
     Attributes
     ----------
-    classes_ : ndarray
+    classes_, positive_, positive_by_
+        As in `DCClassifier`.
     estimators_ : list
         The fitted copies of `estimator`.
     """
@@ -48,8 +50,10 @@ class AveragedClassifier(Wrapper):
     n_restarts: int = 8
     random_state: Any = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit all the restarts."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
+        """Fit all the restarts. The other arguments go to the estimator's ``fit``."""
         check_count("n_restarts", self.n_restarts)
         if not isinstance(self.estimator, DCClassifier):
             raise TypeError(
@@ -57,23 +61,35 @@ class AveragedClassifier(Wrapper):
                 "Pipeline, wrap just the last step"
             )
         X, count = read_samples(X)
-        refitter = Refitter(clone(self.estimator), X)
-        members = [refitter.fit_from(None, y, sample_weight, {})]
+        refitter, keywords = (
+            Refitter(self._template(), X),
+            self._routed(sample_weight, groups, params),
+        )
+        members = [refitter.fit_from(None, y, keywords, {})]
+        labels = inputs.read_labels(y, count, "samples")
         if not is_proved(members[0]):
-            rng = random_generator(self.random_state)
-            labeled = self._labeled(inputs.read_labels(y, count, "samples"))
-            weight = inputs.read_sample_weight(sample_weight, count, "samples")
+            rng, labeled = random_generator(self.random_state), self._labeled(labels)
+            weight = inputs.read_sample_weight(keywords.get("sample_weight"), count, "samples")
+            is_chosen = members[0].positive_by_ in ("fit", "rarity")
+            same = {"positive": members[0].positive_} if is_chosen else {}
             for _ in range(1, self.n_restarts):
                 tilted = weight * np.where(labeled, _random_weights(count, rng), 1)
-                members.append(refitter.fit_from(_start(refitter, y, tilted), y, sample_weight, {}))
-        self.estimators_, self.classes_ = members, members[0].classes_
+                start = _start(refitter, y, keywords | {"sample_weight": tilted}, same)
+                members.append(refitter.fit_from(start, y, keywords, same))
+        self._adopt_classes(members[0], labels)
+        self.estimators_ = members
         return self
 
+    def _combine(self, scores: list[Floats]) -> Floats:
+        return _positive.break_ties(super()._combine(scores), self.tie_order_)
 
-def _start(refitter: Refitter, y: Any, weight: Floats) -> DCClassifier:
+
+def _start(
+    refitter: Refitter, y: Any, keywords: dict[str, Any], params: dict[str, Any]
+) -> DCClassifier:
     try:
-        with warnings.catch_warnings(action="ignore"):  # it need not be a good fit
-            return refitter.fit_from(None, y, weight, {})
+        with recorded_warnings():  # it need not be a good fit
+            return refitter.fit_from(None, y, keywords, params)
     except ValueError as error:
         raise ValueError(f"a restart, which begins with random weights, failed: {error}") from error
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
@@ -10,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import check_cv
@@ -17,9 +17,9 @@ from sklearn.utils import _safe_indexing
 
 from nsopt._checks import check_choice, check_count
 from nsopt._typing import Bools, Floats, Ints
-from nsopt.learn import inputs
+from nsopt.learn import _outcome, _positive, inputs
 from nsopt.learn.wrappers._folds import Split, class_sizes, stratified_splits
-from nsopt.learn.wrappers._wrapper import Wrapper, fit_model, read_samples
+from nsopt.learn.wrappers._wrapper import Wrapper, read_samples
 from nsopt.solvers.core import random_generator
 
 _LEAST_PROBABILITY = 1e-15  # so that the odds of a certain class stay finite
@@ -44,15 +44,19 @@ class CalibratedClassifier(Wrapper):
         many. Or folds of your own, as scikit-learn takes them.
     random_state : int, optional
         Decides the folds.
+    positive : label, optional
+        As in `DCClassifier`. By default, each copy of the model chooses on its own samples.
 
     Attributes
     ----------
-    classes_ : ndarray
+    classes_, positive_, positive_by_
+        As in `DCClassifier`.
     estimators_ : list
         The one fitted copy of `estimator`.
     curves_ : list of ndarray
         For each column of its scores: the sigmoid's slope and offset, or the knots of the
-        monotone map as a row of scores and a row of probabilities.
+        monotone map as a row of scores and a row of probabilities. Of two classes, they map the
+        score for ``positive_`` to its probability.
 
     Examples
     --------
@@ -67,41 +71,56 @@ class CalibratedClassifier(Wrapper):
     cv: Any = 5
     random_state: Any = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
         """Fit the model and its probabilities.
 
         `groups` names a group, such as the patient, for each row or bag. No fold splits one.
+        The estimator's ``fit`` gets it too, with the weights and any `params`.
         """
         check_choice("method", self.method, ("sigmoid", "isotonic"))
         X, count = read_samples(X)
         y = inputs.read_labels(y, count, "samples")
         weight = inputs.read_sample_weight(sample_weight, count, "samples")
-        given = None if sample_weight is None else weight
-        model = fit_model(clone(self.estimator), X, y, given, groups)
-        groups = None if groups is None else _read_groups(groups, count)
-        splits = self._splits(X, y, self._labeled(y) & (weight > 0), groups)
+        template, keywords = self._template(), self._routed(sample_weight, groups, params)
+        model = clone(template).fit(X, y, **keywords)
+        groups = None if groups is None else inputs.read_groups(groups, count)
+        known = self._labeled(y) & (weight > 0)
+        splits = self._splits(X, y, known, groups)
 
         def unseen_scores(train: Ints, test: Ints) -> Any:
-            extras = [None if values is None else values[train] for values in (given, groups)]
-            copy = fit_model(clone(self.estimator), _safe_indexing(X, train), y[train], *extras)
+            theirs = {name: _of_samples(value, train, count) for name, value in keywords.items()}
+            copy = clone(template).fit(_safe_indexing(X, train), y[train], **theirs)
             return copy.decision_function(_safe_indexing(X, test))
 
-        scores = np.concatenate([unseen_scores(*split) for split in splits])
+        scores = np.concatenate([unseen_scores(*split) for split in splits if len(split[1])])
         tested = np.concatenate([test for _, test in splits])
-        self.curves_ = _fit_curves(scores, inputs.encode(y[tested])[1], weight[tested], self.method)
-        self.estimators_, self.classes_ = [model], model.classes_
-        if self.method == "sigmoid" and any(slope < 0 for slope, _ in self.curves_):
-            warnings.warn(
-                "the model did worse than chance on the folds of calibration, so a probability "
-                "falls as its score rises; do not rely on these probabilities",
-                stacklevel=2,
-            )
+        self._adopt_classes(model, y[known])
+        codes = inputs.encode(y[tested])[1]
+        if self._is_turned:
+            scores, codes = -scores, 1 - codes
+        self.curves_ = _fit_curves(scores, codes, weight[tested], self.method)
+        self.estimators_ = [model]
         return self
+
+    @property
+    def _is_turned(self) -> bool:
+        """Whether the curve is that of ``classes_[0]``."""
+        return len(self.classes_) == 2 and bool(self.tie_order_[0])
 
     def _splits(self, X: Any, y: NDArray[Any], known: Bools, groups: Ints | None) -> list[Split]:
         if not isinstance(self.cv, Integral | None):
             own = check_cv(self.cv).split(X, y, groups)
-            return [(np.asarray(train), np.asarray(test)[known[test]]) for train, test in own]
+            splits = [(np.asarray(train), np.asarray(test)[known[test]]) for train, test in own]
+            tested = np.concatenate([test for _, test in splits])
+            for part in [tested, *(train[known[train]] for train, _ in splits)]:
+                if absent := set(y[known].tolist()) - set(y[part].tolist()):
+                    raise ValueError(
+                        f"the folds of cv must always train on class {min(absent)!r}, and test on "
+                        "it at least once; give stratified folds, or their number"
+                    )
+            return splits
         folds = check_count("cv", self.cv, least=2)
         sizes = class_sizes(y[known], None if groups is None else groups[known])
         rarest = min(sizes, key=sizes.__getitem__)
@@ -122,17 +141,20 @@ class CalibratedClassifier(Wrapper):
 
     def predict_proba(self, X: Any) -> Floats:
         """For each row or bag, the probability of each of ``classes_``."""
-        columns = super().decision_function(X).T.reshape(len(self.curves_), -1)
+        scores = super().decision_function(X)
+        columns = (-scores if self._is_turned else scores).T.reshape(len(self.curves_), -1)
         each = np.column_stack(list(map(_apply_curve, self.curves_, columns)))
         if len(self.classes_) == 2:
-            return np.column_stack([1 - each, each])
+            return np.column_stack([each, 1 - each] if self._is_turned else [1 - each, each])
         each = np.maximum(each, _LEAST_PROBABILITY)
-        return np.asarray(each / each.sum(axis=1, keepdims=True))
+        return np.asarray(each / each[:, self.tie_order_].sum(axis=1, keepdims=True))
 
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of ``classes_[1]``, or with more than two classes, of each."""
         odds = logit(self.predict_proba(X).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
-        return np.asarray(odds[:, 1] if len(self.classes_) == 2 else odds)
+        if len(self.classes_) == 2:
+            odds = -odds[:, 0] if self._is_turned else odds[:, 1]
+        return _positive.break_ties(odds, self.tie_order_)
 
 
 class _GivenScores(ClassifierMixin, BaseEstimator):
@@ -152,12 +174,22 @@ def _fit_curves(scores: Floats, codes: Ints, weight: Floats, method: str) -> lis
     """scikit-learn's calibrators as plain arrays, which a model file can hold."""
     everything = np.arange(len(codes))
     scale = np.abs(scores).max() or 1.0  # its solver would stop at once on tiny scores
-    calibration = CalibratedClassifierCV(
-        _GivenScores(), method=method, cv=[(everything, everything)], ensemble=False
-    ).fit(scores / scale, codes, sample_weight=weight / weight.mean())
+    with config_context(enable_metadata_routing=False):
+        calibration = CalibratedClassifierCV(
+            _GivenScores(), method=method, cv=[(everything, everything)], ensemble=False
+        ).fit(scores / scale, codes, sample_weight=weight / weight.mean())
     curves = calibration.calibrated_classifiers_[0].calibrators
     if method == "sigmoid":
-        return [-np.array([curve.a_ / scale, curve.b_]) for curve in curves]
+        if any(curve.a_ > 0 for curve in curves):
+            _outcome.warn(
+                "the model did worse than chance on the folds of calibration, so a class gets its "
+                "share of the samples as its probability, whatever its score"
+            )
+        shares = (np.bincount(codes, weight) / weight.sum())[-len(curves) :]
+        return [
+            np.array([0.0, logit(share)] if curve.a_ > 0 else [-curve.a_ / scale, -curve.b_])
+            for curve, share in zip(curves, shares, strict=True)
+        ]
     return [np.array([curve.X_thresholds_ * scale, curve.y_thresholds_]) for curve in curves]
 
 
@@ -165,10 +197,6 @@ def _apply_curve(curve: Floats, scores: Floats) -> Any:
     return expit(curve[0] * scores + curve[1]) if curve.ndim == 1 else np.interp(scores, *curve)
 
 
-def _read_groups(groups: Any, count: int) -> Ints:
-    names = np.asarray(groups)
-    if names.shape != (count,):
-        raise ValueError(f"groups has shape {names.shape}, but X has {count} samples")
-    if inputs.find_unlabeled(names, None).any():
-        raise ValueError("groups contains a missing value (NaN or None)")
-    return np.unique(names, return_inverse=True)[1]
+def _of_samples(value: Any, indices: Ints, count: int) -> Any:
+    """A keyword of ``fit`` for some of the samples, if it has an entry for each."""
+    return _safe_indexing(value, indices) if np.shape(value)[:1] == (count,) else value

@@ -35,7 +35,8 @@ def stratified_splits(
     An unlabelled sample is for training, unless its group is being tested.
     """
     (known,) = labeled.nonzero()
-    codes = np.unique(y[known], return_inverse=True)[1]
+    _, first, codes = np.unique(y[known], return_index=True, return_inverse=True)
+    codes = np.argsort(np.argsort(first))[codes]  # Numbered as they appear, whatever their names.
     units = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # callers check the sizes

@@ -19,8 +19,9 @@ from nsopt._arrays import dense
 from nsopt._typing import Floats, Ints
 from nsopt.learn import inputs
 from nsopt.learn._classifier import DCClassifier
+from nsopt.learn._positive import stated_positive
 from nsopt.learn.wrappers._refitter import Refitter
-from nsopt.learn.wrappers._wrapper import Wrapper, fit_model, read_samples
+from nsopt.learn.wrappers._wrapper import Wrapper, read_samples, steps_of
 
 
 def _has_probabilities(model: MultiLabelClassifier) -> bool:
@@ -41,11 +42,15 @@ class MultiLabelClassifier(Wrapper):
         For probabilities, give a `CalibratedClassifier`.
     label_names : list of str, optional
         By default, the columns' names if y is a DataFrame, and otherwise their numbers from 0.
+    positive : {0, 1}, optional
+        The value that is positive in each label, as in `DCClassifier`. By default it is 1.
 
     Attributes
     ----------
     classes_ : ndarray
         The labels' names.
+    positive_, positive_by_
+        As in `DCClassifier`, for all labels.
     constants_ : ndarray
         For each label, its one value in the training samples, or NaN if it has both.
     estimators_ : list
@@ -63,8 +68,11 @@ class MultiLabelClassifier(Wrapper):
     _: KW_ONLY
     label_names: Sequence[Any] | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit a model for each label. `groups` goes on to a `CalibratedClassifier`."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
+        """Fit a model for each label. The other arguments go to the estimator's ``fit``."""
+        stated_positive(self.positive, np.arange(2))
         X, count = read_samples(X)
         matrix = _read_matrix(y, count)
         names = self._names(y, matrix.shape[1])
@@ -72,7 +80,10 @@ class MultiLabelClassifier(Wrapper):
         constants = np.where(np.ptp(counted, axis=0) == 0, counted[0], np.nan)
         if not np.isnan(constants).any():
             raise ValueError("each label is the same on all samples, so there is nothing to learn")
-        members, fit_label = [], self._fitter(X, sample_weight, groups)
+        members, fit_label = (
+            [],
+            self._fitter(X, matrix, self._routed(sample_weight, groups, params)),
+        )
         for name, column, constant in zip(names, matrix.T, constants, strict=True):
             if not np.isnan(constant):
                 message = f"the label {name!r} is {constant:.0f} on all training samples"
@@ -83,13 +94,16 @@ class MultiLabelClassifier(Wrapper):
             except ValueError as error:
                 raise ValueError(f"for the label {name!r}: {error}") from error
         self.estimators_, self.classes_, self.constants_ = members, np.array(names), constants
+        self.positive_ = getattr(steps_of(members[0])[-1], "positive_", 1)
+        self.positive_by_ = getattr(steps_of(members[0])[-1], "positive_by_", "labels")
         return self
 
-    def _fitter(self, X: Any, sample_weight: Any, groups: Any) -> Callable[[Ints], Any]:
-        if not isinstance(self.estimator, DCClassifier):
-            return lambda y: fit_model(clone(self.estimator), X, y, sample_weight, groups)
-        refitter = Refitter(self.estimator, X)  # so that the labels share the kernel's map
-        return lambda y: refitter.fit_from(None, y, sample_weight, {})
+    def _fitter(self, X: Any, labels: Ints, keywords: dict[str, Any]) -> Callable[[Ints], Any]:
+        template = self._template()
+        if not isinstance(template, DCClassifier):
+            return lambda y: clone(template).fit(X, y, **keywords)
+        refitter = Refitter(template, X, labels)  # so that the labels share the kernel's map
+        return lambda y: refitter.fit_from(None, y, keywords, {})
 
     def _names(self, y: Any, count: int) -> list[Any]:
         names = (

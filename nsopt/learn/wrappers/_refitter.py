@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from nsopt._typing import Ints
 from nsopt.learn._classifier import DCClassifier
 from nsopt.learn._training import ClassSamples, TrainingData
-from nsopt.learn.wrappers._wrapper import fit_model
+from nsopt.solvers.core import Budget
 
 _COSTS = {"C", "class_weight"}  # they only weigh the losses, so the last minimum is a near one
-_AFTER_THE_MAPS = _COSTS | {"C_unlabeled", "n_planes", "offset", "pooling"}
+_AFTER_THE_MAPS = _COSTS | {"C_unlabeled", "n_planes", "offset", "pooling", "positive"}
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,12 @@ class Refitter:
     """Fits copies of an estimator to X, and computes the maps of its kernel and its bags once.
 
     The labels and weights may change, but not which samples are unlabelled or weigh 0. A model
-    with its own ``fit``, which may do anything to X, shares nothing.
+    with its own ``fit``, which may do anything to X, shares nothing. If the fits are to several
+    labels, `strata` has a column for each, so that the shared landmarks cover all of them.
     """
 
-    def __init__(self, estimator: DCClassifier, X: Any) -> None:
-        self._estimator, self._X = estimator, X
+    def __init__(self, estimator: DCClassifier, X: Any, strata: Ints | None = None) -> None:
+        self._estimator, self._X, self._strata = estimator, X, strata
         self._is_plain = type(estimator).fit is DCClassifier.fit
         self._features: _Features | None = None
         self._last: tuple[Any, DCClassifier] | None = None
@@ -46,7 +48,7 @@ class Refitter:
         """Equal for parameters that are known to give the same features."""
         return repr({name: params[name] for name in params if name not in _AFTER_THE_MAPS})
 
-    def fit(self, y: Any, sample_weight: Any, params: Mapping[str, Any]) -> DCClassifier:
+    def fit(self, y: Any, keywords: Mapping[str, Any], params: Mapping[str, Any]) -> DCClassifier:
         """A copy with these parameters. It starts from the last, where that cannot change it."""
         start = None
         if self._last is not None and self._is_plain:
@@ -54,36 +56,48 @@ class Refitter:
             changed = {name for name, value in params.items() if value != getattr(last, name)}
             if changed <= _COSTS and is_proved(last) and np.array_equal(y, last_y):
                 start = last
-        return self.fit_from(start, y, sample_weight, params)
+        return self.fit_from(start, y, keywords, params)
 
     def fit_from(
-        self, start: DCClassifier | None, y: Any, sample_weight: Any, params: Mapping[str, Any]
+        self,
+        start: DCClassifier | None,
+        y: Any,
+        keywords: Mapping[str, Any],
+        params: Mapping[str, Any],
     ) -> DCClassifier:
-        """A copy with these parameters, that starts from an earlier fit if one is given."""
+        """A copy with these parameters, that starts from an earlier fit if one is given.
+
+        `keywords` are those of the estimator's ``fit``.
+        """
         model: DCClassifier = clone(self._estimator) if start is None else copy.copy(start)
-        model.set_params(**params)
+        model.__dict__.update(params)
         model.warm_start = start is not None
         if self._is_plain:
-            model.__dict__["_training_data"] = partial(
-                self._problems, model, self.features_key(params)
-            )
-        fit_model(model, self._X, y, sample_weight)
-        model.__dict__.pop("_training_data", None)
+            model.__dict__["_shared_data"] = partial(self._shared, model, self.features_key(params))
+        model.fit(self._X, y, **keywords)
+        model.__dict__.pop("_shared_data", None)
         model.warm_start = self._estimator.warm_start
         self._last = y, model
         return model
 
-    def _problems(
-        self, model: DCClassifier, key: str, samples: ClassSamples, rng: np.random.Generator
-    ) -> Iterator[TrainingData]:
-        """What the model's ``_training_data`` gives."""
+    def _shared(
+        self,
+        model: DCClassifier,
+        key: str,
+        samples: ClassSamples,
+        rng: np.random.Generator,
+        budget: Budget,
+    ) -> TrainingData:
+        """What the model's ``_shared_data`` gives."""
         if self._features is None or self._features.key != key:
-            data = next(type(model)._training_data(model, samples, rng))
+            if self._strata is not None:
+                samples = replace(samples, strata=self._strata[samples.kept])
+            data = type(model)._shared_data(model, samples, rng, budget)
             maps = {name: value for name, value in model.__dict__.items() if name.endswith("_map_")}
             self._features = _Features(key, maps, data)
         model.__dict__.update(self._features.maps)
         weight = samples.weight if samples.labeled is None else samples.weight[samples.labeled]
-        return model._each_problem(samples, replace(self._features.data, _weight=weight))
+        return replace(self._features.data, _weight=weight)
 
 
 def is_proved(estimator: DCClassifier) -> bool:

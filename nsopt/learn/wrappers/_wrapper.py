@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from nsopt._typing import Bools, Floats
-from nsopt.learn import inputs
+from nsopt.learn import _positive, inputs
 
 
 def _scores_instances(wrapper: Wrapper) -> bool:
@@ -26,7 +28,57 @@ def _scores_instances(wrapper: Wrapper) -> bool:
 class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """A classifier made of ``estimators_``, which are fitted copies of ``estimator``."""
 
+    # The wrapper asks for these itself, so that only `estimator` has to state its requests.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True, "groups": True}
+
     estimator: Any
+    positive: Any = field(default=None, kw_only=True)
+
+    def get_metadata_routing(self) -> Any:
+        """For scikit-learn's metadata routing: `fit` passes on what `estimator` requests."""
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def _routed(self, sample_weight: Any, groups: Any, params: dict[str, Any]) -> dict[str, Any]:
+        """The keywords of the estimator's ``fit``."""
+        if not get_config()["enable_metadata_routing"]:
+            return fit_keywords(self.estimator, sample_weight, groups) | params
+        given = {"sample_weight": sample_weight, "groups": groups}
+        present = {name: value for name, value in given.items() if value is not None}
+        return dict(process_routing(self, "fit", **present, **params)["estimator"]["fit"])
+
+    def _template(self) -> Any:
+        """An unfitted copy of `estimator`, which has this wrapper's `positive`."""
+        model = last = clone(self.estimator)
+        while isinstance(last, Pipeline):
+            last = last[-1]
+        if self.positive is not None and (isinstance(last, Wrapper) or hasattr(last, "takes")):
+            if last.positive is not None and last.positive != self.positive:
+                raise ValueError(
+                    f"positive={self.positive!r} contradicts the estimator's {last.positive!r}"
+                )
+            last.set_params(positive=self.positive)
+        return model
+
+    def _adopt_classes(self, member: Any, labels: NDArray[Any]) -> None:
+        """Take over the classes of a fitted copy, and choose the positive one if it has none."""
+        while isinstance(member, Pipeline):
+            member = member[-1]
+        self.classes_ = member.classes_
+        if hasattr(member, "positive_by_"):
+            self.positive_, self.positive_by_ = member.positive_, member.positive_by_
+            self.tie_order_ = member.tie_order_
+            return
+        self.tie_order_ = _positive.by_frequency(inputs.encode(labels)[1])
+        self.positive_ = self.positive_by_ = None
+        code = _positive.stated_positive(self.positive, self.classes_)
+        if code is not None:
+            self.positive_by_ = "labels" if self.positive is None else "parameter"
+            self.tie_order_ = np.array([1 - code, code])
+        if len(self.classes_) == 2:
+            self.positive_ = self.classes_.tolist()[self.tie_order_[1]]
+            self.positive_by_ = self.positive_by_ or "rarity"
 
     def decision_function(self, X: Any) -> Floats:
         """The score of each row or bag, as a `DCClassifier` gives it."""
@@ -111,8 +163,8 @@ def instance_scores(model: Any, bags: Any) -> list[Floats]:
     return scores
 
 
-def fit_model(model: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
-    """Fit the model. Its last step gets the weights, and if it makes folds, the groups."""
+def fit_keywords(model: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
+    """Without metadata routing, what gives the last step the weights and any groups it takes."""
     last, prefix = model, ""
     while isinstance(last, Pipeline):
         name, last = last.steps[-1]
@@ -120,5 +172,4 @@ def fit_model(model: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any
     given = {"sample_weight": sample_weight}
     if has_fit_parameter(last, "groups"):
         given["groups"] = groups
-    model.fit(X, y, **{prefix + key: value for key, value in given.items() if value is not None})
-    return model
+    return {prefix + key: value for key, value in given.items() if value is not None}

@@ -1,0 +1,120 @@
+"""Groups and weights reach every fit, with scikit-learn's metadata routing or without."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from nsopt import learn
+from nsopt.problems import Stages
+from nsopt.problems.transductive import held_out_errors
+
+RNG = np.random.default_rng(0)
+PATIENT = np.arange(48) // 4
+X, Y = np.c_[RNG.normal(size=48) + 3 * (PATIENT % 2), PATIENT], PATIENT % 2
+WEIGHT = 1 + PATIENT / 10
+WRAPS = {
+    "plain": lambda model: model,
+    "calibrated": lambda model: learn.CalibratedClassifier(model, cv=2),
+    "averaged": lambda model: learn.AveragedClassifier(model, n_restarts=2),
+    "nested": lambda model: learn.CalibratedClassifier(
+        make_pipeline(learn.AveragedClassifier(model)), cv=2
+    ),
+}
+
+
+@dataclass
+class Checking(learn.SVMClassifier):
+    """It requires each row's own group and weight, which it reads from the second column."""
+
+    def find_solution(self, data, previous, options):
+        assert_allclose(data.fold_groups, np.unique(data.X[:, 1], return_inverse=True)[1])
+        assert_allclose(data.weight, 1 + data.X[:, 1] / 10)
+        assert set(np.bincount(data.fold_groups)) == {4}
+        return super().find_solution(data, previous, options)
+
+
+@pytest.fixture
+def routing():
+    with config_context(enable_metadata_routing=True):
+        yield
+
+
+def test_an_automatic_c_takes_groups():
+    rng, patient = np.random.default_rng(1), np.repeat(np.arange(100), 5)
+    centres = rng.normal(size=(100, 50)) + 0.15 * (-1) ** np.arange(100)[:, None]
+    rows = centres[patient] + 0.05 * rng.normal(size=(500, 50))
+    model, variance = learn.TransductiveSVMClassifier(C="auto"), rows.var(axis=0).sum()
+    assert model.fit(rows, patient % 2, groups=patient).C_ * variance < 10
+    # With labels that only a memory of the patient can predict, folds by group get half wrong.
+    signs = rng.choice([-1.0, 1.0], 30)[patient[:150]]
+    errors = partial(held_out_errors, rows[:150], signs, np.ones(150), 10.0, Stages({}))
+    assert errors().mean() < 0.05 and errors(patient[:150]).mean() > 0.25
+
+
+def test_an_automatic_c_needs_no_folds_where_a_class_has_one_group():
+    model = learn.TransductiveSVMClassifier(C="auto").fit(X, Y, groups=Y)
+    assert model.C_ * X.var(axis=0).sum() == pytest.approx(3)
+
+
+@pytest.mark.parametrize("name", WRAPS)
+def test_without_routing_the_estimator_gets_groups_and_weights(name):
+    assert WRAPS[name](Checking()).fit(X, Y, WEIGHT, PATIENT).score(X, Y) > 0.8
+    several = learn.MultiLabelClassifier(WRAPS[name](Checking()))
+    assert several.fit(X, np.c_[Y, 1 - Y], WEIGHT, PATIENT).score(X, np.c_[Y, 1 - Y]) > 0.8
+
+
+@pytest.mark.parametrize("name", WRAPS)
+def test_metadata_routing(name, routing):
+    assert WRAPS[name](learn.SVMClassifier()).fit(X, Y).score(X, Y) > 0.8
+    model = WRAPS[name](Checking().set_fit_request(sample_weight=True))
+    model = Pipeline([("model", model.set_score_request(sample_weight=True))])
+    params = {"sample_weight": WEIGHT, "groups": PATIENT}
+    scores = cross_validate(model, X, Y, params=params, cv=GroupKFold(3), error_score="raise")
+    assert scores["test_score"].mean() > 0.8
+    search = GridSearchCV(model, {"model__positive": [0, 1]}, cv=GroupKFold(3), error_score="raise")
+    assert search.fit(X, Y, **params).best_score_ > 0.8
+    with pytest.raises(UnsetMetadataPassedError):
+        make_pipeline(WRAPS[name](learn.SVMClassifier())).fit(X, Y, sample_weight=WEIGHT)
+
+
+def test_a_fit_that_takes_no_groups_is_sent_none(routing):
+    class Own(learn.SVMClassifier):
+        def fit(self, X, y):
+            return super().fit(X, y)
+
+    options = {"params": {"groups": PATIENT}, "cv": GroupKFold(3), "error_score": "raise"}
+    assert cross_validate(Own(), X, Y, **options)["test_score"].mean() > 0.8
+
+
+def test_routing_follows_aliases_and_refusals(routing):
+    labels = np.c_[Y, 1 - Y]
+    aliased = learn.MultiLabelClassifier(Checking().set_fit_request(sample_weight="cost"))
+    assert aliased.fit(X, labels, cost=WEIGHT, groups=PATIENT).score(X, labels) > 0.8
+    refusing = learn.AveragedClassifier(learn.SVMClassifier().set_fit_request(sample_weight=False))
+    found = clone(refusing).fit(X, Y, sample_weight=WEIGHT**9).decision_function(X)
+    assert_allclose(found, refusing.fit(X, Y).decision_function(X))
+
+
+@pytest.mark.parametrize("asks", [True, None])
+def test_instances_get_the_weight_of_their_bag_on_request(asks, routing, make_bags):
+    bags, y = make_bags(n=48)
+    scaler = learn.InstanceTransformer(StandardScaler().set_fit_request(sample_weight=asks))
+    model = learn.MILClassifier().set_fit_request(sample_weight=True)
+    make_pipeline(scaler, model).fit(bags, y, sample_weight=WEIGHT, groups=PATIENT)
+    weights = np.repeat(WEIGHT, list(map(len, bags))) if asks else None
+    assert_allclose(scaler.transformer_.mean_, np.average(np.vstack(bags), 0, weights))
+
+
+def test_folds_of_ones_own_must_train_on_every_class():
+    folds = [(np.flatnonzero(Y == 0), np.flatnonzero(Y == 1))] * 2
+    with pytest.raises(ValueError, match="must always train on class"):
+        learn.CalibratedClassifier(learn.SVMClassifier(), cv=folds).fit(X, Y)

@@ -1,0 +1,215 @@
+"""A class's name decides nothing."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from nsopt import _models, learn
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*practically constant", "ignore:AUCClassifier")
+
+QUICK = {"auc": {"time_limit": None, "max_iter": 3}}
+MODELS = [_models.estimator_class(name)(**QUICK.get(name, {})) for name in _models.MODELS]
+MODELS += [
+    learn.MILClassifier(pooling="mean"),
+    learn.MILClassifier(kernel="rbf", n_components=30, class_weight="balanced"),
+    learn.BagSVMClassifier(n_landmarks=40),
+    learn.TransductiveSVMClassifier(C="auto"),
+    learn.CalibratedClassifier(learn.MILClassifier(), method="isotonic", cv=2),
+    learn.CalibratedClassifier(learn.SVMClassifier(), cv=2),
+    learn.AveragedClassifier(learn.MILClassifier(), n_restarts=2),
+]
+every_model = pytest.mark.parametrize("model", MODELS, ids=repr)
+
+
+def planted(count=100, size=20, features=5, share=0.5, seed=0):
+    """The first instance of each bag of the class 1 is far out along the first axis."""
+    rng = np.random.default_rng(seed)
+    bags, y = rng.normal(size=(count, size, features)), rng.permutation(count) < share * count
+    bags[y, 0, 0] += 6
+    return list(bags), y.astype(int)
+
+
+def samples_for(model, classes, shift, seed):
+    """Training samples, their classes with −1 for no label, and new samples."""
+    rng, takes = np.random.default_rng(seed), getattr(model, "estimator", model).takes
+    codes = rng.permutation(np.arange(48) % classes)
+    X = rng.normal(size=(48, 4, 3))
+    X[:, 0] += shift * np.eye(3)[codes] * (codes > 0)[:, None]
+    X, codes = list(X) if takes == "bags" else X[:, 0], codes[:30]
+    return (
+        X[:30],
+        np.where(np.arange(30) < 22, codes, -1) if takes == "unlabeled" else codes,
+        X[30:],
+    )
+
+
+def answers(model, samples, names, positive=None):
+    """The predicted classes, as indices into `names`, and the scores in the order of those."""
+    X, codes, new = samples
+    chosen = None if positive is None else names[positive]
+    model = clone(model).set_params(positive=chosen)
+    model.fit(X, np.array([*names, -1], dtype=object)[codes])
+    scores, predicted = model.decision_function(new), model.predict(new)
+    at = [model.classes_.tolist().index(name) for name in names]
+    winners = (scores > 0) * 1 if scores.ndim == 1 else scores.argmax(axis=1)
+    assert_array_equal(predicted, model.classes_[winners])
+    scores = scores * (at[1] - at[0]) if scores.ndim == 1 else scores[:, at]
+    witnesses = model.witnesses(new) if hasattr(model, "witnesses") else []
+    return [names.index(label) for label in predicted], scores, list(witnesses)
+
+
+def assert_same(first, second):
+    assert (first[0], first[2]) == (second[0], second[2])
+    assert_allclose(first[1], second[1], rtol=1e-6, atol=1e-9)
+
+
+@every_model
+@pytest.mark.parametrize("seed", range(2))
+def test_given_the_positive_class_no_name_changes_a_prediction(model, seed):
+    answer = partial(answers, model, samples_for(model, 2, 2, seed), positive=seed)
+    assert_same(answer([0, 1]), answer(["normal", "cancer"]))
+
+
+@every_model
+@pytest.mark.parametrize(("classes", "shift"), [(2, 0), (2, 6), (3, 6)])
+def test_by_default_no_name_changes_a_prediction(model, classes, shift):
+    answer = partial(answers, model, samples_for(model, classes, shift, seed=2))
+    assert_same(answer(["a", "b", "c"][:classes]), answer([9, 5, 7][:classes]))
+
+
+@pytest.mark.parametrize("model", [m for m in MODELS if hasattr(m, "instance_scores")], ids=repr)
+@pytest.mark.parametrize(("share", "features"), [(0.25, 3), (0.75, 3), (0.75, 30)])
+def test_the_data_show_the_class_with_the_witnesses(model, share, features):
+    bags, y = planted(40, 5, features, share)
+    named = clone(model).fit(bags, np.where(y, "cancer", "normal"))
+    assert (named.positive_, named.positive_by_) == ("cancer", "fit")
+    if not isinstance(model, learn.CalibratedClassifier):  # whose folds each choose again
+        numbered = clone(model).fit(bags, y)
+        assert_allclose(named.decision_function(bags), -numbered.decision_function(bags), atol=1e-2)
+
+
+def test_the_deciding_class_sorts_first():
+    bags, y = planted()
+    labels = np.where(y, "active", "inactive")
+    model = learn.MILClassifier().fit(bags, labels)
+    assert model.score(bags, labels) > 0.95
+    scores = np.array(bags) @ model.coef_[0] + model.intercept_
+    assert_allclose(model.instance_scores(bags), scores)
+    assert_allclose(model.decision_function(bags), scores.min(axis=1))
+    assert model.problem(bags, labels).function(model.result_.x) == pytest.approx(model.result_.fun)
+
+
+@pytest.mark.parametrize("model", [learn.BagSVMClassifier(), learn.AUCClassifier()], ids=repr)
+def test_witnesses_of_a_class_that_sorts_first(model):
+    bags, y = planted()
+    model.fit(bags, np.where(y, "cancer", "normal"))
+    assert np.mean(model.witnesses(bags)[y == 1] == 0) > 0.9
+    assert_allclose(np.min(model.instance_scores(bags), axis=1), model.decision_function(bags))
+
+
+def test_the_bag_svm_sees_witnesses_that_no_plane_cuts_off():
+    rng, y = np.random.default_rng(0), np.arange(30) % 3 > 0
+    bags = rng.normal(size=(30, 8, 2))
+    bags += 1.5 * np.sign(bags)
+    bags[y, 0] = 0.3 * rng.normal(size=(20, 2))
+    assert learn.BagSVMClassifier().fit(bags, np.where(y, "a", "b")).positive_ == "a"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [(0, 1), (-1.0, 1.0), (False, True), ("no", "Yes"), ("-1", "+1"), ("-", "+"), ("n", "Y")],
+    ids=str,
+)
+def test_labels_that_say_which_is_positive_are_believed(names):
+    bags, y = planted(20, 3)
+    model = learn.MILClassifier().fit(bags, np.array(names)[1 - y])
+    assert (model.positive_, model.positive_by_) == (names[1], "labels")
+
+
+def test_a_users_model_is_fitted_both_ways(own, make_rows):
+    class Monotone(own.RampSVM):
+        def constraints(self, data, w):
+            return [w >= 0]
+
+        def start(self, data):
+            self.share_ = np.mean(data.y > 0)
+            return {}
+
+    y = np.arange(40) % 4 > 0
+    X = np.random.default_rng(0).normal(size=(40, 2)) + 4 * y[:, None]
+    labels = np.where(y, "high", "low")
+    model = Monotone().fit(X, labels)
+    assert (model.positive_, model.share_) == ("high", 0.75) and model.score(X, labels) > 0.95
+    # A model that is the same either way keeps scikit-learn's sign in its solution.
+    model = own.RampSVM().fit(X, np.where(y, "low", "high"))
+    w, b = model.solutions_[0].values()
+    assert_allclose(model.decision_function(X), X @ w + b)
+    bags, y = planted(30, 4, share=0.7)
+    assert own.MIL().fit(bags, np.where(y, "a", "b")).positive_ == "a"
+
+
+@pytest.mark.parametrize("positive", [None, "rare"])
+@pytest.mark.parametrize("other", ["common", "usual"])
+@pytest.mark.parametrize("name", ["transductive-svm", "transductive-polyhedral"])
+def test_positive_fraction_is_the_share_of_the_positive_class(name, other, positive):
+    y = np.arange(100) % 5 == 0
+    X = np.random.default_rng(0).normal(size=(100, 2)) + 6 * y[:, None]
+    truth = np.where(y, "rare", other)
+    given = np.where(np.isin(np.arange(100), [0, 1, 2, 5]), truth, "?")
+    model = _models.estimator_class(name)(positive_fraction=0.2, unlabeled="?", positive=positive)
+    assert np.mean(model.fit(X, given).transduction_ == truth) > 0.95
+    assert model.positive_ == "rare"
+
+
+@pytest.mark.parametrize("name", ["polyhedral", "spherical"])
+@pytest.mark.parametrize("positive", ["disc", "ring"])
+@pytest.mark.parametrize("inside", ["auto", "disc"])
+def test_the_class_inside_is_named_rightly(name, positive, inside):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    y = np.where((X**2).sum(axis=1) < 1.2, "disc", "ring")
+    model = _models.estimator_class(name)(positive=positive, inside=inside).fit(X, y)
+    assert model.inside_ == "disc" and model.score(X, y) > 0.85
+
+
+@pytest.mark.parametrize("names", ["ab", "ba", "abc", "cab", "bca"])
+def test_a_tie_goes_to_the_commonest_class(names):
+    class Zero(learn.SVMClassifier):
+        def _row_scores(self, X):
+            return 0 * super()._row_scores(X)
+
+    y = np.array(list(names))[[*range(len(names)), 0]]
+    assert set(Zero().fit(np.eye(len(y)), y).predict(np.eye(len(y)))) == {names[0]}
+
+
+def test_wrappers_pass_the_positive_class_down_and_keep_it_in_a_file(tmp_path):
+    bags, y = planted(30, 4)
+    labels, scaler = np.where(y, "a", "b"), learn.InstanceTransformer(StandardScaler())
+    inner = make_pipeline(scaler, learn.AveragedClassifier(learn.MILClassifier(), n_restarts=2))
+    model = learn.CalibratedClassifier(inner, cv=2, positive="a").fit(bags, labels)
+    learn.save(model, tmp_path / "model")
+    loaded = learn.load(tmp_path / "model")
+    assert (loaded.positive_, loaded.positive_by_) == ("a", "parameter")
+    assert_array_equal(loaded.predict_proba(bags), model.predict_proba(bags))
+    assert loaded.score(bags, labels) == 1 and loaded.predict_proba(bags)[y == 1, 0].min() > 0.5
+    absent = np.c_[1 - y, 1 - y]
+    several = learn.MultiLabelClassifier(learn.MILClassifier(), positive=0).fit(bags, absent)
+    assert several.positive_ == 0 and several.score(bags, absent) == 1
+    foreign = learn.CalibratedClassifier(LogisticRegression(), positive="a")
+    X = np.max(bags, axis=1)
+    assert foreign.fit(X, labels).positive_ == "a" and foreign.score(X, labels) == 1
+
+
+def test_a_positive_that_cannot_be_is_refused(make_rows):
+    with pytest.raises(ValueError, match=r"one of the classes \[0, 1\], not 'yes'"):
+        learn.SVMClassifier(positive="yes").fit(*make_rows())
+    with pytest.raises(ValueError, match="one of two classes, but y has 3"):
+        learn.SVMClassifier(positive=1).fit(*make_rows(classes=3))
+    with pytest.raises(ValueError, match="contradicts"):
+        learn.CalibratedClassifier(learn.SVMClassifier(positive=0), positive=1).fit(*make_rows())

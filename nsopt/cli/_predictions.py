@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import csv
 import io
-import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+from nsopt._files import inert
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -69,11 +70,5 @@ def as_csv(columns: Columns) -> str:
     """The table, with nothing in it that a spreadsheet would run."""
     text = io.StringIO()
     rows = [columns, *zip(*columns.values(), strict=True)]
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in rows)
     return text.getvalue()
-
-
-def _inert(cell: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets an apostrophe, which keeps it text."""
-    is_formula = isinstance(cell, str) and re.match(r"[\t\r\n]|\s*[=+\-@＝＋－＠]", cell)
-    return f"'{cell}" if is_formula and not re.fullmatch(r"[+-]\d+(\.\d*)?", cell) else cell

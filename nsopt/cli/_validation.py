@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed, wrap_non_picklable_objects
-from joblib.parallel import get_active_backend
+from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from nsopt._typing import Ints
@@ -18,6 +16,7 @@ from nsopt.cli._output import progress, warn
 from nsopt.cli._predictions import Predictions
 from nsopt.cli._task import Task
 from nsopt.learn.wrappers import Split, class_sizes, stratified_splits
+from nsopt.solvers.parallel import sound_backend
 
 T = TypeVar("T")
 
@@ -100,11 +99,8 @@ def run_all(
     function: Callable[..., T], calls: Sequence[tuple[Any, ...]], jobs: int | None, unit: str | None
 ) -> list[T]:
     """The result of each call, in order, with progress shown if there is a unit to count."""
-    if get_active_backend()[0].supports_return_generator:
-        results = Parallel(jobs, return_as="generator")(delayed(function)(*c) for c in calls)
-    else:  # The multiprocessing back end also lacks cloudpickle, which a user's own class needs.
-        sent = (wrap_non_picklable_objects(partial(function, *call)) for call in calls)
-        results = Parallel(jobs)((call, (), {}) for call in sent)
+    parallel = Parallel(jobs, backend=sound_backend(), return_as="generator")
+    results = parallel(delayed(function)(*call) for call in calls)
     return list(results if unit is None else progress(results, len(calls), unit))
 
 

@@ -37,7 +37,6 @@ def patients(nsopt, rows):
 
 
 @pytest.mark.parametrize("backend", ["threading", "multiprocessing", "sequential"])
-@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_any_back_end_gives_the_same_figures_and_warnings(nsopt, patients, backend):
     line = "cv rows.csv -m own.py:Grouped --group patient --folds 4 --inner-folds 2 --json"
     line += " --grid C=1,10 --probabilities --average 2 --positive sick"

@@ -11,7 +11,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,9 +110,12 @@ def _executor(n_jobs: int | None, carried: object) -> Iterator[Callable[[list[An
 
 
 def _copy(solver: Any) -> Any:
-    """A user's solver may keep the state of a run in its attributes, so threads share none."""
+    """A user's solver may keep the state of a run in its attributes, so threads share none.
+
+    The wrappers of this folder are copied down to that solver.
+    """
     solver = copy.copy(solver)
-    if is_dataclass(solver) and "solver" in getattr(solver, "__dict__", ()):  # It is a wrapper.
+    if type(solver).__module__.startswith(__package__) and hasattr(solver, "solver"):
         vars(solver)["solver"] = _copy(vars(solver)["solver"])
     return solver
 

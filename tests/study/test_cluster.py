@@ -151,6 +151,16 @@ def test_the_sharded_objective_equals_the_whole_and_solves_as_well(client, whole
     assert copied.table[0]["fun"] == result.history.fun[4]
 
 
+def test_a_checkpoint_knows_the_data_on_the_workers(client, tmp_path):
+    def table(far):
+        f = sharded([far], lambda shard, w, b: ns.pos(b - shard))
+        return compare(f, "bundle", max_nfev=2, checkpoint=tmp_path / "s").table
+
+    assert table(1e6) == table(1e6)
+    with pytest.raises(ValueError, match="other data"):
+        table(2e6)
+
+
 def test_terms_may_be_oracles_or_read_only_some_variables(client):
     def term(shard, u, v):
         if shard == "oracle":

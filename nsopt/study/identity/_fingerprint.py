@@ -116,10 +116,8 @@ class Fingerprint:
             namesakes = sum(other == name for _, other in self._names)
             self._names[key] = f"{name} ({namesakes + 1})" if namesakes else name
             self._pending.append((self._names[key], namespace[name]))
-            if (
-                getattr(module := _importable(namespace.get("__name__")), "__dict__", 0)
-                is namespace
-            ):
+            module = _importable(namespace.get("__name__"))
+            if module is not None and vars(module) is namespace:
                 self._note(module, name, namespace[name])
         return self._names[key]
 

@@ -43,8 +43,8 @@ properties off the primitives in its graph, so they are what
 
 x, y and center are vectors of variables, and W is a matrix of them. X, P and Q are constant
 matrices: P is positive definite, and Q is indefinite. "DC" is neither convex nor concave. A domain
-that is *known* must follow from [signs](expressions.md#signs-and-domains), such as `nonneg=True`.
-The solvers keep to any other.
+that is *known* must follow from [signs](expressions.md#signs-and-domains), such as `nonneg=True`
+or a bound. The solvers keep to any other.
 
 {atoms}
 
@@ -77,6 +77,7 @@ def build(text):
         return call(text, **variables)
 
     try:
+        ns.Problem(ns.sum(term(False)))
         return term(False), False
     except ns.NotDCError:
         return term(True), True

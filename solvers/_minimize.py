@@ -12,6 +12,7 @@ import numpy as np
 
 from nsopt._checks import check_choice, check_count
 from nsopt._typing import Floats, Oracle
+from nsopt._work import interrupted_by
 from nsopt.dc import DCFunction, Expression
 from nsopt.solvers.bundle import ProximalBundle
 from nsopt.solvers.core import (
@@ -180,9 +181,10 @@ def _solve(solver: Solver, problem: Problem, monitor: Monitor) -> Result:
             return (
                 monitor.result("infeasible") if is_empty else monitor.result("undecided", _NO_START)
             )
-        result = solver.solve(problem._with(start=start.copy()), monitor)
-        if (strict := _without_tolerance(problem, result, monitor)) is not None:
-            result = solver.solve(strict, monitor)
+        with interrupted_by(monitor._budget.check):
+            result = solver.solve(problem._with(start=start.copy()), monitor)
+            if (strict := _without_tolerance(problem, result, monitor)) is not None:
+                result = solver.solve(strict, monitor)
     except OutOfTime:
         if monitor.nit < 0:
             polyhedron = problem._polyhedron
@@ -209,12 +211,14 @@ def _without_tolerance(problem: Problem, result: Result, monitor: Monitor) -> Pr
         return None
     monitor.nfev, result.nfev = monitor.nfev + 1, result.nfev + 1
     f, is_visible = problem.function(x), problem._polyhedron.violation(result.x) > _VISIBLE
-    if abs(f - result.fun) <= (wanted := monitor._accuracy(result.fun).wanted) and is_visible:
+    if math.isnan(f):  # The strict point has been rounded out of a root's domain.
+        return None
+    if f - result.fun <= monitor._accuracy(result.fun).wanted:
+        if not is_visible:
+            return None
         if problem._is_feasible(x):
             result.x, result.fun, result.bound = x, f, min(result.bound, f)
             return None
-    elif f - result.fun <= wanted:
-        return None
     monitor._replace_best(x, f)
     return problem._with(start=x, _polyhedron=strict)
 

@@ -13,6 +13,7 @@ from nsopt.dc._domain import restricted as restricted
 from nsopt.dc._domain import room_of as room_of
 from nsopt.dc._domain import singular as singular
 from nsopt.dc._domain import with_capped_roots as with_capped_roots
+from nsopt.dc._domain import without_flat_pieces as without_flat_pieces
 from nsopt.dc._expression import Constraint, Expression, Variable
 from nsopt.dc._expression import as_matrix as as_matrix
 from nsopt.dc._expression import form_of as form_of
@@ -35,6 +36,7 @@ from nsopt.dc._majorant import Majorant as Majorant
 from nsopt.dc._majorant import Majoriser as Majoriser
 from nsopt.dc._ray import Ray as Ray
 from nsopt.dc._ray import affine_maps as affine_maps
+from nsopt.dc._signs import with_signs as with_signs
 from nsopt.dc.atoms import (
     abs,
     capped_l1,

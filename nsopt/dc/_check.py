@@ -16,6 +16,7 @@ from nsopt.dc._expression import Expression
 from nsopt.dc._function import DCFunction, Graph, function_of, graph_of, has_split, scalar_form
 from nsopt.dc._layout import Layout
 from nsopt.dc._majorant import Majoriser
+from nsopt.dc._signs import with_signs
 
 _ROUNDING = 1e-9  # of the values compared; an oracle may lose some digits
 _CANCELLATION = 1e-12  # of the terms of a tangent: some thousand roundings
@@ -59,7 +60,7 @@ def check(
         Naming the component, the fault and the points that show it.
     """
     if isinstance(function, Expression):
-        form = scalar_form("the objective", function)
+        [form] = with_signs([scalar_form("the objective", function)])
         function = function_of(Graph(form, Layout.of([form])))
     if x0 is None and function.size is None:
         raise ValueError("pass x0, or a size to DCFunction: oracles do not tell the length of x")

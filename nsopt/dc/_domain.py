@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from nsopt._typing import Floats
 from nsopt.dc._function import DCFunction, Graph, function_of
-from nsopt.dc.graph import ABOVE, BELOW, Form, Node, nodes_of, sides_needed
-from nsopt.dc.primitives import CappedRoot, Root
+from nsopt.dc.graph import ABOVE, BELOW, Form, Node, nodes_of, pointers, rewritten, sides_needed
+from nsopt.dc.primitives import CappedRoot, Max, Root
 
 
 def restricted(forms: Iterable[Form]) -> list[Node]:
@@ -61,13 +60,31 @@ def is_root(node: Node) -> bool:
 
 def with_capped_roots(graph: Graph, knees: Mapping[Node, Floats]) -> DCFunction:
     """f with each of these roots replaced, from 0 to its knees, by its chord."""
-    forms: dict[Node, Form] = {}
-    for node in nodes_of([graph.form], expanded=True):
-        argument = node.argument.expanded.substituted(forms)
-        if node in knees:
-            assert node.primitive is not None
-            p, knee = node.primitive.parameter, knees[node]
-            forms[node] = (argument * (1 / knee)).apply(CappedRoot(p), node.segments) * knee**p
-        elif argument is not node.argument.expanded:
-            forms[node] = Form.of(replace(node, argument=argument))
-    return function_of(Graph(graph.form.expanded.substituted(forms), graph.layout, box=graph.box))
+
+    def capped(node: Node, argument: Form) -> Form | None:
+        if node not in knees:
+            return None
+        assert node.primitive is not None
+        p, knee = node.primitive.parameter, knees[node]
+        return (argument * (1 / knee)).apply(CappedRoot(p), node.segments) * knee**p
+
+    [form] = rewritten([graph.form], capped)
+    return function_of(Graph(form, graph.layout, box=graph.box))
+
+
+def without_flat_pieces(form: Form) -> Form:
+    """A form that is nowhere below this one, in which no subtracted maximum has a constant piece.
+
+    To make (x − 1)₊ positive, a descent must see the slope of x − 1 where the maximum is flat.
+    """
+    sides = sides_needed(form, ABOVE)
+
+    def sloping(node: Node, argument: Form) -> Form | None:
+        if node.primitive != Max() or sides.get(node) != [BELOW]:
+            return None
+        slopes = sum(rows.counts for rows in argument.terms.values()) > 0
+        owner = np.arange(node.size).repeat(np.diff(node.segments))
+        kept = slopes | (np.bincount(owner, slopes) == 0)[owner]
+        return argument.take(np.flatnonzero(kept)).apply(Max(), pointers(kept)[node.segments])
+
+    return rewritten([form], sloping)[0]

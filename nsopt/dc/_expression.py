@@ -9,6 +9,7 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NoReturn, cast
 
 import numpy as np
@@ -18,7 +19,7 @@ from nsopt._arrays import checked_sparse
 from nsopt._checks import check_count
 from nsopt._memory import check_room
 from nsopt._typing import Ints, Matrix, Shape
-from nsopt.dc._foreign import as_array, let_pandas_hand_over
+from nsopt.dc._foreign import as_array, is_of_a_matrix_class
 from nsopt.dc.graph import Form, Node
 
 _LONGEST_TEXT = 160  # characters of an expression that a message shows
@@ -84,7 +85,7 @@ class Expression:
     @property
     def T(self) -> Expression:
         """The transpose."""
-        return self if self.ndim < 2 else self._gather(self._positions().T, f"{_tight(self)}.T")
+        return self if self.ndim < 2 else self._gather(self._positions.T, f"{_tight(self)}.T")
 
     def reshape(self, *shape: Any) -> Expression:
         """The same entries, in row-major order, with another shape."""
@@ -109,7 +110,7 @@ class Expression:
 
     def __getitem__(self, key: Any) -> Expression:
         index = key if isinstance(key, int) else "…"
-        return self._gather(self._positions()[key], f"{_tight(self)}[{index}]")
+        return self._gather(self._positions[key], f"{_tight(self)}[{index}]")
 
     def __iter__(self) -> Iterator[Expression]:
         if not self.shape:
@@ -125,7 +126,7 @@ class Expression:
     def __add__(self, other: Any) -> Expression:
         other = lift(other)
         (a, b), shape = broadcast([self, other])
-        return Expression(a + b, shape, f"{self} + {other}")
+        return Expression(a.added(b), shape, f"{self} + {other}")
 
     def __radd__(self, other: Any) -> Expression:
         return lift(other) + self
@@ -133,13 +134,13 @@ class Expression:
     def __sub__(self, other: Any) -> Expression:
         other = lift(other)
         (a, b), shape = broadcast([self, -other])
-        return Expression(a + b, shape, f"{self} - {_tight(other)}")
+        return Expression(a.added(b), shape, f"{self} - {_tight(other)}")
 
     def __rsub__(self, other: Any) -> Expression:
         return lift(other) - self
 
     def __mul__(self, other: Any) -> Expression:
-        other = lift(other)
+        other = self._factor(other)
         text = f"{_tight(self)} * {_tight(other)}"
         if self._form.terms and other._form.terms:
             return _atoms().multiply(self, other, text)  # type: ignore[no-any-return]
@@ -150,7 +151,7 @@ class Expression:
         return Expression(form * factor.offset, shape, text)
 
     def __rmul__(self, other: Any) -> Expression:
-        return lift(other) * self
+        return self._factor(other) * self
 
     def __truediv__(self, other: Any) -> Expression:
         other = lift(other)
@@ -206,7 +207,19 @@ class Expression:
 
     __gt__ = __lt__
 
+    def _factor(self, other: Any) -> Expression:
+        """The other side of ``*``, unless it would read that as another product than we do."""
+        if self.shape and is_of_a_matrix_class(other):
+            kind = type(other).__name__
+            raise TypeError(
+                f"* is ambiguous between {self} and a {kind}: it is elementwise for an expression, "
+                f"but the matrix product for a {kind}. Write @, or np.multiply"
+            )
+        return lift(other)
+
+    @cached_property
     def _positions(self) -> Ints:
+        """Each entry's place in the form. It is kept, so that a loop over x[i] stays linear."""
         return np.arange(self.size).reshape(self.shape)
 
     def _gather(self, positions: Any, text: str) -> Expression:
@@ -234,7 +247,6 @@ class Variable(Expression):
     ) -> None:
         if not isinstance(nonneg, bool | np.bool_):
             raise ValueError(f"nonneg must be True or False, not {nonneg!r}")
-        let_pandas_hand_over()
         lengths = shape if isinstance(shape, Sequence) else (shape,)
         shape = tuple(check_count("each length of a Variable's shape", n) for n in lengths)
         check_room(f"a Variable of shape {shape}", math.prod(shape), _SOLVER_BYTES)
@@ -336,7 +348,7 @@ def _stretch(term: Expression, shape: Shape) -> Form:
         return term._form
     if term.size == 1:
         return term._form.take(np.zeros(size, dtype=np.int64))
-    return term._form.take(np.broadcast_to(term._positions(), shape).ravel())
+    return term._form.take(np.broadcast_to(term._positions, shape).ravel())
 
 
 def _check_product(left: Shape, right: Shape, text: str) -> None:

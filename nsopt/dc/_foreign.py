@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-import sys
 from types import FrameType
 from typing import Any
 
 import numpy as np
+import scipy.sparse
+import wrapt
 from numpy.typing import NDArray
 
 
@@ -30,14 +31,18 @@ def as_array(expression: Any, caller: FrameType) -> NDArray[Any]:
     return holder
 
 
-def let_pandas_hand_over() -> None:
+def is_of_a_matrix_class(value: Any) -> bool:
+    """Whether its own ``*`` is the matrix product."""
+    is_cvxopt = type(value).__module__ == "cvxopt.base"
+    return is_cvxopt or isinstance(value, np.matrix | scipy.sparse.spmatrix)
+
+
+def _let_pandas_hand_over(pandas: Any) -> None:
     """pandas honours ``__pandas_priority__`` in every operator but ``@``, which calls ``dot``."""
-    if (pandas := sys.modules.get("pandas")) is not None:
-        _wrap_dot(pandas.DataFrame)
-        _wrap_dot(pandas.Series)
+    _wrap_dot(pandas.DataFrame)
+    _wrap_dot(pandas.Series)
 
 
-@functools.cache
 def _wrap_dot(kind: Any) -> None:
     original = kind.dot
 
@@ -48,3 +53,7 @@ def _wrap_dot(kind: Any) -> None:
         return original(self, other)
 
     kind.dot = dot
+
+
+# The hook runs now if pandas is loaded already, and else as soon as anyone imports it.
+wrapt.register_post_import_hook(_let_pandas_hand_over, "pandas")

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nsopt._checks import check_count
+from nsopt._rounding import ROUNDING
 from nsopt._typing import Floats, Oracle
 from nsopt.dc._asking import ask
 from nsopt.dc._expression import Expression, Variable, lift
 from nsopt.dc._layout import Layout
+from nsopt.dc._signs import with_signs
 from nsopt.dc.graph import (
     Form,
     Interval,
@@ -49,7 +51,11 @@ class Graph(NamedTuple):
         """Bounds within the box, on all that the primitives with a domain read."""
         nodes = nodes_of([self.form], expanded=True) if self.box else []
         forms = [node.argument for node in nodes if node.domain_end < np.inf]
-        return self.layout.intervals(forms, *self.box) if self.box and forms else None
+        if not (self.box and forms):
+            return None
+        lower, upper = self.box  # A bound that was meant to put an argument at 0 may be rounded.
+        wider = lower * (1 - ROUNDING * np.sign(lower)), upper * (1 + ROUNDING * np.sign(upper))
+        return self.layout.intervals(forms, *wider)
 
 
 class DCFunction:
@@ -210,7 +216,7 @@ def split(expression: Expression) -> DCFunction:
     """
     if not isinstance(expression, Expression):
         raise TypeError(f"split takes an expression, not {expression!r:.60}")
-    form = scalar_form("the objective", expression)
+    [form] = with_signs([scalar_form("the objective", expression)])
     function = function_of(graph := Graph(form, Layout.of([form])))
     if has_loose_split(form):  # then there may be none
         function._subtracted = _second_part(graph)
@@ -293,7 +299,7 @@ def scalar_form(name: str, expression: Expression) -> Form:
 def _convex(name: str, part: Any) -> Form:
     if callable(part):
         raise TypeError("f1 and f2 must be two oracles or two expressions, not one of each")
-    expression = lift(part)
-    if not expression.is_convex:
-        raise NotDCError(f"cannot prove {name} = {expression} convex; nsopt.split derives a split")
-    return scalar_form(name, expression)
+    [form] = with_signs([scalar_form(name, lift(part))])
+    if not form.is_convex:
+        raise NotDCError(f"cannot prove {name} = {part} convex; nsopt.split derives a split")
+    return form

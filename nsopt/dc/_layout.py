@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from nsopt._typing import Floats, Matrix
+from nsopt._work import interruptible
 from nsopt.dc._expression import Expression, Variable
 from nsopt.dc.graph import Form, Interval, Node, nodes_of
 
@@ -103,7 +104,7 @@ class Layout:
         """
         pending = {node: rows.to_scipy(node.size) for node, rows in form.terms.items()}
         matrix, offset = scipy.sparse.csr_array((form.size, self.size)), form.offset
-        for node in reversed(nodes_of([form])):
+        for node in interruptible(reversed(nodes_of([form]))):
             outer = pending.pop(node)
             if node.variable is not None:
                 parts = outer.data, outer.indices + self.span(node.variable).start, outer.indptr

@@ -152,7 +152,7 @@ def _expit(x: Any) -> Any:
 _UFUNCS: dict[str, _Call] = {
     "add": _operator("__add__", "__radd__"),
     "subtract": _operator("__sub__", "__rsub__"),
-    "multiply": _operator("__mul__", "__rmul__"),
+    "multiply": lambda a, b: lift(a) * lift(b),
     "divide": _operator("__truediv__", "__rtruediv__"),
     "matmul": _operator("__matmul__", "__rmatmul__"),
     "power": _operator("__pow__", "__rpow__"),

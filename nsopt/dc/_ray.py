@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+import math
+
 import numpy as np
 import scipy.sparse
 
@@ -24,7 +27,7 @@ class Ray:
     def __init__(
         self, form: Form, layout: Layout, x: Floats, direction: Floats, rounding: float
     ) -> None:
-        self._form, self._lines = form, {}
+        self._form, self._lines, self.direction = form, {}, direction
         self._nodes = [node for node in nodes_of([form]) if not node.is_affine]
         for each in [form, *(node.argument for node in self._nodes)]:
             matrix, offset = layout.affine_map(each.affine_part())
@@ -38,6 +41,13 @@ class Ray:
         for node in self._nodes:
             values[node] = node.evaluate(self._at(node.argument, t, values)[0])
         return self._at(self._form, t, values)
+
+    def exactly(self, t: float) -> Floats:
+        """The form's entries with no rounding in any sum, so that no term hides a smaller one."""
+        values: dict[Node, Floats] = {}
+        for node in self._nodes:
+            values[node] = node.evaluate(self._exactly_at(node.argument, t, values))
+        return self._exactly_at(self._form, t, values)
 
     def bends(self, near: float, far: float) -> bool:
         """Whether a primitive, squares and products aside, changes its slopes between two t."""
@@ -63,6 +73,15 @@ class Ray:
                 terms = np.where(rows.val == 0, 0, rows.val * values[node][rows.col])
                 total, size = total + rows.row_sums(terms), size + rows.row_sums(np.abs(terms))
         return total, size
+
+    def _exactly_at(self, form: Form, t: float, values: dict[Node, Floats]) -> Floats:
+        (origin, rate), (total, size) = self._lines[form], self._at(form, t, values)
+        terms = [(rows, values[node]) for node, rows in form.terms.items() if not node.is_affine]
+        for i in np.flatnonzero((np.abs(total) < size / 2) & np.isfinite(size)):
+            spans = ((rows, slice(*rows.ptr[i : i + 2]), value) for rows, value in terms)
+            parts = (rows.val[span] * value[rows.col[span]] for rows, span, value in spans)
+            total[i] = math.fsum(itertools.chain([origin[i], t * rate[i]], *parts))
+        return total
 
 
 def affine_maps(forms: list[Form], layout: Layout) -> tuple[Matrix, Floats]:

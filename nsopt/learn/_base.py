@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 import nsopt as ns
 from nsopt._checks import check_choice
 from nsopt._typing import Floats, Ints, Matrix
+from nsopt.dc.graph import lending
 from nsopt.learn import _hooks, _outcome, inputs
 from nsopt.learn._features import KernelFeatures
 from nsopt.learn._hooks import Formulation, Solution
@@ -209,7 +210,9 @@ class DCEstimator(KernelFeatures, Generic[S]):
         samples = self._gather(X, y, sample_weight, groups)
         if not isinstance(self.warm_start, bool | np.bool_):
             raise ValueError(f"warm_start must be True or False, not {self.warm_start!r}")
-        solved = self._solve(samples, self._shared_data(samples, rng, budget), budget)
+        shared = self._shared_data(samples, rng, budget)
+        with lending(shared.X, shared.X_unlabeled):  # No expression outlives the fit.
+            solved = self._solve(samples, shared, budget)
         for data, _, result in solved:
             if not self._family or _hooks.overridden(self, "objective"):
                 check_weights_read(data, type(self).__name__, self._weighting(sample_weight))

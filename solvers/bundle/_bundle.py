@@ -112,14 +112,14 @@ class ProximalBundle:
             elif not self.escape:
                 return monitor.result("critical")
             elif (lower := lower_point(descent, evidence)) is not None:
-                descent = self._begin(problem, lower, monitor)
+                descent = self._begin(problem, lower, monitor, escape=1)
             else:
                 x, certified = escape(problem, descent.x, descent.f, monitor)
                 if certified or monitor.expired():
                     return monitor.result("stationary" if certified else None)
                 if (x == descent.x).all():
                     return monitor.result("critical")
-                descent = self._begin(problem, x, monitor)
+                descent = self._begin(problem, x, monitor, escape=1)
 
     def _resumed(self, descent: Descent) -> tuple[Descent, End]:
         """The descent that follows the limited-memory steps. If those used all the iterations that
@@ -132,9 +132,9 @@ class ProximalBundle:
             descent = descent.equilibrated()
         return descent, end
 
-    def _begin(self, problem: Problem, x: Floats, monitor: Monitor) -> Descent:
+    def _begin(self, problem: Problem, x: Floats, monitor: Monitor, **details: Any) -> Descent:
         at = problem.function.evaluate(x)
-        details: dict[str, Any] = {"f1": at.f1, "f2": at.f2} if monitor.detailed else {}
+        details |= {"f1": at.f1, "f2": at.f2} if monitor.detailed else {}
         monitor.record(x, finite_start(at.f), **details)
         return Descent(problem, x, at, monitor, qp=self.qp, max_cuts=self.max_cuts)
 

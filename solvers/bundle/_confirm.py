@@ -41,18 +41,19 @@ def confirmed(descent: Descent, end: End | None = None) -> tuple[Descent, End, E
         clear = descent.accuracy.clear(evidence.noise)
         if end not in (End.CONVERGED, End.STALLED) or evidence.gap.size <= clear:
             return descent, end, evidence
-        if abs(descent.f) <= clear and n > FEW_VARIABLES:
-            return descent, end, evidence  # a descent does not stall at 0 by accident
+        if n > FEW_VARIABLES and descent.f - descent.problem._floor <= clear:
+            return descent, end, evidence
         try:
-            if n > MOST_CONJUGATED:
-                if descent.unevenness() > _UNEVEN:
-                    return descent, end, evidence._replace(converged=False)
-                if (lower := descent.along_a_flat(clear)) is None:
-                    return descent, end, evidence
-                descent, end = lower, None
-                continue
+            # Near f = 0 the stopping test is so fine that only a very flat variable escapes it.
+            if n > FEW_VARIABLES and abs(descent.f) <= clear and descent.unevenness() <= _UNEVEN:
+                return descent, end, evidence
             if n > _ALWAYS_CONJUGATED and _is_even(descent):
                 return descent, end, evidence
+            if n > MOST_CONJUGATED:
+                if (lower := descent.along_a_flat(clear)) is None:
+                    return descent, end, evidence._replace(converged=False)
+                descent, end = lower, None
+                continue
             fork = descent.conjugated()
         except OutOfTime:
             descent.monitor.expired()  # so that it knows which limit was met

@@ -26,7 +26,6 @@ from nsopt.solvers.local import NEAR_ENOUGH, length_for
 _FIRST_LENGTH = 1e-3  # of a variable's size, or of 1
 _LONGEST = 1e10  # times a variable's own length: further out, rounding passes for curvature
 _SLOPE_SHARE = 1e-4  # of a linear change, which counts as a rise so that it too gets a length
-_QUICK_SVD = 300  # variables, up to which it is over before anyone could interrupt it
 _PROBES = 4  # random directions, so that no column's change vanishes in all of them by chance
 _UNEXPLAINED = 1e-4  # of a standard normal slope: the chance that a flat direction gets no more
 _MOST_SECANTS = 150  # to explain a slope, which suffice where the columns' condition is below 25
@@ -60,8 +59,7 @@ def conjugate_metric(
         along = basis[j:] @ (change * scale)
         if along[0] > rise / NEAR_ENOUGH:
             basis[j + 1 :, : j + 1] -= np.outer(along[1:] / along[0], direction[: j + 1])
-    svd = partial(np.linalg.svd, basis)
-    _, singular, axes = svd() if len(x) <= _QUICK_SVD else monitor._budget.wait_for(svd)
+    _, singular, axes = monitor._budget.run(partial(np.linalg.svd, basis), len(x) ** 3 / 3)
     stretch = np.maximum(singular, 1 / _LONGEST) - 1
     return Metric(scale, np.ascontiguousarray(axes), stretch, tilt.copy(), np.empty(len(x)))
 

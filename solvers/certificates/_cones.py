@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -38,6 +39,8 @@ class ConeProgram(NamedTuple):
     A: Matrix
     b: Floats
     cones: Sequence[Cones]
+    work: float
+    """The multiplications that it takes to factor a system with the pattern of A."""
 
     def dual_fall(self, answer: Answer) -> float:
         """How far the objective can fall below 0, if the answer's residual is mere error."""
@@ -74,16 +77,15 @@ def _trials(program: ConeProgram, answer: Answer, budget: Budget) -> Iterator[Fl
     for trial in range(_CORRECTIONS):
         size = np.sqrt(np.bincount(cone, z * z))[cone]
         kept = is_free | (size > _NEGLIGIBLE * size.max(initial=0))
-        if (
-            corrected := _corrected(program, answer.z if trial == 1 else z * kept, answer, budget)
-        ) is None:
+        correct = partial(_corrected, program, answer.z if trial == 1 else z * kept, answer)
+        if (corrected := budget.run(correct, program.work)) is None:
             return
         yield corrected
         z = _within_cones(program.cones, corrected)
 
 
 def _gap(program: ConeProgram, z: Floats, v: Floats) -> Gap:
-    quadratic, cost, A, b, _ = program
+    quadratic, cost, A, b, *_ = program
     slope, terms, flat = cost + z @ A, np.abs(cost) + np.abs(z) @ abs(A), quadratic == 0
     share = ROUNDING + EPSILON * np.sqrt(np.diff(A.indptr))
     if not (np.abs(slope) <= share * terms)[flat].all():
@@ -92,12 +94,12 @@ def _gap(program: ConeProgram, z: Floats, v: Floats) -> Gap:
     return Gap(float(size), float(EPSILON * (np.abs(b) @ np.abs(z) + terms @ np.abs(v))))
 
 
-def _corrected(program: ConeProgram, z: Floats, answer: Answer, budget: Budget) -> Floats | None:
+def _corrected(program: ConeProgram, z: Floats, answer: Answer) -> Floats | None:
     """The least change of z, relative to each cone's own, that cancels the slopes.
 
     Along the normal of the cone's edge, which is its slack s, it is relative to the room there.
     """
-    quadratic, cost, A, _, cones = program
+    quadratic, cost, A, _, cones, _ = program
     cone, is_free = numbering(cones)
     size = np.sqrt(np.bincount(cone, z * z))[cone]
     size[is_free] = np.maximum(size[is_free], _free_sizes(A, z, cost)[is_free])
@@ -114,7 +116,7 @@ def _corrected(program: ConeProgram, z: Floats, answer: Answer, budget: Budget) 
     ]
     system = scipy.sparse.block_array(blocks, format="csc")
     try:
-        factors = budget.wait_for(lambda: _factored(system))
+        factors = _factored(system)
     except RuntimeError:
         return None
     right = np.zeros(system.shape[0])

@@ -38,8 +38,8 @@ class Evidence(NamedTuple):
         """Whether it supports a success."""
         known = self.gap.size < math.inf
         tolerable = accuracy.tolerable(self.noise + (self.gap.noise if known else 0.0))
-        is_quiet = tolerable > 0 and accuracy.tolerable(_STALL * self.noise) > 0
-        return self.gap.size <= tolerable or (self.converged and is_quiet)
+        is_quiet = accuracy.tolerable(_STALL * self.noise) > 0
+        return tolerable > 0 and (self.gap.size <= tolerable or (self.converged and is_quiet))
 
     def before(self, decrease: float, accuracy: Accuracy) -> Evidence:
         """The same evidence, about a point where the function is so much higher."""

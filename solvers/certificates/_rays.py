@@ -2,7 +2,8 @@
 
 The ray is followed to the end of double precision: until x is too large to square, or f overflows,
 or its fall is lost in the rounding of its own terms. In the last case an expression must have no
-bend further out. A large x only says when to look for a ray.
+bend further out, and no curvature when its terms are added up exactly. A large x only says when to
+look for a ray.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from nsopt._rounding import ROUNDING, column_sizes, unit_rows
+from nsopt._rounding import EPSILON, ROUNDING, column_sizes, unit_rows
 from nsopt._typing import Floats, Matrix
 from nsopt.dc import DCFunction, Ray, affine_maps, graph_of
 
@@ -28,6 +29,7 @@ _NEXT_LOOK = 1e3  # times further, after a look that found nothing
 _LAST_LOOK = 1e140  # an x from which the next steps would overflow
 _DEEP = -1e100  # a value of f at which to look, however small x is
 _END = 1e150  # the largest x whose square is finite, with room for sums
+_FAR = 1e100  # At an x of this size, a square dwarfs any linear term, and still does not overflow.
 _OVERFLOWING = 1e200  # terms this large may be infinite one stride on
 _LOST = 10 * ROUNDING  # of the terms; the direction errs by ROUNDING, and a power multiplies that
 _MULTIPLIED = 1e3  # the factor by which multipliers may turn the rows' rounding into a fall of f
@@ -75,12 +77,37 @@ def is_unbounded(problem: Problem, x: Floats, direction: Floats, monitor: Monito
             along = _along(ray) if ray else _oracles_along(problem.function, x, candidate, monitor)
             last = _END / np.abs(candidate).max()
             end, is_lost = _end_of_the_fall(along, last)
-            if not end or (is_lost and ray and ray.bends(end, last)):
+            if not end:
+                continue
+            if is_lost and ray and (ray.bends(end, last) or _may_rise(ray, last)):
+                continue
+            if is_lost and not ray and _rises(along, end, last):
                 continue
             if _is_clear_of_the_rows(problem, x, candidate) and _stays_feasible(
                 problem, x, candidate, end
             ):
                 return True
+    return False
+
+
+def _may_rise(ray: Ray, last: float) -> bool:
+    """Whether an entry may rise faster than linearly, once its large terms are added up exactly.
+
+    In x² − y² + 10⁻²⁰x² along x = y, that shows the last term. If the direction is so rounded that
+    the others leave a remainder of either sign, it could hide such a term.
+    """
+    t = min(last, _FAR / np.abs(ray.direction).max())
+    value, size = ray.exactly(t), ray(t)[1]
+    return not ((np.abs(value) <= _FAR**1.5) | (value <= -_LOST * size)).all()
+
+
+def _rises(along: _Along, t: float, last: float) -> bool:
+    """Whether oracles, whose terms cannot be added up exactly, end above their own rounding."""
+    f = along(0.0)[0]
+    while (t := t * _STRIDE**_SAMPLES) <= last:
+        value, size = along(t)
+        if value - f > 2 * EPSILON * size:
+            return True
     return False
 
 
@@ -195,6 +222,8 @@ def _stays_feasible(problem: Problem, x: Floats, direction: Floats, end: float) 
     if problem._nonlinear is None:
         return True
     ray = Ray(problem._nonlinear.form, problem._nonlinear.layout, x, direction, ROUNDING)
+    if _may_rise(ray, end):
+        return False
     in_doubt = problem._nonlinear.in_doubt(x)
     first, first_size = ray(0.0)
     allowed, t = np.where(in_doubt, 0, np.maximum(first, 0)), end

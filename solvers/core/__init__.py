@@ -2,7 +2,7 @@
 
 from nsopt.solvers.core._budget import Budget, OutOfTime
 from nsopt.solvers.core._constraints import listed
-from nsopt.solvers.core._highs import linear_program
+from nsopt.solvers.core._highs import highs, linear_program
 from nsopt.solvers.core._monitor import Monitor, Progress, random_generator
 from nsopt.solvers.core._nonlinear import Nonlinear
 from nsopt.solvers.core._phase_one import phase_one
@@ -39,6 +39,7 @@ __all__ = [
     "Status",
     "constraint_values",
     "finite_start",
+    "highs",
     "length_scale",
     "linear_constraints",
     "linear_program",

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from concurrent.futures import Future
-from threading import Thread
 from typing import TypeVar
 
 from nsopt._checks import check_positive
-from nsopt._jit import clock
+from nsopt._jit import thread_clock
+from nsopt._work import LONG_CALL
+from nsopt.solvers.core._child import in_a_child
 
-_POLL = 0.05  # seconds; on Windows a wait without end would not see Ctrl-C
 _T = TypeVar("_T")
 
 
@@ -32,11 +31,12 @@ class Budget:
         self._limit = math.inf
         if seconds not in (None, math.inf):
             self._limit = check_positive("time_limit", seconds, zero=True)
-        self._start = clock()
+        self._clock = thread_clock()
+        self._start = self._clock()
 
     @property
     def elapsed(self) -> float:
-        return clock() - self._start
+        return self._clock() - self._start
 
     @property
     def remaining(self) -> float:
@@ -51,25 +51,14 @@ class Budget:
         if self.expired():
             raise OutOfTime
 
-    def wait_for(self, call: Callable[[], _T]) -> _T:
+    def run(self, call: Callable[[], _T], work: float) -> _T:
         """The answer of a library that does not return to Python before it ends, or `OutOfTime`.
 
-        It runs in a thread. After Ctrl-C that finishes unheard, or ends with the process.
+        `work` estimates its multiplications. A long call runs in a child process, which is killed
+        at the limit and on Ctrl-C, so the call and its answer must be picklable.
         """
-        outcome: Future[_T] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(call())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        worker = Thread(target=run, daemon=True)
-        worker.start()
-        while not outcome.done():
-            self.check()
-            worker.join(_POLL)
-        return outcome.result()
+        self.check()
+        return call() if work <= LONG_CALL else in_a_child(call, self.check)
 
     def refund(self, seconds: float) -> None:
         """Take time off the clock that was spent waiting for another process to compile."""

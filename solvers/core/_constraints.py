@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ import scipy.sparse
 
 from nsopt._rounding import ROUNDING
 from nsopt._typing import Floats, Matrix
-from nsopt.dc import Constraint, Expression, Layout, as_matrix, linear_domain, sides_of
+from nsopt.dc import Constraint, Expression, Layout, as_matrix, linear_domain, sides_of, with_signs
 from nsopt.dc.graph import Form
 from nsopt.solvers.core._nonlinear import Nonlinear
 from nsopt.solvers.core._polyhedron import Polyhedron
+from nsopt.solvers.core._ranges import interval_on
 
 _UNSEEN = 1e-9  # a larger crossing of two bounds that were given as they are is a conflict
 
@@ -89,10 +91,11 @@ def read(items: list[Any], layout: Layout | None, size: int) -> tuple[Polyhedron
     stacked = (
         (scipy.sparse.vstack(matrices, format="csr"), np.concatenate(limits)) if limits else ()
     )
-    curved = (
-        Nonlinear(Form.stack(nonlinear), layout, has_equality) if nonlinear and layout else None
-    )
-    return Polyhedron(lower, upper, *stacked), curved
+    polyhedron = Polyhedron(lower, upper, *stacked)
+    if not (nonlinear and layout):
+        return polyhedron, None
+    [form] = with_signs([Form.stack(nonlinear)], partial(interval_on, polyhedron, layout))
+    return polyhedron, Nonlinear(form, layout, has_equality)
 
 
 def _is_constraint(item: Any) -> bool:

@@ -6,6 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,14 @@ from nsopt.dc import (
     restricted,
     scalar_form,
     sides_of,
+    with_signs,
 )
 from nsopt.solvers.core import _constraints
 from nsopt.solvers.core._budget import Budget
 from nsopt.solvers.core._nonlinear import Nonlinear
 from nsopt.solvers.core._phase_one import phase_one
 from nsopt.solvers.core._polyhedron import Polyhedron
+from nsopt.solvers.core._ranges import interval_on
 from nsopt.solvers.core._result import Result
 
 
@@ -86,8 +89,8 @@ class Problem:
         graph, items = graph_of(function), bounds + constraints
         items += _constraints.implied([graph.form] if graph else [], items)
         polyhedron, nonlinear = _constraints.read(items, layout, len(start))
-        if graph and not polyhedron.is_everything and restricted([graph.form]):
-            function = function_of(graph._replace(box=(polyhedron.lower, polyhedron.upper)))
+        if graph:
+            function = _on_the_polyhedron(function, graph, polyhedron)
         vars(self).update(function=function, start=start, constraints=tuple(constraints))
         vars(self).update(_layout=layout, _polyhedron=polyhedron, _nonlinear=nonlinear)
 
@@ -209,6 +212,14 @@ def _function_and_layout(objective: Any, items: list[Any]) -> tuple[DCFunction, 
             f"the constraints' variables have {layout.size} entries, but x has {objective.size}"
         )
     return objective, layout
+
+
+def _on_the_polyhedron(function: DCFunction, graph: Graph, polyhedron: Polyhedron) -> DCFunction:
+    """The function, with what the constraints tell of its signs and its domains."""
+    [form] = with_signs([graph.form], partial(interval_on, polyhedron, graph.layout))
+    if not polyhedron.is_everything and restricted([form]):
+        return function_of(graph._replace(form=form, box=(polyhedron.lower, polyhedron.upper)))
+    return function if form is graph.form else function_of(graph._replace(form=form))
 
 
 def _flat_start(x0: Any, layout: Layout | None, size: int | None) -> Floats:

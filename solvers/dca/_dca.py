@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from nsopt._checks import check_choice, check_positive
 from nsopt.dc import BareFunction, Majorant, Majoriser, without_a_loose_split
 from nsopt.solvers.bundle import ProximalBundle, first_steps
-from nsopt.solvers.core import Budget, Monitor, Problem, Result, Solver
+from nsopt.solvers.core import Budget, Monitor, Problem, Result, Solver, finite_start
 from nsopt.solvers.dca._run import Run
 from nsopt.solvers.subsolvers import (
     SUBSOLVERS,
@@ -22,6 +22,8 @@ from nsopt.solvers.subsolvers import (
     gains_by_first_steps,
     specialists,
 )
+
+_MOST_ITERATIONS = 100_000  # A subproblem gets as many iterations as a whole run does by default.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,9 +85,8 @@ class DCA:
         if structured_only and not chosen:
             problem = problem._with(function=without_a_loose_split(problem.function))
             return ProximalBundle().solve(problem, monitor)
-        # A convex function is its own majorant, and one subproblem is the whole run.
         if not chosen and problem.function.is_convex and not self.proximal:
-            return (given or ProximalBundle(qp=qp)).solve(problem, monitor)
+            return _in_one_step(given or ProximalBundle(qp=qp), problem, first, monitor)
         if structured_only and gains_by_first_steps(problem, first, chosen[0]):
             first = majoriser.at(first_steps(problem, monitor))
             if monitor.nit >= 0 and monitor.expired():
@@ -105,6 +106,19 @@ class DCA:
             return specialists(problem, majorant, budget, must=must)
         asked = SUBSOLVERS[self.subsolver] if isinstance(self.subsolver, str) else Bundle()
         return [] if isinstance(asked, Bundle) or not asked.accepts(problem, majorant) else [asked]
+
+
+def _in_one_step(solver: Solver, problem: Problem, first: Majorant, monitor: Monitor) -> Result:
+    """A convex function is its own majorant, so one subproblem is the whole run."""
+    if monitor.record(first.x, finite_start(first.value)):
+        return monitor.result()
+    inner = monitor._inner(max_iter=_MOST_ITERATIONS)
+    try:
+        result = solver.solve(problem, inner)
+    finally:  # At a limit or on Ctrl-C, the progress so far is the step.
+        if inner.nit >= 0:
+            monitor.record(inner.x, inner.fun, evaluations=inner.nfev)
+    return monitor.result(result.status, result.message, bound=result.bound)
 
 
 class Auto:

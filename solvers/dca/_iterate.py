@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 from nsopt._typing import Floats
 from nsopt.dc import TIES, Majorant, Majoriser, function_of
@@ -47,11 +48,10 @@ class Iterate:
             function = function_of(base)
         return rounding_errors(function, self.x)[0]
 
-    def record(self, possible: float = math.nan) -> None:
-        details = {}
+    def record(self, possible: float = math.nan, **details: float) -> None:
         if self._monitor.detailed:
             at = self._problem.function.evaluate(self.x)
-            details = {"f1": at.f1, "f2": at.f2}
+            details |= {"f1": at.f1, "f2": at.f2}
         self._monitor.record(self.x, self.f, evaluations=0, stationarity=possible, **details)
 
     def majorant_at(self, y: Floats, ties: float) -> Majorant | None:
@@ -93,8 +93,9 @@ class Iterate:
         if y is not None and not self.move(self._nearest(y)):
             self._anderson.forget()
 
-    def extrapolate(self, step: Floats, margin: float) -> bool:
-        return any(self.move(self._nearest(self.x + t * step), margin) for t in _EXTRAPOLATIONS)
+    def beyond(self, step: Floats) -> Iterator[Floats | None]:
+        """The feasible points at ever larger multiples of a step."""
+        return (self._nearest(self.x + t * step) for t in _EXTRAPOLATIONS)
 
     def _nearest(self, y: Floats) -> Floats | None:
         return self._problem._polyhedron.nearest(y, self._monitor._budget)

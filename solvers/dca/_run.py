@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -25,11 +26,17 @@ _SHORT = 1e-3  # of the length scale: a step within which evidence about its sta
 _VANISHED = 1e-9  # of the first f: one that is worth comparing with its lower bound by intervals
 _TIE_RADIUS = 1e-6  # of the length scale: enough to undo a tie, and too little to pass other kinks
 _FACE_RADIUS = 1e-3  # the same, to tilt a flat face by more than a subsolver's error
+_PATIENCE = 1000  # DCA is left to reach a lower point by itself if so many of its steps would do.
+_FINER = 10.0  # Its stopping test then waits for a decrease that is so many times smaller.
 _UNSHRUNK = 0.999  # of the decrease before: steps that keep this much would crawl for ever
 
 
 class Run:
-    """Each of the `subsolvers` gets the majorants that those before it could not finish."""
+    """Each of the `subsolvers` gets the majorants that those before it could not finish.
+
+    A run that `is_free` may speed its steps up as it sees fit. Any other takes only the steps that
+    were asked for, so that its history can be studied.
+    """
 
     def __init__(
         self,
@@ -39,7 +46,7 @@ class Run:
         first: Majorant,
         subsolvers: list[Subsolver],
         boosted: bool,
-        extrapolates: bool = False,
+        is_free: bool = False,
     ) -> None:
         finite_start(first.value)
         self.problem, self.monitor = problem, monitor
@@ -48,20 +55,24 @@ class Run:
         self.is_interior = False  # whether a subsolver of that kind has run
         self.boosted, self.horizon = boosted, Horizon(problem, monitor)
         self.convex = problem.function.is_convex and graph_of(problem.function) is not None
-        self.extrapolates = extrapolates and first.is_curved
+        self.is_free, self.decrease, self.next_look = is_free, 0.0, 0
+        self.finer = 1.0
+        """The share of the usual tolerance at which the steps count as settled."""
         self.at = Iterate(problem, monitor, majoriser, self.horizon, first)
 
     def to_the_end(self) -> Result:
-        monitor, at, decrease = self.monitor, self.at, 0.0
+        monitor, at = self.monitor, self.at
         at.record()
         while not monitor.expired():
-            x, f, before = at.x, at.f, decrease
-            solution = self._step(expected=before)
-            decrease = f - at.f
-            crawling = monitor.nit % _CRAWL == _CRAWL - 1 and decrease >= _UNSHRUNK * before
-            if decrease > 0 and solution.evidence is None and (self.boosted or crawling):
+            x, f, before = at.x, at.f, self.decrease
+            solution = self._step(at.majorant, self._goal(f, self.finer)._replace(expected=before))
+            decrease = self.decrease = f - at.f
+            goes_on = decrease > 0 and solution.evidence is None
+            is_due = monitor.nit % _CRAWL == _CRAWL - 1
+            crawls = goes_on and is_due and decrease >= _UNSHRUNK * before
+            if (goes_on and self.boosted) or (crawls and self.is_free):
                 at.search(at.x - x, decrease)
-            elif decrease > 0 and solution.evidence is None and self.extrapolates:
+            elif goes_on and self.is_free and at.majorant.is_curved:
                 at.extrapolate_steps(x)
             at.record(solution.possible)
             if not solution.is_convex:
@@ -69,34 +80,77 @@ class Run:
             result = None
             if self.horizon.is_passed(at.x, at.f):
                 result = self.horizon.look(at.x, at.f)
+            elif crawls and not (self.is_free or self.boosted):
+                result = self._look_ahead(at.x - x)
             elif solution.evidence is not None and monitor.status != "stopped":
-                result = self._conclude(f, solution.evidence)
+                result = self._settled(f, solution.evidence)
             elif self.convex and monitor.status is None:
                 result = self._at_the_floor()
             if result is not None:
                 return result
         return monitor.result()
 
-    def _step(self, expected: float) -> Solution:
+    def _look_ahead(self, step: Floats) -> Result | None:
+        """Steps that do not shrink would take for ever to follow a ray, or a long valley."""
+        at, monitor, here = self.at, self.monitor, self.at.majorant
+        if monitor.nit >= _PATIENCE:
+            at.search(step, self.decrease)
+            y, at.majorant = at.x, here
+            self._go_lower(y)
+        elif monitor.nit >= self.next_look:
+            self.next_look = 2 * monitor.nit
+            if is_unbounded(self.problem, at.x, step, monitor):
+                return monitor.result("unbounded")
+        return None
+
+    def _go_lower(self, y: Floats | None, margin: float = 0.0) -> bool:
+        """Act on a point that a check has found, and return whether it is lower.
+
+        If DCA's own steps are still under way and can get that far, they go on with a finer
+        stopping test. Otherwise the run jumps there, and the history marks that as an escape.
+        """
+        at, before = self.at, self.at.majorant
+        if not at.move(y, margin):
+            return False
+        if not self.is_free and 0 < before.value - at.f <= _PATIENCE * self.decrease:
+            self.finer = min(self.finer, self.decrease / self._goal(before.value).enough) / _FINER
+            at.majorant = before
+        else:
+            self.finer, self.decrease = 1.0, 0.0
+            at.record(escape=1)
+        return True
+
+    def _settled(self, f: float, evidence: Evidence) -> Result | None:
+        """A proximal term can hide a slope, so the evidence must be about a majorant without it."""
+        at, here = self.at, self.at.majorant
+        if not here.proximal:
+            return self._conclude(f, evidence)
+        goal = self._goal(here.value)
+        solution = self._step(replace(here, proximal=0.0), goal)
+        y, gain, at.majorant = at.x, here.value - at.f, here
+        is_near = solution.evidence is not None
+        if is_near and not goal.gap / 2 < gain <= _PATIENCE * self.decrease:
+            return self._conclude(here.value, solution.evidence or Evidence())
+        self._go_lower(y)
+        return None
+
+    def _step(self, majorant: Majorant, goal: Goal) -> Solution:
         """Minimise the majorant and move there. The solution has evidence only if f has settled."""
-        at, majorant = self.at, self.at.majorant
+        at = self.at
         solutions: list[tuple[bool, float, Solution]] = []
-        goal = self._goal(majorant.value)._replace(expected=expected)
         accuracy = self.monitor._accuracy(majorant.value)
         for subsolver, workspace in zip(self.subsolvers, self.workspaces, strict=True):
+            if solutions and self.monitor.expired():
+                break
             if workspace is not self.workspaces[-1] and not all(lacks for lacks, *_ in solutions):
                 continue  # only a proof is wanted, and the last subsolver is the quickest to try
             self.monitor._announce(subsolver.name, subsolver.suits)
             self.is_interior |= workspace.is_interior
             solution = workspace.minimise(majorant, goal)
-            if solution.evidence is not None and majorant.proximal:  # which can hide a slope
-                majorant = replace(majorant, proximal=0.0)
-                solution = workspace.minimise(majorant, goal)
             if solution.evidence is None:
                 if at.move(solution.x) or self.monitor.expired():
                     return solution
                 # The decrease was lost in the rounding of f.
-                majorant = replace(majorant, proximal=0.0)
                 solution = workspace.minimise(majorant, goal._replace(enough=math.inf, looseness=0))
             is_short = np.linalg.norm(solution.x - at.x) <= _SHORT * self._length_scale()
             evidence = solution.evidence or Evidence()
@@ -109,15 +163,17 @@ class Run:
                 return solution._replace(evidence=None)
             solutions.append((not evidence.suffices(accuracy), evidence.proved_gap, solution))
             proved = evidence.gap.size - decrease <= tolerable
-            if proved or (evidence.converged and self.problem.size > _SECOND_OPINION):
+            is_large = self.problem.size > _SECOND_OPINION
+            if proved or majorant.proximal or (evidence.converged and is_large):
                 break
         return min(solutions, key=lambda ranked: ranked[:2])[2]
 
-    def _goal(self, f: float) -> Goal:
+    def _goal(self, f: float, share: float = 1.0) -> Goal:
         accuracy = self.monitor._accuracy(f)
         proof = accuracy.wanted if self.convex else accuracy.tolerable()
         looseness = _CONVEX_LOOSENESS if self.convex else _LOOSENESS
-        return Goal(accuracy.wanted / 2, accuracy.wanted, proof / 2, self.horizon, looseness)
+        enough = share * accuracy.wanted
+        return Goal(enough / 2, enough, proof / 2, self.horizon, looseness)
 
     def _conclude(self, f: float, evidence: Evidence) -> Result | None:
         """The majorant whose value is f cannot be lowered. Finish, or move on and return None."""
@@ -135,8 +191,7 @@ class Run:
             return None if monitor.expired() else monitor.result("undecided", remedy)
         if self._probe():
             return None
-        if at.move(below_directly(problem, majorant, evidence.noise, monitor, at.x)):
-            at.record()
+        if self._go_lower(below_directly(problem, majorant, evidence.noise, monitor, at.x)):
             return None
         if monitor.expired():
             return None
@@ -147,10 +202,7 @@ class Run:
         y, certified = escape(problem, at.x, at.f, monitor)
         if certified:
             return monitor.result("stationary")
-        if at.move(y):
-            at.record()
-            return None
-        return None if monitor.expired() else monitor.result("critical")
+        return None if self._go_lower(y) or monitor.expired() else monitor.result("critical")
 
     def _at_the_floor(self) -> Result | None:
         """End at an exact fit, where all pieces tie and dual weights are slow to prove anything."""
@@ -197,11 +249,8 @@ class Run:
             if solution.possible < math.inf or self.monitor.expired():
                 break
         margin = goal.enough + at.noise()
-        moved = at.move(solution.x, margin)
-        if moved or (smooth and at.extrapolate(solution.x - at.x, margin)):
-            at.record(solution.possible)
-            return True
-        return False
+        further = at.beyond(solution.x - at.x) if smooth else ()
+        return any(self._go_lower(y, margin) for y in itertools.chain([solution.x], further))
 
     def _length_scale(self) -> float:
         return length_scale(self.at.x, self.problem.start)

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import itertools
 import warnings
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sparse
 
 from nsopt._typing import Bools, Floats, Ints, Matrix
-from nsopt.solvers.core import Budget
+from nsopt.solvers.core import Budget, highs
 from nsopt.solvers.optimality._derivative import Derivative, Kink
 
 _COST = 1e6  # multiplies the objective, so that HiGHS's absolute tolerances are 1e-12 of a slope
@@ -176,9 +177,10 @@ class _Program:
             "constraints": self._constraints(up, down, relaxed),
         }
         # After presolve, HiGHS may print to standard output while it mends a solution.
-        options = {"time_limit": budget.remaining, "presolve": not shares, **effort}
-        warnings.filterwarnings("ignore", "Unrecognized options", module=__name__)  # HiGHS has them
-        answer = budget.wait_for(lambda: milp(_COST * cost, options=options, **problem))
+        options = {"presolve": not shares, **effort}
+        warnings.filterwarnings("ignore", "Unrecognized options", module="nsopt")  # HiGHS has them.
+        entries = self.derivative.cone.size + up.pieces.size + down.pieces.size
+        answer = highs(partial(milp, _COST * cost, **problem), options, entries, budget)
         if answer.x is None:
             return -np.inf, None
         bound = answer.mip_dual_bound if shares else answer.fun

@@ -40,7 +40,7 @@ def shares_memory() -> bool:
 
 def why_unsendable(value: object) -> str | None:
     """The error that pickling it raises, if any. Arrays are not copied for this."""
-    import cloudpickle  # type: ignore[import-untyped, unused-ignore]
+    import cloudpickle
 
     try:
         cloudpickle.dumps(value, protocol=5, buffer_callback=lambda _: None)

@@ -14,6 +14,7 @@ from nsopt.solvers.qp._clarabel import (
     Answer,
     Cones,
     ConeSolver,
+    iteration_work,
     numbering,
     sparse_projection,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "Dual",
     "dual_projection",
     "gram_matrix",
+    "iteration_work",
     "least_distance_by_lp",
     "least_distance_by_nnls",
     "least_distance_by_qp",

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
+from threading import Event
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from nsopt._typing import Bools, Floats, Ints, Matrix
+from nsopt._work import LONG_CALL
+from nsopt.solvers.qp._fill import factor_work
 
 if TYPE_CHECKING:
     from nsopt.solvers.core import Budget
 
+_PER_ROW, _PER_ENTRY = 300, 30  # The rest of an iteration is worth so many multiplications.
+_POLL = 0.05  # On Windows, a wait without end would not see Ctrl-C, so each takes so many seconds.
 _FEASIBLE = 1e-10  # Clarabel's 1e-8 would cost as much of f in each of many terms
 _ROUGH = 1e-7  # a gap that needs no iterative refinement, which takes a third of the time
 
@@ -70,33 +77,51 @@ class Answer(NamedTuple):
 class ConeSolver:
     """Minimises ½ Σ quadratic v² + cost·v, with b − A v in the cones.
 
-    The symbolic factorisation is made once, so A and `quadratic` must keep their patterns.
+    The symbolic factorisation is made once, so A and `quadratic` must keep their patterns. `work`
+    is the number of multiplications in an iteration, which Clarabel cannot interrupt.
     """
 
-    def __init__(self, cones: Sequence[Cones], variant: Mapping[str, Any] = VARIANTS[0]) -> None:
-        self._cones, self._variant = cones, variant
+    def __init__(
+        self, cones: Sequence[Cones], work: float, variant: Mapping[str, Any] = VARIANTS[0]
+    ) -> None:
+        self._cones, self._work, self._variant = cones, work, variant
         self._solver: Any = None
 
     def solve(
         self, quadratic: Matrix, cost: Floats, A: Matrix, b: Floats, gap: float, budget: Budget
     ) -> Answer:
         """The matrices are CSC arrays. It may raise `OutOfTime`."""
-        solver, self._solver = self._solver, None  # in case a thread is left with it
-        is_wanted = True
+        solve = partial(self._solve, quadratic, cost, A, b, gap)
+        if self._work > LONG_CALL:
+            return budget.run(solve, self._work)
+        # Clarabel would swallow a Ctrl-C that arrived in its callback, so it gets a thread. On
+        # leaving the block, that thread is told to stop after its iteration, and is waited for.
+        unwanted = Event()
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                answer = thread.submit(solve, unwanted.is_set)
+                while not wait([answer], min(_POLL, budget.remaining)).done:
+                    budget.check()
+            finally:
+                unwanted.set()
+        return answer.result()
 
-        def run() -> Any:
-            settings = _settings(gap, self._variant)
-            own = solver or self._new(quadratic, cost, A, b, settings)
-            if solver:
-                own.update(P=quadratic.data, q=cost, A=A.data, b=b, settings=settings)
-            own.set_termination_callback(lambda _: not is_wanted or budget.expired())
-            return own, own.solve()
-
-        try:
-            self._solver, found = budget.wait_for(run)
-        finally:
-            is_wanted = False
-        budget.check()
+    def _solve(
+        self,
+        quadratic: Matrix,
+        cost: Floats,
+        A: Matrix,
+        b: Floats,
+        gap: float,
+        must_stop: Callable[[], bool] = lambda: False,
+    ) -> Answer:
+        settings = _settings(gap, self._variant)
+        if self._solver is None:
+            self._solver = self._new(quadratic, cost, A, b, settings)
+        else:
+            self._solver.update(P=quadratic.data, q=cost, A=A.data, b=b, settings=settings)
+        self._solver.set_termination_callback(lambda _: must_stop())
+        found = self._solver.solve()
         return Answer(str(found.status), np.array(found.x), np.array(found.s), np.array(found.z))
 
     def _new(self, quadratic: Matrix, cost: Floats, A: Matrix, b: Floats, settings: Any) -> Any:
@@ -112,6 +137,12 @@ class ConeSolver:
         }
         cones = [cone for c in self._cones if c.size for cone in [makers[c.kind](c)] * c.count]
         return clarabel.DefaultSolver(quadratic, cost, A, b, cones, settings)
+
+
+def iteration_work(A: Matrix, cones: Sequence[Cones], budget: Budget) -> float:
+    """The multiplications of one iteration, or infinity if its factor does not fit in memory."""
+    factoring = factor_work(A, numbering(cones)[0], budget)
+    return float(factoring + _PER_ROW * sum(A.shape) + _PER_ENTRY * A.nnz)
 
 
 def _settings(gap: float, variant: Mapping[str, Any]) -> Any:
@@ -133,5 +164,7 @@ def sparse_projection(rows: Matrix, room: Floats, equalities: int, budget: Budge
     cones = [Cones("zero", equalities), Cones("nonnegative", len(room) - equalities)]
     unit = scipy.sparse.eye_array(rows.shape[1], format="csc")
     cost = np.zeros(rows.shape[1])
-    answer = ConeSolver(cones).solve(unit, cost, rows.tocsc(), room, _FEASIBLE, budget)
+    if (work := iteration_work(rows, cones, budget)) == math.inf:
+        return None
+    answer = ConeSolver(cones, work).solve(unit, cost, rows.tocsc(), room, _FEASIBLE, budget)
     return answer.v if answer.is_point else None

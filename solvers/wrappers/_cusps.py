@@ -7,24 +7,28 @@ such a point is a minimum of f. Knees are lowered until a descent ends at one.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse.linalg
 
+from nsopt._rounding import EPSILON, ROUNDING
 from nsopt._typing import Floats
-from nsopt.dc import affine_maps, cusps, graph_of, room_of, with_capped_roots
-from nsopt.dc.graph import ABOVE, Node
+from nsopt.dc import affine_maps, cusps, graph_of, linear_domain, room_of, with_capped_roots
+from nsopt.dc.graph import ABOVE, Form, Node
 from nsopt.solvers.certificates import is_unbounded
 from nsopt.solvers.core import Monitor, Problem, Result, Solver, finite_start
 
 _FIRST_KNEE = 100.0  # times the largest argument, or 1: so gentle a chord lets an entry leave 0
+_CLEAR = 1.5  # A descent can rest on a knee, so an argument must be so many times beyond it.
 _VANISHED = 1e-6  # of its knee: an argument that is 0 but for the solver's error
 _LOWER = 1e-3  # the factor of a knee at an argument of 0, if its chord must be steeper
 _LOWEST = 1e-12  # of the first knee, where a chord is as steep as a solver can bear
 _MOST_ROUNDS = 200  # each at least halves a knee
 _MOST_ITERATIONS = 100_000  # of one descent
 _NEAR_ZERO = (1e-12, 1e-9, 1e-6)  # of an affine map's largest terms: what may be meant as 0
+_DEPTHS = EPSILON * 4.0 ** np.arange(8)  # A point is moved inside by these shares of its terms.
 _NO_END = "The arguments of {} kept nearing 0. Add a small constant to them."
 
 
@@ -57,11 +61,16 @@ class _Rounds:
         while not monitor.expired() and monitor.nit < _MOST_ROUNDS:
             chords = problem._with_function(with_capped_roots(self.graph, self.knees), x)
             result = solver.solve(chords, monitor._inner(max_iter=_MOST_ITERATIONS))
-            origin, (x, f) = x, self._with_exact_zeros(result.x)
+            origin, end = x, self._in_the_domain(result.x)
+            x, f = self._with_exact_zeros(end)
+            if math.isnan(f):
+                break
             monitor.record(x, f, evaluations=result.nfev)
             if result.status == "unbounded" and is_unbounded(problem, x, x - origin, monitor):
                 return monitor.result("unbounded")
-            if self._lower_knees(x):
+            # What the descent has shown holds for x only if the chords are as low there.
+            is_as_low = chords.function(x) <= result.fun + monitor._accuracy(f).tolerable()
+            if self._lower_knees(x) or (not is_as_low and self._lower_knees(end)):
                 continue
             if f > monitor.fun + monitor._accuracy(f).wanted:  # the chords have led uphill
                 x = monitor.x
@@ -91,13 +100,23 @@ class _Rounds:
         return {node: self.graph.layout.evaluate(room_of(node), x) for node in self.sides}
 
     def _lower_knees(self, x: Floats) -> bool:
-        """Put each knee below its argument, unless that is 0. Return whether one has moved."""
-        moved = False
+        """Put each knee well below its argument, unless that is 0. Return whether one has moved."""
+        moved, zero = False, self._as_good_as_zero(x)
         for node, u in self._arguments(x).items():
-            on_the_chord = (_VANISHED * self.knees[node] < u) & (u < self.knees[node])
+            on_the_chord = (zero[node] < u) & (u < _CLEAR * self.knees[node])
             self.knees[node] = np.where(on_the_chord, u / 2, self.knees[node])
             moved |= bool(on_the_chord.any())
         return moved
+
+    def _as_good_as_zero(self, x: Floats) -> dict[Node, Floats]:
+        """The arguments up to which f cannot be told from its chords: by a tolerance that allows
+        for the solver's error if f and the chords agree, and else by the rounding of x alone."""
+        f, chords = self.problem.function(x), with_capped_roots(self.graph, self.knees)(x)
+        if abs(f - chords) <= self.monitor._accuracy(f).tolerable():
+            return {node: _VANISHED * knee for node, knee in self.knees.items()}
+        reach = ROUNDING * np.maximum(np.abs(x), np.abs(x).max() * EPSILON**0.5)
+        bounds = self.graph.layout.intervals([self.graph.form], x - reach, x + reach)
+        return {node: np.ptp(node.argument.interval(bounds), axis=0) for node in self.knees}
 
     def _steepen(self, x: Floats, nodes: list[Node]) -> bool:
         """Lower the knees of these roots' arguments of 0. A subtracted root may then push off."""
@@ -108,6 +127,21 @@ class _Rounds:
             self.knees[node] = np.where(at_zero, _LOWER * knee, knee)
             moved |= bool(at_zero.any())
         return moved
+
+    def _in_the_domain(self, x: Floats) -> Floats:
+        """A chord goes on below 0, where a row's tolerance can leave x but a root has no value."""
+        problem, y = self.problem, x
+        for depth in _DEPTHS:
+            if not (
+                math.isnan(problem.function(y)) and (forms := linear_domain([self.graph.form]))
+            ):
+                break
+            matrix, offset = self.graph.layout.affine_map(Form.stack(forms))
+            excess = matrix @ x + offset + depth * (abs(matrix) @ np.abs(x) + np.abs(offset))
+            rows = np.flatnonzero(excess > 0)
+            y = x - scipy.sparse.linalg.lsqr(matrix[rows], excess[rows], atol=0, btol=0)[0]
+            y = np.clip(y, problem._polyhedron.lower, problem._polyhedron.upper)
+        return y
 
     def _with_exact_zeros(self, x: Floats) -> tuple[Floats, float]:
         """A point close by and its f. The root of a solver's error of 1e-10 would cost 1e-5."""
@@ -125,7 +159,8 @@ class _Rounds:
             y[matrix.indices[entry]] = 0 - offset[single] / matrix.data[entry]
             if (
                 problem._polyhedron.accepts(y, problem.start)
-                and (f := problem.function(y)) <= best[1]
+                and not (f := problem.function(y)) > best[1]
+                and not math.isnan(f)
             ):
                 best = y, f
         return best

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,7 @@ from nsopt.dc import (
     restricted,
     room_of,
     singular,
+    without_flat_pieces,
 )
 from nsopt.dc import max as largest
 from nsopt.dc.graph import BELOW, Form, Node
@@ -54,6 +56,8 @@ class Interior:
         forms = [each.form for each in (graph, nonlinear) if each is not None]
         if not (nodes := restricted(forms)):
             return until_overflow(self.solver, problem, monitor)
+        # The root of a term such as |x| is defined everywhere, and may well start at 0.
+        nodes = [node for node in nodes if not is_root(node) or node.argument.is_convex]
         with np.errstate(all="ignore"):
             for count, node in enumerate(nodes, 1):
                 if not _margin(problem, node, problem.start) > 0:
@@ -75,26 +79,25 @@ class Interior:
 
     def _inside(self, problem: Problem, nodes: list[Node], monitor: Monitor) -> Floats:
         """A start inside the last node's domain too. A root may be left at 0."""
-        node, x = nodes[-1], problem.start
-        if _is_concave(room_of(node)):
-            x = self._deepest(problem, [n for n in nodes if _is_concave(room_of(n))], monitor)
-        for y in itertools.chain([x], _other_starts(problem, monitor)):
-            if all(_admits(problem, each, y) for each in nodes):
-                return y
+        for x in itertools.chain([problem.start], _other_starts(problem, monitor)):
+            with suppress(NotFinite):  # A descent cannot begin on the pole of an inner term.
+                for y in (self._deepest(problem, nodes, x, monitor), x):
+                    if all(_admits(problem, each, y) for each in nodes):
+                        return y
         monitor._budget.check()
         raise ValueError(
-            f"found no feasible point where {node.text} is defined. Check the constraints, or pass "
-            "an x0 at which it is finite"
+            f"found no feasible point where {nodes[-1].text} is defined. Check the constraints, "
+            "or pass an x0 at which it is finite"
         )
 
-    def _deepest(self, problem: Problem, nodes: list[Node], monitor: Monitor) -> Floats:
-        """Maximise the least margin in these domains, which is a convex problem."""
+    def _deepest(self, problem: Problem, nodes: list[Node], x: Floats, monitor: Monitor) -> Floats:
+        """Raise the least margin in these domains. That is a convex problem if they are convex."""
         assert problem._layout is not None
         rooms = Form.stack([room_of(node) for node in nodes])
-        excess = maximum(largest(-Expression(rooms, (rooms.size,), "")), -_MARGIN)
-        function = function_of(Graph(form_of(excess), problem._layout))
+        excess = largest(Expression(without_flat_pieces(rooms * -1.0), (rooms.size,), ""))
+        function = function_of(Graph(form_of(maximum(excess, -_MARGIN)), problem._layout))
         inner = monitor._inner(_ROUGH, _MOST_ITERATIONS)
-        return self.finder.solve(problem._with_function(function, problem.start), inner).x
+        return self.finder.solve(problem._with_function(function, x), inner).x
 
 
 def _other_starts(problem: Problem, monitor: Monitor) -> Iterator[Floats]:
@@ -104,10 +107,6 @@ def _other_starts(problem: Problem, monitor: Monitor) -> Iterator[Floats]:
     for y in itertools.chain(nudged, (share * x for share in _RETREATS)):
         if (nearest := problem._polyhedron.nearest(y, monitor._budget)) is not None:
             yield nearest
-
-
-def _is_concave(form: Form) -> bool:
-    return (form * -1.0).is_convex
 
 
 def _margin(problem: Problem, node: Node, x: Floats) -> float:

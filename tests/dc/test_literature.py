@@ -6,13 +6,13 @@ from terms import TERMS
 
 import nsopt as ns
 
-# Only their constraints keep the first two in a domain, and the calculus does not read constraints.
+# Interval arithmetic cannot see that the first one's constraints keep its eigenvalues above 0.
 REFUSED = {
-    "kullback_leibler_nmf": "may leave its domain.*nonneg=True",
-    "condition_number": "is not DC where lambda_min",
+    "condition_number": "lambda_min.* is not DC where its denominator",
     "log_det_rank": "no atom for numpy's det.*svdvals",
     "sparse_graphical_model": "no atom for numpy's slogdet",
 }
+NEEDS_ITS_BOUNDS = {"kullback_leibler_nmf"}
 NO_MINIMUM = {"t_sne"}  # for its random similarities, the points part for ever
 
 
@@ -20,8 +20,8 @@ NO_MINIMUM = {"t_sne"}  # for its random similarities, the points part for ever
 def test_a_term_equals_its_formula_passes_the_check_and_descends(name):
     rng = np.random.default_rng(0)
     term = TERMS[name](rng)
-    ns.check(term.expression, n_samples=20)
     problem = ns.Problem(term.expression, constraints=term.constraints)
+    ns.check(problem.function if name in NEEDS_ITS_BOUNDS else term.expression, n_samples=20)
     x0 = rng.normal(size=problem.size)
     start, end = ns.minimize(problem, x0, max_iter=0), ns.minimize(problem, x0)
     for result in (start, end):
@@ -35,4 +35,5 @@ def test_a_term_equals_its_formula_passes_the_check_and_descends(name):
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_refusal_names_what_would_work(name):
     with pytest.raises((ns.NotDCError, TypeError), match=REFUSED[name]):
-        TERMS[name](np.random.default_rng(0))
+        term = TERMS[name](np.random.default_rng(0))
+        ns.Problem(term.expression, constraints=term.constraints)

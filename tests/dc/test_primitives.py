@@ -200,7 +200,9 @@ def check_conic_form(primitive, formula, points):
     A = scipy.sparse.csc_array(-np.delete(rows, fixed, axis=1))
     P, cost = scipy.sparse.csc_array((A.shape[1],) * 2), np.eye(A.shape[1])[0]
     for t in points[::4]:
-        answer = ConeSolver(cones).solve(P, cost, A, rows[:, fixed] @ np.r_[1, t], 1e-8, Budget())
+        answer = ConeSolver(cones, 0).solve(
+            P, cost, A, rows[:, fixed] @ np.r_[1, t], 1e-8, Budget()
+        )
         assert "Solved" in answer.status
         assert answer.v[0] == pytest.approx(formula(t), rel=1e-6, abs=1e-6)
 

@@ -61,7 +61,7 @@ def test_the_set_up_obeys_the_time_limit(monkeypatch):
         values.append(len(A) * len(B))
         return rbf_kernel(A, B)
 
-    monkeypatch.setattr(_budget, "clock", lambda: sum(values) / 1e6)
+    monkeypatch.setattr(_budget, "thread_clock", lambda: lambda: sum(values) / 1e6)
     X, y, new = rare_rows(1000, seed=0)
     with pytest.warns(ConvergenceWarning, match=r"time for only \d+ of 1,000 landmarks"):
         model = learn.SVMClassifier(kernel=kernel, time_limit=0.6).fit(X, y)

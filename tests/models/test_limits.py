@@ -5,7 +5,9 @@ import signal
 import threading
 
 import numpy as np
+import psutil
 import pytest
+import stuck
 
 from nsopt.problems import auc, polyhedral, separability, spherical
 from nsopt.problems.auc import _conflicts
@@ -29,17 +31,11 @@ class Countdown(Budget):
 
 @pytest.fixture
 def stuck_highs(monkeypatch):
-    """A linear program that lasts until the test ends. Gives the event of its start."""
-    started, released = threading.Event(), threading.Event()
-
-    def linprog(*arguments, **options):
-        started.set()
-        released.wait(30)
-        raise AssertionError("the caller waited for the linear program")
-
-    monkeypatch.setattr("scipy.optimize.linprog", linprog)
-    yield started
-    released.set()
+    monkeypatch.setattr("scipy.optimize.linprog", stuck.linprog)
+    monkeypatch.setattr("nsopt.solvers.core._highs._PATIENCE", 0.01)
+    children = psutil.Process().children()
+    yield
+    assert psutil.Process().children() == children
 
 
 def test_the_test_of_boundedness_keeps_the_limit(stuck_highs, overlapping):
@@ -51,7 +47,7 @@ def test_the_test_of_boundedness_keeps_the_limit(stuck_highs, overlapping):
 def test_ctrl_c_ends_a_test_of_separability(stuck_highs, request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    threading.Thread(target=lambda: stuck_highs.wait(30) and _thread.interrupt_main()).start()
+    threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         separability.is_linearly_separable([[0.0]], [[1.0]])
 

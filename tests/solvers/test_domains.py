@@ -98,3 +98,51 @@ def test_a_start_where_a_term_underflows_retreats(method):
     assert result.success and 2 * result.x[0] + 1 + np.tanh(result.x[0]) == pytest.approx(
         0, abs=1e-2
     )
+
+
+@pytest.mark.parametrize("x0", [1.0, 0.1, 0.0, -30.0])
+def test_a_subtracted_root_does_not_rest_on_a_knee(x0, method):
+    result = ns.minimize(x**2 - ns.sqrt(abs(x)), [x0], method=method)
+    assert result.success and abs(result[x]) == pytest.approx(0.25 ** (2 / 3), abs=1e-3)
+
+
+def test_a_start_on_the_flat_side_of_a_pole_is_moved_inside(method):
+    assert ns.minimize(x + 1 / ns.pos(x - 1), method=method).fun == pytest.approx(3)
+    v, far = ns.Variable(30), 100.0 * np.arange(30)
+    assert ns.minimize(ns.sum(v - far + 1 / ns.pos(v - far)), method=method).fun == pytest.approx(
+        60
+    )
+
+
+RATE, MIXING = np.array([1.0, 4, 9]), np.array([[0.3, 0.1, 0], [0, 0.7, 0.2], [0.1, 0, 0.9]])
+
+
+@pytest.mark.parametrize(
+    ("f", "constraints", "least"),
+    [
+        (ns.sum(RATE / (w - RATE)), [w >= RATE, ns.sum(w) <= 20], 6),
+        (ns.sum(1 / (MIXING @ w - 1) + MIXING @ w), [MIXING @ w >= 1], 9),
+        (1 / w[0] + w[0] + ns.sum_squares(w[1:]), [w[0] >= w[1] + w[2], w[1:] >= 0], 2),
+        (-1 / x - x, [x <= 0], 2),
+        (ns.sum([1, -1, 1] * (1 / w + w)), [[1, -1, 1] * w >= 0], 6),
+        (x**1.5 - 3 * x, [x >= 0], -4),
+        (x - 4 * (x / 3 - 0.1) ** 0.5, [x >= 0.3], 0.3 - 4 / 3),
+        (x**-0.5 + x / 2, [x >= 0], 1.5),
+        (x**x, [x >= 0.1], np.exp(-1 / np.e)),
+        (ns.sum(w) - ns.log(w[0] * w[1] * w[2]), [w >= 0.1], 3),
+        (x - 2 * ns.sqrt(x**2 - 1), [x >= 1, x <= 3], 3 - 2 * np.sqrt(8)),
+        (-x, [x >= 0, x**1.5 <= 8], -4),
+    ],
+    ids=str,
+)
+def test_a_domain_from_the_constraints(f, constraints, least, method):
+    result = ns.minimize(f, constraints=constraints, method=method)
+    assert result.success and result.fun == pytest.approx(least, abs=1e-5)
+    assert result[f] == pytest.approx(result.fun)
+
+
+def test_a_known_sign_makes_a_quotient_convex(method):
+    assert ns.minimize(1 / x + x, bounds=(0, None), method=method).status == "optimal"
+    assert ns.minimize(1 / x, constraints=[x >= 1, x <= -1], method=method).status == "infeasible"
+    with pytest.raises(ns.NotDCError, match="changes its sign"):
+        ns.minimize(1 / w[0], constraints=[w[0] >= w[1]], method=method)

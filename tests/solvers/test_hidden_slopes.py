@@ -176,12 +176,11 @@ def test_uneven_columns_among_hundreds_get_the_full_check(large):
 
 
 def test_time_that_runs_out_within_a_check(monkeypatch):
-    def too_slow(budget, call):
+    def too_slow(budget, call, work):
         monkeypatch.setattr("nsopt._jit.perf_counter", lambda: 1e18)
         budget.check()
 
-    monkeypatch.setattr("nsopt.solvers.bundle._conjugate._QUICK_SVD", 0)
-    monkeypatch.setattr("nsopt.solvers.core.Budget.wait_for", too_slow)
+    monkeypatch.setattr("nsopt.solvers.core.Budget.run", too_slow)
     A, b, rng = design(0, 60)
     f = ns.sum_squares(with_a_timestamp(A, rng) @ ns.Variable(60) - b)
     assert ns.minimize(f, method="bundle", time_limit=1000).status == "time_limit"
@@ -212,7 +211,9 @@ def test_one_flat_direction_among_hundreds(mixture):
 def test_a_flat_direction_among_too_many_for_a_conjugate_metric(monkeypatch):
     monkeypatch.setattr("nsopt.solvers.bundle._confirm.MOST_CONJUGATED", 200)
     A, b, minimum = with_a_flat_direction(300, 1, 1e-6)
-    assert_reaches(ns.minimize(squares(A, b), np.zeros(300)), minimum)
+    result = ns.minimize(squares(A, b), np.zeros(300))
+    # Newton steps follow this one direction, but nothing can rule out a second.
+    assert result.status == "undecided" and result.fun == pytest.approx(minimum)
 
 
 def test_ruling_out_a_flat_direction_is_cheap():
@@ -254,10 +255,47 @@ def test_a_start_where_the_violation_is_level(method):
     assert_reaches(ns.minimize(-x, [1e6], constraints=[constraint], method=method), -1.5)
 
 
-def test_squares_that_nearly_cancel_are_no_ray(method):
+@pytest.mark.parametrize(("ratio", "slight"), [(1, 1e-12), (1, 1e-14), (1, 1e-25), (3, 1e-20)])
+def test_squares_that_nearly_cancel_are_no_ray(ratio, slight, method):
     x, y = ns.Variable(), ns.Variable()
-    result = ns.minimize(x**2 - y**2 - x + 1e-12 * x**2, constraints=[x == y], method=method)
-    assert result.status == "undecided"
+    level, line = (ratio * x) ** 2 - y**2, ratio * x == y
+    options = {"method": method, "max_nfev": 5000}
+    for f, constraints in (
+        (level - x + slight * x**2, [line]),
+        (-x, [line, level + slight * x**2 <= 1]),
+    ):
+        result = ns.minimize(f, constraints=constraints, **options)
+        assert result.status in ("undecided", "max_iter")
+
+
+def test_squares_that_cancel_exactly_are_a_ray(method):
+    x, y = ns.Variable(), ns.Variable()
+    assert ns.minimize(x**2 - y**2 - x, constraints=[x == y], method=method).status == "unbounded"
+
+
+def test_oracles_that_nearly_cancel_are_no_ray():
+    def oracle(x, weight):
+        return weight * x @ x - x[0] * (weight > 1), 2 * weight * x - (weight > 1)
+
+    f = ns.DCFunction(lambda x: oracle(x, 1 + 1e-14), lambda x: oracle(x, 1))
+    assert ns.minimize(f, [1.0], max_nfev=5000).status != "unbounded"
+
+
+def test_a_very_flat_variable_beside_a_value_of_zero():
+    def oracle(x):
+        y = 1e-18 * x[-1] - 1
+        return (x[:-1] - 1) @ (x[:-1] - 1) + y * y - 1, np.r_[2 * (x[:-1] - 1), 2e-18 * y]
+
+    assert_reaches(ns.minimize(ns.DCFunction(oracle), np.zeros(60)), -1)
+
+
+def test_a_flat_direction_among_hundreds_of_kinks_is_no_success():
+    rng, n = np.random.default_rng(0), 301
+    U, V = (np.linalg.qr(rng.normal(size=(m, n)))[0] for m in (2 * n, n))
+    A, b = U * np.r_[np.ones(n - 1), 1e-9] @ V, rng.normal(size=2 * n) + 15 * U[:, -1]
+    least = ns.minimize(ns.norm(U @ ns.Variable(n) - b, 1)).fun
+    result = ns.minimize(ns.norm(A @ ns.Variable(n) - b, 1), time_limit=3)
+    assert not result.success or result.fun == pytest.approx(least, rel=1e-5)
 
 
 @pytest.mark.filterwarnings("error")

@@ -272,6 +272,8 @@ def _of_model(args: argparse.Namespace) -> tuple[str, dict[str, Problem]]:
     for values in itertools.product(*grid.values()):
         params = dict(zip(grid, values, strict=True))
         estimator = clone(task.pipeline[-1]).set_params(**params)
+        if len(task.classes) > 2:  # `_two_class_labels` gives each class in turn this label.
+            estimator.set_params(positive=task.classes.tolist()[1])
         name = ", ".join([task.name, *(f"{key}={value}" for key, value in params.items())])
         for suffix, labels in _two_class_labels(y, task.data.labeled[task.usable()]).items():
             problems[name + suffix] = estimator.problem(

@@ -22,7 +22,7 @@ def rearranged(name: str, move: Callable[[list[Ints]], Any], arrays: Sequence[An
     given = list(arrays)
     terms = lift_all(given)
     starts = 1 + pointers(np.array([term.size for term in terms], dtype=np.int64))
-    order = np.asarray(move([t._positions() + at for t, at in zip(terms, starts, strict=False)]))
+    order = np.asarray(move([t._positions + at for t, at in zip(terms, starts, strict=False)]))
     form = Form.stack([Form(np.zeros(1)), *(term._form for term in terms)]).take(order.ravel())
     return like(Expression(form, order.shape, f"{name}({listing(terms)})"), given)
 
@@ -42,7 +42,7 @@ def stack(arrays: Sequence[Any], axis: int = 0) -> Any:
 @atom
 def cumsum(x: Any, axis: int | None = None) -> Any:
     """The running sums: of all entries, or along `axis`."""
-    places = np.moveaxis(x._positions().ravel() if axis is None else x._positions(), axis or 0, -1)
+    places = np.moveaxis(x._positions.ravel() if axis is None else x._positions, axis or 0, -1)
     counts = np.broadcast_to(1 + np.arange(places.shape[-1]), places.shape).ravel()
     if counts.sum() > _MOST_SUMMANDS:
         raise ValueError(
@@ -71,4 +71,4 @@ def trace(x: Any) -> Any:
     """The sum of a matrix's diagonal."""
     if x.ndim != 2:
         raise ValueError(f"{x}, of shape {x.shape}, is no matrix, so it has no trace")
-    return sum(x._gather(x._positions().diagonal(), ""))._named(f"trace({x})")
+    return sum(x._gather(x._positions.diagonal(), ""))._named(f"trace({x})")

@@ -12,10 +12,8 @@ from nsopt.dc._expression import Expression, lift
 from nsopt.dc.atoms._piecewise import abs, absolute_of, magnitude, pos
 from nsopt.dc.atoms._smooth import exp, log
 from nsopt.dc.atoms._support import atom, concave, elementwise, summands
-from nsopt.dc.graph import Form, NotDCError, nodes_of
-from nsopt.dc.primitives import Exp, Norm, PNorm, Power, Reciprocal, Root
-
-_SIGN_REMEDY = "Make its variables with nonneg=True, or take abs or pos of it"
+from nsopt.dc.graph import Form, NotDCError
+from nsopt.dc.primitives import Exp, Norm, PNorm, Power, Reciprocal, Root, SignedPower
 
 
 @atom
@@ -31,7 +29,7 @@ def sqrt(x: Any) -> Any:
 
 
 def power(x: Any, p: Any, text: str = "") -> Expression:
-    """``x ** p``. An exponent that is not whole needs an x that is known to be nonnegative."""
+    """``x ** p``. An exponent that is not whole needs an x that is nonnegative where f is used."""
     x = lift(x)
     if isinstance(p, Expression):
         return _exponential(x, p, f"({x}) ** ({p})")
@@ -46,7 +44,7 @@ def power(x: Any, p: Any, text: str = "") -> Expression:
     if p % 2 and not x._form.is_nonnegative:
         if p % 2 == 1:
             return cast(Expression, (pos(x) ** p - pos(-x) ** p)._named(text))
-        raise NotDCError(f"{text} is not real where {x} is negative. {_SIGN_REMEDY}")
+        return _of_an_open_sign(x, p, text)
     if p < 1:
         return _root(x, p, text)
     if (simpler := _without_a_norm(x, p)) is not None:
@@ -92,8 +90,7 @@ def _shifted_square(x: Expression, text: str) -> Expression | None:
 def _root(x: Expression, p: float, text: str) -> Expression:
     if (norm := _as_power_of_a_norm(x, p)) is not None:
         return norm._named(text)
-    may_round_below_0 = any(node.expansion or node.marked for node in nodes_of([x._form]))
-    if may_round_below_0 and x._form.is_nonnegative:
+    if any(node.may_round for node in x._form.terms) and x._form.is_nonnegative:
         x = pos(x)
     return concave(Root(p), x, text)
 
@@ -127,10 +124,17 @@ def _inverse_power(x: Expression, p: float, text: str) -> Expression:
         return (_inverse_power(x * sign, p, text) * sign**p)._named(text)
     if p % 2 == 0:
         return _inverse_power(abs(x), p, text)
-    raise NotDCError(f"{text} is not DC where {x} changes its sign. {_SIGN_REMEDY}")
+    return _of_an_open_sign(x, -p, text)
+
+
+def _of_an_open_sign(x: Expression, p: float, text: str) -> Expression:
+    """xᵖ, which is DC only if a problem's constraints tell the sign of x."""
+    if p % 1 and (x._form.interval()[1] < 0).any():
+        raise NotDCError(f"{text} is not real, because {x} is negative")
+    return elementwise(SignedPower(p), x, text, needs_a_sign=True)
 
 
 def _exponential(base: Expression, exponent: Expression, text: str) -> Expression:
-    if (base._form.interval()[0] <= 0).any():
-        raise NotDCError(f"cannot prove that {text} is DC: its base must be known to be above 0")
+    if (base._form.interval()[1] <= 0).any():
+        raise NotDCError(f"cannot prove that {text} is DC: its base must be above 0")
     return cast(Expression, exp(exponent * log(base))._named(text))

@@ -31,22 +31,24 @@ def atom(function: F) -> F:
     return cast(F, lifted)
 
 
-def elementwise(primitive: Primitive, x: Expression, text: str) -> Expression:
-    return Expression(x._form.apply(primitive, np.arange(x.size + 1), text=text), x.shape, text)
+def elementwise(
+    primitive: Primitive, x: Expression, text: str, *, needs_a_sign: bool = False
+) -> Expression:
+    form = x._form.apply(primitive, np.arange(x.size + 1), text=text, needs_a_sign=needs_a_sign)
+    return Expression(form, x.shape, text)
 
 
 def concave(primitive: Primitive, x: Expression, text: str) -> Expression:
-    """ψ(x), where the primitive is −ψ(−t). A domain that x may leave must be a convex set."""
-    start = 0 - primitive.domain_end
+    """ψ(x), where the primitive is −ψ(−t).
+
+    The solvers keep x in a domain that is a convex set. Any other must follow from the constraints.
+    """
+    start, needs_a_sign = 0 - primitive.domain_end, False
     if x._form.terms and start > -math.inf and not (x - start)._form.is_nonnegative:
         if (x._form.interval()[1] <= start).any():
             raise NotDCError(f"{text} is outside its domain: {x} never exceeds {start:g}")
-        if not (-x).is_convex:
-            raise NotDCError(
-                f"{text} may leave its domain: cannot prove that {x} is at least {start:g}. Make "
-                "its variables with nonneg=True, or take its maximum with a constant"
-            )
-    return (-elementwise(primitive, -x, text))._named(text)
+        needs_a_sign = not (-x).is_convex
+    return (-elementwise(primitive, -x, text, needs_a_sign=needs_a_sign))._named(text)
 
 
 def positive(name: str, value: Any, *, zero: bool = False) -> Floats:
@@ -97,7 +99,7 @@ def segments_of(
     if isinstance(axis, tuple):
         if groups is not None:
             raise ValueError(f"groups label one axis of {x}, not the axes {axis}")
-        places = np.moveaxis(x._positions(), axis, range(-len(axis), 0))
+        places = np.moveaxis(x._positions, axis, range(-len(axis), 0))
         shape, length = places.shape[: x.ndim - len(axis)], math.prod(x.shape[k] for k in axis)
         form, segments = x._form.take(places.ravel()), length * np.arange(math.prod(shape) + 1)
     elif axis is None and groups is None:

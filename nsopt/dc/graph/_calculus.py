@@ -18,10 +18,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from nsopt._typing import Floats
+from nsopt._work import interruptible
 from nsopt.dc.graph._form import Form, Interval, Node, NotDCError, nodes_of
 from nsopt.dc.primitives import Max, Role
 
 _LARGEST_EXPANSION = 2_000_000  # coefficients, some 30 MB
+_MOST_REPEATED = 8  # The part of a deeper node becomes a node itself, if it reads more.
 _TANGENT_POINTS = (0.0, 1.0, 1e-3)  # of all variables; the later ones are for logarithms and roots
 
 Parts = dict[Node, Form]
@@ -68,14 +70,14 @@ def _split_nodes(
     """
     added: Parts = {}
     subtracted: Parts = {}
-    for node in nodes_of([root], expanded=True):
+    for node in interruptible(nodes_of([root], expanded=True)):
         if node.primitive is None:
             continue
         if node.is_convex:
             added[node], subtracted[node] = Form.of(node), Form(np.zeros(node.size))
             continue
         h = _combine(node.argument, subtracted, added)
-        total = subtracted[node] = _convexifier(node, h, ranges, minorants)
+        total = _convexifier(node, h, ranges, minorants)
         added[node] = Form.of(node) + total
         if explicit and node.primitive.role is Role.MAXIMUM:
             counts = np.diff(node.segments)
@@ -84,6 +86,7 @@ def _split_nodes(
                 g += _combine(node.argument, added, subtracted)
                 others = total.take(np.arange(node.size).repeat(counts)) - h
                 added[node] = (g + others).apply(Max(), node.segments)
+        added[node], subtracted[node] = _shared(added[node], node), _shared(total, node)
     return added, subtracted
 
 
@@ -146,11 +149,16 @@ def _tangent(form: Form, point: float) -> Form:
 
 def _combine(form: Form, positive: Parts, negative: Parts) -> Form:
     """Σ a₊ · positive[node] + a₋ · negative[node], for the nonlinear nodes."""
-    result = Form(np.zeros(form.size))
+    summands = [Form(np.zeros(form.size))]
     for node, rows in form.expanded.terms.items():
         if not node.is_affine:
             sides = (positive[node], rows.val > 0, 1.0), (negative[node], rows.val < 0, -1.0)
             for part, kept, factor in sides:
                 if (part.terms or part.offset.any()) and kept.any():
-                    result = result + part.mapped(rows.where(kept).scaled(factor))
-    return result
+                    summands.append(part.mapped(rows.where(kept).scaled(factor)))
+    return Form.total(summands)
+
+
+def _shared(form: Form, node: Node) -> Form:
+    """A long convex form as one node, so that each level of a recurrence need not repeat it."""
+    return form.shared() if node.depth > _MOST_REPEATED < len(form.terms) else form

@@ -2,22 +2,27 @@
 
 import numpy as np
 
-from nsopt.dc.graph._form import Form, Node
+from nsopt.dc.graph._form import Form
 
 
-def are_equal(a: Form, b: Form) -> bool:
+def are_equal(first: Form, second: Form) -> bool:
     """It sees through products with one matrix, but not through primitives."""
-    if a is b:
-        return True
-    if len(a.terms) != len(b.terms) or not np.array_equal(a.offset, b.offset):
-        return False
-    return all(
-        all(map(np.array_equal, rows, others)) and _are_one(node, other)
-        for (node, rows), (other, others) in zip(a.terms.items(), b.terms.items(), strict=True)
-    )
-
-
-def _are_one(a: Node, b: Node) -> bool:
-    if a is b or a.matrix is None or b.matrix is None:
-        return a is b
-    return np.array_equal(a.matrix, b.matrix) and are_equal(a.argument, b.argument)
+    pending, seen = [(first, second)], set()
+    while pending:
+        a, b = pair = pending.pop()
+        if a is b or pair in seen:
+            continue
+        seen.add(pair)
+        if len(a.terms) != len(b.terms) or not np.array_equal(a.offset, b.offset):
+            return False
+        for (node, rows), (other, others) in zip(a.terms.items(), b.terms.items(), strict=True):
+            if not all(map(np.array_equal, rows, others)):
+                return False
+            if node is other:
+                continue
+            if node.matrix is None or other.matrix is None:
+                return False
+            if node.matrix is not other.matrix and not np.array_equal(node.matrix, other.matrix):
+                return False
+            pending.append((node.argument, other.argument))
+    return True

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, fields
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,24 @@ import scipy.sparse
 from nsopt._memory import check_room
 from nsopt._typing import Bools, Floats, Ints, Matrix
 from nsopt.dc.graph._rows import ENTRY_BYTES, Rows, pointers
-from nsopt.dc.primitives import Max, Monotonicity, Primitive, Sign, Tilted, check_registered
+from nsopt.dc.graph._snapshot import snapshot
+from nsopt.dc.graph._terms import Terms, if_short, plus, times, total
+from nsopt.dc.primitives import (
+    Curvature,
+    Max,
+    Monotonicity,
+    Primitive,
+    Sign,
+    Tilted,
+    check_registered,
+)
 
 Interval = tuple[Floats, Floats]
 
 _SMALL_MATRIX = 16  # entries; up to here a dense matrix is folded like a sparse one
 _SMALL_PRODUCT = 2000  # coefficients; beyond, SciPy's product repays its checks
 _ROUNDING = 1e-9  # of an offset, by which an interval may miss a bound that holds
+_LONGEST_STATE = 8  # A sum that is both deeper and longer than this becomes a node.
 _FOLDING_GROWTH = 4  # how many times a matrix's entries its product may take, when it is folded
 
 
@@ -37,7 +48,7 @@ class Form:
     """The vector ``offset + Σ rows @ node``."""
 
     offset: Floats
-    terms: Mapping[Node, Rows] = field(default_factory=dict)
+    terms: Terms = field(default_factory=dict)
 
     @classmethod
     def of(cls, node: Node) -> Form:
@@ -62,17 +73,29 @@ class Form:
             terms[node] = Rows(pointers(counts), col, val)
         return cls(offset, terms)
 
+    @classmethod
+    def total(cls, forms: Sequence[Form]) -> Form:
+        """The sum of one or more forms of one size."""
+        offset = reduce(np.add, (form.offset for form in forms))
+        return cls(offset, total(form.terms for form in forms))
+
     @property
     def size(self) -> int:
         return len(self.offset)
 
+    def __getstate__(self) -> tuple[Any, ...]:
+        """The nodes go first, from the bottom up, so that pickling a deep graph never recurses."""
+        return all_nodes_of([self]), self.offset, dict(self.terms)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        _, self.offset, self.terms = state
+
     def __add__(self, other: Form) -> Form:
-        terms = dict(self.terms)
-        for node, rows in other.terms.items():
-            terms[node] = terms[node].plus(rows, node.size) if node in terms else rows
-        return Form(self.offset + other.offset, terms)
+        return Form(self.offset + other.offset, plus(self.terms, other.terms))
 
     def __mul__(self, factor: float | Floats) -> Form:
+        if not isinstance(factor, np.ndarray):
+            return Form(self.offset * factor, times(self.terms, factor))
         terms = {node: rows.scaled(factor) for node, rows in self.terms.items()}
         return Form(self.offset * factor, terms)
 
@@ -111,10 +134,9 @@ class Form:
         if dense and matrix.size > _SMALL_MATRIX and self.terms and self.is_affine:
             if self._is_recurrence(matrix, columns):
                 return self._folded(matrix, columns)
-            # A view has a shape of its own, which the owner of the data cannot change.
-            view = np.ascontiguousarray(matrix).view()
             is_bounded = any(node.is_bounded or node.least > -math.inf for node in self.terms)
-            return Form.of(Node(len(matrix) * columns, self, matrix=view, is_bounded=is_bounded))
+            size = len(matrix) * columns
+            return Form.of(Node(size, self, matrix=snapshot(matrix), is_bounded=is_bounded))
         if columns > 1:
             check_room("an expression's matrix", matrix.size * columns, ENTRY_BYTES)
             matrix = scipy.sparse.kron(matrix, scipy.sparse.eye_array(columns))
@@ -143,6 +165,7 @@ class Form:
         *,
         expansion: Form | None = None,
         text: str = "",
+        needs_a_sign: bool = False,
     ) -> Form:
         """Apply a primitive to each segment. The other arguments are those of a `Node`."""
         check_registered(primitive)
@@ -156,11 +179,18 @@ class Form:
             return Form(primitive.evaluate(self.offset, segments)[0])
         least = max(least, 0.0) if primitive.sign is Sign.NONNEGATIVE else least
         node = Node(len(counts), self.unmarked, segments, primitive, least=least, text=text)
+        node.depth = 1 + max(each.depth for each in self.terms)
+        node.may_round = any(each.may_round for each in self.terms)
+        node.needs_a_sign = needs_a_sign
+        node.awaits_signs = needs_a_sign or any(each.awaits_signs for each in self.terms)
         node.marked = None if node.argument is self else self
-        if expansion is None and not self.is_affine:
+        if needs_a_sign and primitive.curvature is Curvature.SADDLE:
+            node.not_convex = np.ones(node.size, dtype=bool)
+        elif expansion is None and not self.is_affine:
             expansion = self._composed(primitive, segments)
             node.not_convex = np.logical_or.reduceat(self.not_convex, segments[:-1])
         node.expansion = expansion and expansion.expanded
+        node.may_round |= expansion is not None
         return Form.of(node)
 
     def _composed(self, primitive: Primitive, segments: Ints) -> Form | None:
@@ -181,8 +211,24 @@ class Form:
             return self
         form, segments = self.unmarked, np.arange(self.size + 1)
         mark = Node(self.size, form, segments, Max(), least=least, is_mark=True)
-        mark.expansion = form.expanded
+        mark.expansion, mark.may_round = form.expanded, True
+        mark.depth = max(node.depth for node in form.terms)
+        mark.awaits_signs = any(node.awaits_signs for node in form.terms)
         return Form.of(mark)
+
+    def shared(self) -> Form:
+        """The same values and curvature from one node, which later forms can read at no cost."""
+        sign = np.where(self.not_convex, -1.0, 1.0)
+        return (self * sign).apply(Max(), np.arange(self.size + 1)) * sign
+
+    def added(self, other: Form) -> Form:
+        """The sum, kept short if it is the state of a recurrence such as h = h + φ(h).
+
+        Each step adds a node to that state, and would otherwise read all the earlier ones.
+        """
+        form, nodes = self + other, (*if_short(self.terms), *if_short(other.terms))
+        is_deep = any(node.depth > _LONGEST_STATE for node in nodes)
+        return form.shared() if is_deep and len(form.terms) > _LONGEST_STATE else form
 
     @property
     def unmarked(self) -> Form:
@@ -202,11 +248,9 @@ class Form:
         """With these forms in place of the nodes that it reads directly."""
         if not any(node in forms for node in self.terms):
             return self
-        result = Form(self.offset, {n: rows for n, rows in self.terms.items() if n not in forms})
-        for node, rows in self.terms.items():
-            if node in forms:
-                result = result + forms[node].mapped(rows)
-        return result
+        kept = Form(self.offset, {n: rows for n, rows in self.terms.items() if n not in forms})
+        replaced = (forms[node].mapped(rows) for node, rows in self.terms.items() if node in forms)
+        return Form.total([kept, *replaced])
 
     def affine_part(self) -> Form:
         """The offset, and the terms in variables and in their products."""
@@ -274,8 +318,30 @@ class Node:
     """Whether it only passes its argument on, with the bound `least`."""
     marked: Form | None = None
     """The argument as it was given, if that had marks."""
+    depth: int = 0
+    """The most primitives on any way down from it to a variable."""
+    may_round: bool = False
+    """Whether it, or a node below it, has bounds that hold only in exact arithmetic."""
+    needs_a_sign: bool = False
+    """Whether it is DC only if a problem's constraints keep its argument on one side."""
+    awaits_signs: bool = False
+    """Whether it, or a node below it, needed a sign when it was built."""
     text: str = ""
     """The term as the user wrote it, if a message may have to name it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Its forms go as plain tuples, since a `Form` would list all the nodes below it again."""
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        return state | {name: (form.offset, dict(form.terms)) for name, form in self.forms.items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({k: Form(*v) if isinstance(v, tuple) else v for k, v in state.items()})
+
+    @property
+    def forms(self) -> dict[str, Form]:
+        """The forms that it holds, by the names of their fields."""
+        held = {"argument": self.argument, "expansion": self.expansion, "marked": self.marked}
+        return {name: form for name, form in held.items() if form is not None}
 
     @property
     def is_affine(self) -> bool:
@@ -314,12 +380,13 @@ class Node:
         return np.maximum(lower, self.least), upper
 
     def _highest_product(self, lower: Floats, upper: Floats) -> Floats:
-        total = np.zeros(self.size)
+        highest = np.zeros(self.size)
         for sign, end in ((1, upper), (-1, -lower)):
             part, end = np.maximum(sign * self.matrix, 0), end.reshape(self.matrix.shape[1], -1)
             endless = ~np.isfinite(end)
-            total += np.where(part @ endless > 0, np.inf, part @ np.where(endless, 0, end)).ravel()
-        return total
+            finite = part @ np.where(endless, 0, end)
+            highest += np.where(part @ endless > 0, np.inf, finite).ravel()
+        return highest
 
     def evaluate(self, argument: Floats) -> Floats:
         if self.primitive is None:
@@ -332,8 +399,23 @@ def nodes_of(
 ) -> list[Node]:
     """Every node that the forms depend on, each after those that it reads. The search does not
     enter nodes that are `done`. With `expanded`, expansions take the place of their nodes."""
+    if expanded:
+        return _bottom_up((f.expanded for f in forms), lambda n: n.argument.expanded.terms, done)
+    return _bottom_up(forms, lambda node: node.argument.terms, done)
+
+
+def all_nodes_of(forms: Iterable[Form]) -> list[Node]:
+    """The same, with the nodes of expansions and marks as well."""
+    return _bottom_up(forms, lambda node: (n for form in node.forms.values() for n in form.terms))
+
+
+def _bottom_up(
+    forms: Iterable[Form],
+    children: Callable[[Node], Iterable[Node]],
+    done: Callable[[Node], bool] | None = None,
+) -> list[Node]:
     found: dict[Node, None] = {}
-    pending = [(n, False) for form in forms for n in (form.expanded if expanded else form).terms]
+    pending = [(node, False) for form in forms for node in form.terms]
     pending.reverse()
     while pending:
         node, is_ready = pending.pop()
@@ -341,6 +423,5 @@ def nodes_of(
             found[node] = None
         elif node not in found and not (done and done(node)):
             pending.append((node, True))
-            argument = node.argument.expanded if expanded else node.argument
-            pending.extend((child, False) for child in argument.terms)
+            pending.extend((child, False) for child in children(node))
     return list(found)

@@ -6,6 +6,7 @@ small model does, so SciPy only merges the entries of large matrices.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,11 +94,16 @@ class Rows(NamedTuple):
             return joined
         return joined.merged(width)
 
-    def plus(self, other: Rows, width: int) -> Rows:
-        if len(self.col) + len(other.col) > _FEW_ENTRIES:
-            return Rows.from_scipy(self.to_scipy(width) + other.to_scipy(width))
-        keys = np.concatenate([self.keys(width), other.keys(width)])
-        return self._from_keys(keys, np.concatenate([self.val, other.val]), width)
+    @classmethod
+    def total(cls, summands: Sequence[Rows], width: int) -> Rows:
+        """The sum of matrices of one shape."""
+        first, *others = summands
+        if not others:
+            return first
+        if len(others) == 1 and len(first.col) + len(others[0].col) > _FEW_ENTRIES:
+            return Rows.from_scipy(first.to_scipy(width) + others[0].to_scipy(width))
+        keys = np.concatenate([rows.keys(width) for rows in summands])
+        return first._from_keys(keys, np.concatenate([rows.val for rows in summands]), width)
 
     def merged(self, width: int) -> Rows:
         """Add up the entries of a row that share a column."""

@@ -26,6 +26,7 @@ from nsopt.dc.primitives._product import Product as Product
 from nsopt.dc.primitives._rule import FIRST_WINS as FIRST_WINS
 from nsopt.dc.primitives._rule import INTERPRETED as INTERPRETED
 from nsopt.dc.primitives._rule import call_rule as call_rule
+from nsopt.dc.primitives._signed_power import SignedPower as SignedPower
 from nsopt.dc.primitives._sum_largest import SumLargest as SumLargest
 from nsopt.dc.primitives.concave import CappedRoot as CappedRoot
 from nsopt.dc.primitives.concave import FoldedPenalty as FoldedPenalty

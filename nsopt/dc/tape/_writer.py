@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nsopt._typing import Floats, Ints
+from nsopt._work import interruptible
 from nsopt.dc._layout import Layout
 from nsopt.dc.graph import (
     BELOW,
@@ -54,7 +55,7 @@ class Writer:
         self.entries = self.pooled = self.slots = self.slopes = 0
         self.write_step(VARIABLE, layout.size, (0, 0, 0.0))
         outputs = Form.stack([f2, f.expanded if self.is_expanded else f])
-        for node, sides in sides_needed(outputs, side).items():
+        for node, sides in interruptible(sides_needed(outputs, side).items()):
             for each in sides:
                 self.first[node, each] = self.write_node(node, each)
         self.write_linear(outputs, side)

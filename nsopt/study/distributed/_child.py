@@ -21,7 +21,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import IO
 
-import psutil  # type: ignore[import-untyped, unused-ignore]
+import psutil
 
 from nsopt.study._run import Run
 from nsopt.study.identity import has_users_modules

@@ -72,7 +72,7 @@ def _unordered(tasks: Iterable[Any], count: int) -> Iterator[Run]:
 
 
 def _orders(jobs: list[Job]) -> Iterator[Any]:
-    import cloudpickle  # type: ignore[import-untyped, unused-ignore]
+    import cloudpickle
     from joblib import delayed
 
     study = uuid.uuid4().hex

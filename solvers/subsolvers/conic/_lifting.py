@@ -14,6 +14,7 @@ import numpy as np
 import scipy.sparse
 
 from nsopt._typing import Bools, Floats, Ints, Matrix
+from nsopt._work import check_limit, interruptible
 from nsopt.dc.graph import ABOVE, ranges
 from nsopt.dc.primitives import INTERPRETED, Primitive, Role
 from nsopt.dc.tape import AT, DENSE, FIRST, LAST, LINEAR, OP, STRIDE, TANGENT, WIDTH, Compiled
@@ -86,7 +87,7 @@ class Lifting:
         """The slots that any output depends on, and those that a constraint or a cone reads."""
         reached, read = np.zeros((2, len(self._op)), dtype=bool)
         reached[-1] = reached[self.outputs] = read[self.outputs] = True
-        for op, first, last, *_ in self._tape.steps[:0:-1]:
+        for op, first, last, *_ in interruptible(self._tape.steps[:0:-1]):
             sources = self._sources(first + np.flatnonzero(reached[first:last]))
             reached[sources] = True
             read[
@@ -125,9 +126,11 @@ class Lifting:
     def expanded(self, rows: Ints, slots: Ints, factors: Floats) -> tuple[Entries, Ints]:
         """The entries that give each of the rows its factor times its slot's change; and for each
         entry, the term that it comes from."""
+        check_limit()
         ptr = self._changes.indptr
         counts = ptr[slots + 1] - ptr[slots]
         places, term = ranges(ptr[slots], counts), np.arange(len(slots)).repeat(counts)
+        check_limit()
         values = factors[term] * self._changes.data[places]
         return Entries(rows[term], self._changes.indices[places].astype(np.int64), values), term
 
@@ -141,6 +144,7 @@ class Lifting:
         step = tape.steps[tape.step_of[slots]]
         width = step[:, WIDTH]
         rows, k = np.arange(len(slots)).repeat(width), ranges(0 * width, width)
+        check_limit()
         factors = tape.pool[(step[:, AT] + tape.begin[slots] * width)[rows] + k]
         sources, kept = tape.end[slots][rows] + k * step[rows, STRIDE], factors != 0
         read = self.expanded(rows[kept], sources[kept], factors[kept])[0]

@@ -14,14 +14,12 @@ from nsopt._typing import Bools, Floats, Ints, Matrix
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.certificates import NO_PROOF, ConeProgram, Evidence, cone_evidence
 from nsopt.solvers.core import Budget, Polyhedron
-from nsopt.solvers.qp import VARIANTS, Answer, Cones, ConeSolver, numbering
-from nsopt.solvers.subsolvers.conic._fill import factor_work
+from nsopt.solvers.qp import VARIANTS, Answer, Cones, ConeSolver, iteration_work
 from nsopt.solvers.subsolvers.conic._lifting import Entries, Lifting, dense_work, joined
 
 _NO_FLAGS = np.empty(0, dtype=bool)
 _NO_WEIGHTS = np.empty(0)
 _ITERATIONS = 25  # of a typical solve
-_PER_ROW, _PER_ENTRY = 300, 30  # multiplications that the rest of an iteration is worth
 _BYTES = 400  # for each entry of A, in all its copies
 _FINEST = 1e-13  # of the largest cost: a gap that Clarabel's own rounding hides
 
@@ -72,9 +70,11 @@ class Program:
         self._add_constraints(soft)
         for cones, rows, at_contact in lifting.cones():
             self._add(cones, [rows._replace(value=-rows.value)], at_contact)
+        budget.check()
         self._assemble(len(compiled.tape.begin))
-        self._solvers = [ConeSolver(self._cones, each) for each in VARIANTS]
-        self.cost = self._count(budget)
+        self._work = self._count(budget)
+        self._solvers = [ConeSolver(self._cones, self._work, each) for each in VARIANTS]
+        self.cost = _ITERATIONS * self._work
         """The multiplications of a solve, or infinity if it does not fit in memory."""
 
     def _add(self, cones: Cones, entries: list[Entries], at_contact: Entries | None = None) -> None:
@@ -134,8 +134,7 @@ class Program:
     def _count(self, budget: Budget) -> float:
         rows, ptr = self._pattern
         A = scipy.sparse.csc_array((np.ones(len(rows)), rows, ptr), (self._height, len(ptr) - 1))
-        work = factor_work(A, numbering(self._cones)[0], budget)
-        return _ITERATIONS * (work + _PER_ROW * sum(A.shape) + _PER_ENTRY * len(rows))
+        return iteration_work(A, self._cones, budget)
 
     def attempts(
         self,
@@ -148,7 +147,7 @@ class Program:
         """Minimise the majorant that touches `at`, each time with other settings, for as long as
         the caller asks and Clarabel falls short. There is none if its numbers are not finite."""
         program = self._program(at, proximal, weights)
-        quadratic, cost, A, b, _ = program
+        quadratic, cost, A, b, *_ = program
         if not math.isfinite(quadratic.sum() + cost.sum() + A.data.sum() + b.sum()):
             return
         unit = float(max(np.abs(cost).max(), quadratic.max())) or 1.0
@@ -183,7 +182,8 @@ class Program:
         quadratic[: self._size] += proximal
         b = self._offsets @ np.append(values, 1.0)
         b[self._first_row :][: len(self._limit)] = self._limit - self._rows @ values[: self._size]
-        return ConeProgram(quadratic, cost, self._matrix(at.contact.slope), b, self._cones)
+        A = self._matrix(at.contact.slope)
+        return ConeProgram(quadratic, cost, A, b, self._cones, self._work)
 
     def _matrix(self, slope: Floats) -> Matrix:
         values = self._values.copy()

@@ -112,8 +112,7 @@ class _PiecewiseWorkspace(Workspace):
             best.gap = estimate = min(estimate, best.gap)
             if best.decrease > goal.enough:
                 break
-        tolerable = monitor._accuracy(majorant.value).tolerable(noise)
-        return Evidence(gap, best.decrease + estimate <= tolerable, noise)
+        return Evidence(gap, noise=noise)
 
     def _descend(self, best: _Best, value: float, goal: Goal) -> bool:
         """Return whether the goal was reached."""

@@ -1,0 +1,105 @@
+"""Sums and multiples of the terms of forms.
+
+A loop such as ``cost = 0.9 * cost + term`` would touch every earlier term in each round, and so
+take quadratic time. An operation on long terms is therefore only noted, and all the notes are
+worked out together when the terms are first read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import ItemsView, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from nsopt.dc.graph._rows import Rows
+
+if TYPE_CHECKING:
+    from nsopt.dc.graph._form import Node
+
+Terms = Mapping["Node", Rows]
+"""The coefficients of a form, for each node that it reads."""
+
+_MANY_NODES = 32  # Up to here, a sum of terms takes about as long as the rest of an addition.
+_LONG_ROW = 2000  # The same holds for a single row of up to so many coefficients.
+
+
+def plus(first: Terms, second: Terms) -> Terms:
+    if not (first and second):
+        return first or second
+    if _is_long(first) or _is_long(second):
+        return _Deferred((1.0, first), (1.0, second))
+    return total([first, second])
+
+
+def times(terms: Terms, factor: float) -> Terms:
+    return _Deferred((factor, terms)) if _is_long(terms) else _scaled(terms, factor)
+
+
+def if_short(terms: Terms) -> Terms:
+    """The terms, or none if it would take long to list them."""
+    return {} if _is_long(terms) else terms
+
+
+def total(summands: Iterable[Terms]) -> dict[Node, Rows]:
+    """The sum of any number of terms, in time linear in their coefficients."""
+    gathered: dict[Node, list[Rows]] = {}
+    for terms in summands:
+        for node, rows in terms.items():
+            gathered.setdefault(node, []).append(rows)
+    return {node: Rows.total(each, node.size) for node, each in gathered.items()}
+
+
+def _scaled(terms: Terms, factor: float) -> Terms:
+    return terms if factor == 1 else {node: rows.scaled(factor) for node, rows in terms.items()}
+
+
+def _is_long(terms: Terms) -> bool:
+    if isinstance(terms, _Deferred) or len(terms) > _MANY_NODES:
+        return True
+    return any(len(rows.ptr) == 2 and len(rows.col) > _LONG_ROW for rows in terms.values())
+
+
+class _Deferred(Terms):
+    """A linear combination of other terms, which may be deferred in their turn."""
+
+    def __init__(self, *parts: tuple[float, Terms]) -> None:
+        self._parts: tuple[tuple[float, Terms], ...] | dict[Node, Rows] = parts
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, node: Node) -> Rows:
+        return self._worked_out()[node]
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self._worked_out())
+
+    def __len__(self) -> int:
+        return len(self._worked_out())
+
+    def items(self) -> ItemsView[Node, Rows]:
+        return self._worked_out().items()
+
+    def _worked_out(self) -> dict[Node, Rows]:
+        if not isinstance(self._parts, dict):
+            order, factors = _in_order(self), {id(self): 1.0}
+            for terms, parts in reversed(order):
+                for factor, part in parts:
+                    factors[id(part)] = factors.get(id(part), 0.0) + factor * factors[id(terms)]
+            self._parts = total(_scaled(t, factors[id(t)]) for t, parts in order if not parts)
+        return self._parts
+
+
+def _in_order(root: _Deferred) -> list[tuple[Terms, tuple[tuple[float, Terms], ...]]]:
+    """All that a combination is made of, each once and after its own parts, from left to right."""
+    order, seen = [], set()
+    pending: list[tuple[Terms, tuple[tuple[float, Terms], ...] | None]] = [(root, None)]
+    while pending:
+        terms, parts = pending.pop()
+        if parts is not None:
+            order.append((terms, parts))
+        elif id(terms) not in seen:
+            seen.add(id(terms))
+            own = terms._parts if isinstance(terms, _Deferred) else ()
+            parts = own if isinstance(own, tuple) else ()
+            pending += [(terms, parts), *((part, None) for _, part in reversed(parts))]
+    return order

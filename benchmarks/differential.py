@@ -14,7 +14,17 @@ from joblib import Parallel, delayed
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
-from random_problems import FAMILIES, METHODS, OUTCOMES, VARIANTS, WIDE, WIDE_FAMILIES, run, seeds
+from random_problems import (
+    CURVED,
+    FAMILIES,
+    METHODS,
+    OUTCOMES,
+    VARIANTS,
+    WIDE,
+    WIDE_FAMILIES,
+    run,
+    seeds,
+)
 
 SEEDS_APART = 10**7
 """Problems' seeds start at this multiple of --seed, so that no two values share a problem."""
@@ -26,6 +36,7 @@ def arguments():
     parser.add_argument("--seed", type=int, default=1, help="0 gives the problems of the tests")
     parser.add_argument("--only", type=int, nargs="+", metavar="SEED", help="run these problems")
     parser.add_argument("--wide", action="store_true", help="30 to 80 variables, not 2 to 7")
+    parser.add_argument("--curved", action="store_true", help="with roots, poles and products")
     parser.add_argument("--bare", action="store_true", help="as oracles with no split; not for dca")
     parser.add_argument("--family", nargs="+", choices=FAMILIES)
     parser.add_argument("--variant", nargs="+", choices=VARIANTS)
@@ -52,6 +63,8 @@ def main():
     first = options.seed * SEEDS_APART + options.wide * WIDE
     families = options.family or (WIDE_FAMILIES if options.wide else None)
     chosen = options.only or seeds(options.problems, first, families, options.variant)
+    if options.curved:
+        chosen = range(CURVED + first, CURVED + first + options.problems)
     trials = Parallel(options.jobs)(
         delayed(run)(seed, method, options.bare, time_limit=options.time_limit)
         for seed in chosen

@@ -1,7 +1,7 @@
 """Every method on random problems with known answers. benchmarks/differential.py runs many more."""
 
 import pytest
-from random_problems import KINDS, METHODS, VARIANTS, WIDE, WIDE_FAMILIES, run, seeds
+from random_problems import CURVED, KINDS, METHODS, VARIANTS, WIDE, WIDE_FAMILIES, run, seeds
 
 WELL_SCALED = ["plain", "degenerate", "infeasible", "unbounded"]
 BADLY_SCALED = [variant for variant in VARIANTS if variant not in WELL_SCALED]
@@ -36,7 +36,17 @@ def test_offsets_units_and_heavy_weights(name):
 
 @pytest.mark.parametrize("name", [name for name in METHODS if name not in MAIN])
 def test_options_of_the_methods(name):
-    check(name, one_of_each_kind(VARIANTS, name)[::7], may_give_up=0.15)
+    """A proximal term of a fixed weight crawls, as it must, where the variables are far apart."""
+    variants = WELL_SCALED if name == "dca-proximal" else VARIANTS
+    check(name, one_of_each_kind(variants, name)[:: len(variants) // 2], may_give_up=0.15)
+
+
+@pytest.mark.parametrize("name", MAIN)
+def test_roots_poles_and_products(name):
+    first = CURVED + 48 * MAIN.index(name)
+    check(name, range(first, first + 48), may_give_up=0.15)
+    # These end on a root's edge, where rounding can leave its argument below 0.
+    check(name, [CURVED + 10**7 + k for k in (8, 45, 186, 210, 675, 777)], may_give_up=0.2)
 
 
 @pytest.mark.parametrize("name", ["auto", "bundle"])
@@ -49,7 +59,7 @@ def test_wide_problems(name):
 def test_ends_at_the_edge_of_a_tolerance(name):
     """Rows that hold only just, and a kink so heavy that its rounding stalls the descent."""
     check(name, [40000047, 40000677, 40002149, 30001691], may_give_up=0)
-    check(name, [40002814], may_give_up=1)
+    check(name, [40002814, 310000995], may_give_up=1)
 
 
 def test_a_cone_programs_multipliers_count_only_as_corrected():

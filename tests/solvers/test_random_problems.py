@@ -6,7 +6,17 @@ from types import SimpleNamespace
 import cvxopt
 import numpy as np
 import pytest
-from random_problems import KINDS, conic_form, false_claims, generate, seeds, value
+from random_problems import (
+    CURVED,
+    KINDS,
+    conic_form,
+    false_claims,
+    false_curved_claims,
+    generate,
+    generate_curved,
+    seeds,
+    value,
+)
 from scipy.optimize import Bounds, linprog, minimize
 
 
@@ -131,3 +141,13 @@ def test_the_judge_tells_critical_points_from_others():
         assert not claiming(case, "critical", z)
         local += "but the minimum is" in claiming(case, "optimal", z)
     assert local
+
+
+def test_the_judge_of_curved_problems_refutes_a_point_drawn_at_random():
+    refuted = 0
+    for case in map(generate_curved, range(CURVED, CURVED + 36)):
+        z = case.draw.inside
+        x, fun = (z - case.shift) / case.scale, case.unit * case.value(z)
+        result = SimpleNamespace(status="stationary", success=True, x=x, fun=fun, bound=-np.inf)
+        refuted += "f falls by" in "".join(false_curved_claims(case, result))
+    assert refuted >= 34

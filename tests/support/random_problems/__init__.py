@@ -5,6 +5,7 @@ that nsopt gets is the twin after a change of variables and of units. The data l
 grid, so that change is exact in double precision, and the twin's answer is the problem's own.
 """
 
+from ._curved import CURVED, false_curved_claims, generate_curved
 from ._families import FAMILIES
 from ._judge import METHODS, OUTCOMES, Trial, false_claims, run
 from ._model import value
@@ -12,6 +13,7 @@ from ._reference import conic_form
 from ._variants import KINDS, VARIANTS, WIDE, WIDE_FAMILIES, Case, generate, seeds
 
 __all__ = [
+    "CURVED",
     "FAMILIES",
     "KINDS",
     "METHODS",
@@ -23,7 +25,9 @@ __all__ = [
     "Trial",
     "conic_form",
     "false_claims",
+    "false_curved_claims",
     "generate",
+    "generate_curved",
     "run",
     "seeds",
     "value",

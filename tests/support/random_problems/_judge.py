@@ -11,6 +11,7 @@ import numpy as np
 
 import nsopt as ns
 
+from ._curved import CURVED, CURVED_KINDS, false_curved_claims, generate_curved
 from ._model import rounding, value
 from ._reference import Unreliable, distance_from_critical
 from ._variants import KINDS, generate
@@ -58,15 +59,19 @@ def run(seed, method, bare=False, **limits):
 
     With `bare`, the objective is one oracle with no split.
     """
-    case = replace(generate(seed), form="bare") if bare else generate(seed)
+    if seed >= CURVED:
+        case, judge, kinds = generate_curved(seed), false_curved_claims, CURVED_KINDS
+    else:
+        case = replace(generate(seed), form="bare") if bare else generate(seed)
+        judge, kinds = false_claims, KINDS
     try:
         result = ns.minimize(case.problem(), method=METHODS[method], **limits)
     except Exception as error:
         outcome, claims = "false", [f"raised {error!r}"]
     else:
-        claims = false_claims(case, result)
+        claims = judge(case, result)
         outcome = "false" if claims else _outcome(result.status)
-    return Trial(seed, *KINDS[seed % len(KINDS)], method, outcome, claims)
+    return Trial(seed, *kinds[seed % len(kinds)], method, outcome, claims)
 
 
 def _outcome(status):

@@ -37,6 +37,11 @@ def test_a_faulty_block_is_noticed(block, message, tmp_path):
         programs.run_page(tmp_path / "page.md", tmp_path)
 
 
+def test_a_program_starts_with_no_library_loaded(tmp_path):
+    (tmp_path / "p.py").write_text("import sys; assert not {'numpy', 'nsopt'} & {*sys.modules}")
+    programs.run_script(tmp_path / "p.py", tmp_path)
+
+
 def test_the_gallery_shows_its_examples_models():
     sections = (ROOT / "docs/gallery.md").read_text(encoding="utf-8").split("\n## ")[1:]
     assert sections

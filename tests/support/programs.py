@@ -1,20 +1,22 @@
-"""Run the programs of the manual, each in a process of its own.
+"""Run the programs of the manual as a reader does, each in a new interpreter."""
 
-The processes are forked from a server that has made the slow imports once, which would otherwise
-take several times as long as the programs do.
-"""
-
-import multiprocessing
 import os
 import re
-import runpy
 import shlex
+import subprocess
 import sys
 
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
-_context = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
-multiprocessing.set_forkserver_preload(["slow_imports"])
+# Collecting garbage during the imports and at the exit would take a third of the time.
+_START = """
+import atexit, gc, os, runpy, sys
+gc.set_threshold(1_000_000)
+atexit.register(gc.freeze)
+_, runner, *sys.argv = sys.argv
+sys.path[0] = os.path.dirname(sys.argv[0]) or os.getcwd()
+getattr(runpy, runner)(sys.argv[0], run_name="__main__")
+"""
 
 
 def code_of(page):
@@ -34,27 +36,20 @@ def run_page(page, folder):
         run_script(folder / "page.py", folder)
     for words in commands:
         assert words[0] == "nsopt", words
-        _run(runpy.run_module, words, folder)
+        _run("run_module", words, folder)
 
 
 def run_script(path, folder):
-    _run(runpy.run_path, [str(path)], folder)
+    _run("run_path", [str(path)], folder)
 
 
 def _run(runner, argv, folder):
-    log = folder / "output.log"
-    process = _context.Process(target=_as_main, args=(runner, argv, folder, log))
-    process.start()
-    process.join()
-    assert process.exitcode == 0, f"{shlex.join(argv)}\n{log.read_text(errors='replace')}"
-
-
-def _as_main(runner, argv, folder, log):
-    with log.open("wb") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
-    os.chdir(folder)
-    sys.argv = argv
-    sys.path.insert(0, str(folder))
-    multiprocessing.set_start_method(None, force=True)  # as in a new interpreter
-    runner(argv[0], run_name="__main__")
+    done = subprocess.run(
+        [sys.executable, "-c", _START, runner, *argv],
+        cwd=folder,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""},  # Else each would parse all of nsopt.
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    assert done.returncode == 0, f"{shlex.join(argv)}\n{done.stdout.decode(errors='replace')}"

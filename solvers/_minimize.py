@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from nsopt._checks import check_choice, check_count
 from nsopt._typing import Floats, Oracle
 from nsopt._work import interrupted_by
-from nsopt.dc import DCFunction, Expression
+from nsopt.dc import DCFunction, Expression, form_of
 from nsopt.solvers.bundle import ProximalBundle
 from nsopt.solvers.core import (
     Monitor,
@@ -129,8 +130,8 @@ def minimize(
     try:
         return _completed(_solve(solver, problem, monitor), problem, verbose)
     except KeyboardInterrupt as interrupt:
-        partial = monitor.result("stopped", "Stopped by Ctrl-C.") if monitor.nit >= 0 else None
-        vars(interrupt)["result"] = partial and _completed(partial, problem, verbose)
+        so_far = monitor.result("stopped", "Stopped by Ctrl-C.") if monitor.nit >= 0 else None
+        vars(interrupt)["result"] = so_far and _completed(so_far, problem, verbose)
         raise
 
 
@@ -190,6 +191,7 @@ def _solve(solver: Solver, problem: Problem, monitor: Monitor) -> Result:
             polyhedron = problem._polyhedron
             _record(problem, np.clip(problem.start, polyhedron.lower, polyhedron.upper), monitor)
         return monitor.result(monitor.status or "time_limit")
+    _make_it_defined_as_written(problem, result)
     if result.success and not problem._is_feasible(result.x):
         result.status, result.message = "undecided", _INFEASIBLE_END
     return result
@@ -221,6 +223,15 @@ def _without_tolerance(problem: Problem, result: Result, monitor: Monitor) -> Pr
             return None
     monitor._replace_best(x, f)
     return problem._with(start=x, _polyhedron=strict)
+
+
+def _make_it_defined_as_written(problem: Problem, result: Result) -> None:
+    """A solver's f forgives a sign that a row's tolerance has turned, but the user's does not."""
+    objective, layout = problem.objective, problem._layout
+    if layout and isinstance(objective, Expression) and form_of(objective).awaits_signs:
+        x = problem._polyhedron.where_defined(partial(layout.value, objective), result.x)
+        if x is not result.x and math.isfinite(f := problem.function(x)):
+            result.x, result.fun, result.bound = x, f, min(result.bound, f)
 
 
 def _record(problem: Problem, x: Floats, monitor: Monitor) -> None:

@@ -33,7 +33,7 @@ def with_signs(
     NotDCError
         If those bounds leave a sign open.
     """
-    if not any(node.awaits_signs for form in forms for node in form.terms):
+    if not any(form.awaits_signs for form in forms):
         return list(forms)
 
     def settled(node: Node, argument: Form) -> Form | None:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import copy
+import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse
+import scipy.sparse.linalg
 
 from nsopt._rounding import EPSILON, ROUNDING, column_sizes, unit_rows
 from nsopt._typing import Floats, Matrix
@@ -21,6 +24,7 @@ _NEW_ROWS = 1000  # in one round, which keeps its Gram matrix small
 _MANY_ACTIVE = 300  # rows, from which an interior-point method is the quicker
 _REFINEMENTS = 4  # of its answer, each of which gains some eight digits
 _FAR = 1e6  # times the violation: a row with more room would only cost that method its precision
+_DEPTHS = EPSILON * 4.0 ** np.arange(8)  # A point is moved inside by these shares of its terms.
 _PATIENCE = 3  # rounds that may pass without halving the violation, once no row is new
 
 
@@ -145,6 +149,19 @@ class Polyhedron:
         if found is None and np.ptp(self.column_sizes) > 0:
             found = self._projected(x, self.column_sizes, budget)
         return found
+
+    def where_defined(self, f: Callable[[Floats], float], x: Floats) -> Floats:
+        """x, or if f is NaN there, a point just inside the rows that x meets to a tolerance."""
+        y = x
+        for depth in _DEPTHS:
+            if not math.isnan(f(y)):
+                break
+            matrix, limit = self.inequalities
+            excess = matrix @ x - limit + depth * (abs(matrix) @ np.abs(x) + np.abs(limit))
+            rows = np.flatnonzero(excess > 0)
+            step = scipy.sparse.linalg.lsqr(matrix[rows], excess[rows], atol=0, btol=0)[0]
+            y = np.clip(x - step, self.lower, self.upper)
+        return y
 
     def _holds(self, x: Floats, seen: Floats, share: float = FEASIBLE) -> bool:
         if self._matrix is None:

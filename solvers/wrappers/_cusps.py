@@ -15,8 +15,8 @@ import scipy.sparse.linalg
 
 from nsopt._rounding import EPSILON, ROUNDING
 from nsopt._typing import Floats
-from nsopt.dc import affine_maps, cusps, graph_of, linear_domain, room_of, with_capped_roots
-from nsopt.dc.graph import ABOVE, Form, Node
+from nsopt.dc import affine_maps, cusps, graph_of, room_of, with_capped_roots
+from nsopt.dc.graph import ABOVE, Node
 from nsopt.solvers.certificates import is_unbounded
 from nsopt.solvers.core import Monitor, Problem, Result, Solver, finite_start
 
@@ -28,7 +28,6 @@ _LOWEST = 1e-12  # of the first knee, where a chord is as steep as a solver can 
 _MOST_ROUNDS = 200  # each at least halves a knee
 _MOST_ITERATIONS = 100_000  # of one descent
 _NEAR_ZERO = (1e-12, 1e-9, 1e-6)  # of an affine map's largest terms: what may be meant as 0
-_DEPTHS = EPSILON * 4.0 ** np.arange(8)  # A point is moved inside by these shares of its terms.
 _NO_END = "The arguments of {} kept nearing 0. Add a small constant to them."
 
 
@@ -61,7 +60,8 @@ class _Rounds:
         while not monitor.expired() and monitor.nit < _MOST_ROUNDS:
             chords = problem._with_function(with_capped_roots(self.graph, self.knees), x)
             result = solver.solve(chords, monitor._inner(max_iter=_MOST_ITERATIONS))
-            origin, end = x, self._in_the_domain(result.x)
+            # A chord goes on below 0, but the root itself has no value there.
+            origin, end = x, problem._polyhedron.where_defined(problem.function, result.x)
             x, f = self._with_exact_zeros(end)
             if math.isnan(f):
                 break
@@ -69,16 +69,20 @@ class _Rounds:
             if result.status == "unbounded" and is_unbounded(problem, x, x - origin, monitor):
                 return monitor.result("unbounded")
             # What the descent has shown holds for x only if the chords are as low there.
-            is_as_low = chords.function(x) <= result.fun + monitor._accuracy(f).tolerable()
+            level, accuracy = chords.function(x), monitor._accuracy(f)
+            is_as_low = level <= result.fun + accuracy.tolerable()
             if self._lower_knees(x) or (not is_as_low and self._lower_knees(end)):
                 continue
-            if f > monitor.fun + monitor._accuracy(f).wanted:  # the chords have led uphill
+            # The chords may have led uphill. They show that without the root of a rounding error.
+            if min(f, level) > monitor.fun + accuracy.wanted:
                 x = monitor.x
                 self._lower_knees(x)
                 if self._steepen(x, list(self.knees)):
                     continue
                 break
             if not self._steepen(x, [node for node in self.knees if ABOVE in self.sides[node]]):
+                if f > monitor.fun + accuracy.wanted:  # The status is about x, and not the lowest.
+                    monitor._replace_best(x, f)
                 return self._conclude(result)
         names = " and ".join(node.text for node in self.knees)
         return (
@@ -127,21 +131,6 @@ class _Rounds:
             self.knees[node] = np.where(at_zero, _LOWER * knee, knee)
             moved |= bool(at_zero.any())
         return moved
-
-    def _in_the_domain(self, x: Floats) -> Floats:
-        """A chord goes on below 0, where a row's tolerance can leave x but a root has no value."""
-        problem, y = self.problem, x
-        for depth in _DEPTHS:
-            if not (
-                math.isnan(problem.function(y)) and (forms := linear_domain([self.graph.form]))
-            ):
-                break
-            matrix, offset = self.graph.layout.affine_map(Form.stack(forms))
-            excess = matrix @ x + offset + depth * (abs(matrix) @ np.abs(x) + np.abs(offset))
-            rows = np.flatnonzero(excess > 0)
-            y = x - scipy.sparse.linalg.lsqr(matrix[rows], excess[rows], atol=0, btol=0)[0]
-            y = np.clip(y, problem._polyhedron.lower, problem._polyhedron.upper)
-        return y
 
     def _with_exact_zeros(self, x: Floats) -> tuple[Floats, float]:
         """A point close by and its f. The root of a solver's error of 1e-10 would cost 1e-5."""

@@ -182,7 +182,7 @@ class Form:
         node.depth = 1 + max(each.depth for each in self.terms)
         node.may_round = any(each.may_round for each in self.terms)
         node.needs_a_sign = needs_a_sign
-        node.awaits_signs = needs_a_sign or any(each.awaits_signs for each in self.terms)
+        node.awaits_signs = needs_a_sign or self.awaits_signs
         node.marked = None if node.argument is self else self
         if needs_a_sign and primitive.curvature is Curvature.SADDLE:
             node.not_convex = np.ones(node.size, dtype=bool)
@@ -213,7 +213,7 @@ class Form:
         mark = Node(self.size, form, segments, Max(), least=least, is_mark=True)
         mark.expansion, mark.may_round = form.expanded, True
         mark.depth = max(node.depth for node in form.terms)
-        mark.awaits_signs = any(node.awaits_signs for node in form.terms)
+        mark.awaits_signs = form.awaits_signs
         return Form.of(mark)
 
     def shared(self) -> Form:
@@ -263,6 +263,10 @@ class Form:
     @property
     def is_affine(self) -> bool:
         return all(node.is_affine for node in self.terms)
+
+    @property
+    def awaits_signs(self) -> bool:
+        return any(node.awaits_signs for node in self.terms)
 
     @cached_property
     def not_convex(self) -> Bools:

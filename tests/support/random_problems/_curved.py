@@ -191,9 +191,6 @@ def false_curved_claims(case, result):
         return [f"{result.status}, but the problem has a minimum"]
     if not result.success:
         return []
-    # Within its tolerance, a constraint may leave a root's argument just below 0.
-    inwards = (z + share * (case.draw.inside - z) for share in [0, *2.0 ** np.arange(-52, -28)])
-    z = next((y for y in inwards if not np.isnan(case.value(y))), z)
     # A root magnifies the rounding of its argument, so the floats around z are looked at too.
     nearby = z + 1e-15 * (1 + abs(z) + abs(case.shift)) * case.draw.rng.normal(size=(50, len(z)))
     if not case.violation(z) <= 1e-5 + np.ptp([case.violation(y) for y in [z, *nearby]]):

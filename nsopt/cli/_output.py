@@ -128,13 +128,12 @@ def check_writable(path: Path, *inputs: str | Path) -> None:
 
 def _is_part_of(path: Path, source: Path) -> bool:
     """Whether a file is the input, lies in its folder of bags, or is one of its three files."""
-    from nsopt.data.folders import ThreeFiles
+    from nsopt.data.folders import find_three_files
 
     parts: list[Path | None] = [source]
     if path.suffix.lower() not in _NO_DATA:
         parts += [*source.glob("*"), *source.glob("*/*")]
-    if three := ThreeFiles.find(source):
-        parts += [three.bags, three.labels]
+    parts += find_three_files(source).values()
     return any(part and part.exists() and path.samefile(part) for part in parts)
 
 

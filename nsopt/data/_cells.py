@@ -1,26 +1,35 @@
-"""What the text of one cell means."""
+"""What the text of a cell means, for one cell and for a column of them."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nsopt._typing import Floats, Ints
-from nsopt.data._errors import DataError
+from nsopt._typing import Bools, Floats, Ints
 
-_MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "<null>"])
-_NO_KEY = frozenset(["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<null>"])
-_BOOLEANS = {"true": 1.0, "false": 0.0}
+ERRORS = ("#n/a", "#ref!", "#div/0!", "#value!", "#name?", "#num!", "#null!", "#spill!", "#calc!")
+MISSING = ("", "?", "na", "n/a", "<na>", "nan", "-nan", "null", "<null>", *ERRORS)
+"""In lower case, the words for no value. The errors of spreadsheets are among them."""
+WHOLE = r"[+-]?(?:0|[1-9][0-9]{0,17})(?:\.0*)?|-?[0-9]\.[0-9]+e\+0[0-9]"
+"""How programs write a whole number. A leading zero, as in "007", makes a name of it."""
+
+_WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf}
 _ACCOUNTANTS_MINUS = re.compile(r"\((\d.*)\)|(\d.*)-")
-_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
+_ANY_WORD = "|".join(map(re.escape, [*_WORDS, *MISSING]))
+_MAYBE_NUMBER = rf"(?i)^\s*\PL?([\pN\pZ.,'．，]*(e[-+−]?\pN+)?|{_ANY_WORD})\PL?[\s\x00]*$"
+_SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _AS_TYPED = _INVISIBLE | _FULL_WIDTH
-_LONGEST_FIXED = 100  # NumPy pads every string of an array to the longest
+_LONGEST_FIXED = 100  # NumPy pads every string of an array to the longest.
+_PROBED_CELLS = 16  # Arrow is slow to refuse a column of words, so a few are tried first.
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -39,8 +48,8 @@ _NUMBER = {
 
 
 def trim(cell: str) -> str:
-    """A cell without its padding."""
-    return cell.strip().strip("\0")
+    """A cell without its padding, and with its accents in composed form."""
+    return unicodedata.normalize("NFC", cell.strip().strip("\0"))
 
 
 def fold(text: str) -> str:
@@ -50,21 +59,28 @@ def fold(text: str) -> str:
 
 def tidy(name: str) -> str:
     """A name with plain letters and single spaces, less the characters that show nothing."""
-    return " ".join(unicodedata.normalize("NFC", name).translate(_AS_TYPED).split())
+    return " ".join(trim(name).translate(_AS_TYPED).split())
 
 
 def cell_text(value: object) -> str:
-    """A value from a typed file as a text file would have it. A whole number has no ".0"."""
+    """A typed value as text. A whole number has no ".0"."""
     if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+        return repr(float(value)).removesuffix(".0")
     if isinstance(value, bytes):
-        return trim(value.decode(errors="replace"))
-    return "" if value is None else trim(unicodedata.normalize("NFC", str(value)))
+        return value.decode(errors="replace")
+    return "" if value is None else str(value)
+
+
+def plain_code(cell: str) -> str:
+    """A cell with one spelling for each whole number: "1.0" and "+1" are "1"."""
+    if not re.fullmatch(WHOLE, cell):
+        return cell
+    return cell_text(float(cell)) if "e" in cell else str(int(cell.partition(".")[0]))
 
 
 def is_missing(cell: str) -> bool:
-    """Whether a trimmed cell stands for no value."""
-    return cell.lower() in _MISSING
+    """Whether a cell stands for no value."""
+    return cell.strip().lower() in MISSING
 
 
 def parse_number(cell: str, decimal: str | None) -> float | None:
@@ -72,16 +88,14 @@ def parse_number(cell: str, decimal: str | None) -> float | None:
     if decimal != "," and _NUMBER[None].fullmatch(cell):
         return float(cell)
     cell = fold(trim(cell)).replace("\N{MINUS SIGN}", "-")
-    if cell in _MISSING:
+    if cell in MISSING:
         return math.nan
     if negative := _ACCOUNTANTS_MINUS.fullmatch(cell):
         cell = "-" + (negative[1] or negative[2])
     if _NUMBER[decimal].fullmatch(cell):
         plain = cell.replace(".", "").replace(",", ".") if decimal == "," else cell.replace(",", "")
         return float(plain.replace(" ", "").replace("'", ""))
-    if cell.lstrip("+-") in ("inf", "infinity"):
-        return -math.inf if cell[0] == "-" else math.inf
-    return _BOOLEANS.get(cell)
+    return -math.inf if cell in ("-inf", "-infinity") else _WORDS.get(cell.removeprefix("+"))
 
 
 def is_number(cell: str) -> bool:
@@ -90,54 +104,70 @@ def is_number(cell: str) -> bool:
     return any(value is not None and not math.isnan(value) for value in values)
 
 
-def parse_plain(cells: Sequence[str], decimal: str | None) -> Floats | None:
-    """Quickly, the values of cells that are all plain numbers, or else None."""
-    joined = "\n".join(cells)
-    if "_" in joined:  # Python reads 188_1 as a number
-        return None
-    if decimal == ",":
-        if "." in joined or joined.count("\n") >= len(cells):
-            return None
-        cells = joined.replace(",", ".").split("\n")
-    try:
-        return np.fromiter(map(float, cells), np.float64, len(cells))
-    except ValueError:
-        return None
+def parse_plain(cells: Any, decimal: str | None) -> Floats | None:
+    """The numbers in a chunked array of text, if Arrow can convert all that are not missing."""
+    for clean in (lambda part: part, _without_missing):
+        with suppress(pa.ArrowInvalid):
+            for part in map(clean, (cells.slice(0, _PROBED_CELLS), cells)):
+                chunks = map(_swap_marks, part.chunks) if decimal == "," else part.chunks
+                numbers = pa.chunked_array(chunks, pa.string()).cast(pa.float64())
+            return np.asarray(numbers.to_numpy())
+    return None
 
 
-def as_names(cells: Sequence[str]) -> NDArray[Any]:
-    """Ids as integers where that loses nothing, and otherwise as text, such as "007"."""
-    matches = [_WHOLE.fullmatch(cell) for cell in cells]
-    if all(matches):
-        return np.array([int(match[1]) for match in matches if match], dtype=np.int64)
-    return as_text(cells)
+def _swap_marks(cells: Any) -> Any:
+    valid, offsets, text = cells.buffers()
+    swapped = pa.py_buffer(bytes(text or b"").translate(_SWAP_MARKS))
+    return pa.StringArray.from_buffers(len(cells), offsets, swapped, valid, offset=cells.offset)
 
 
-def as_keys(
-    cells: Sequence[str], place: Callable[[int], str], role: str, declared: Sequence[str] = ()
-) -> NDArray[Any]:
-    """The name of each row's bag or group. The kind and number of its spaces do not count."""
-    names = {cell: tidy(cell) for cell in set(cells)}
-    if absent := _NO_KEY.intersection(names).difference(declared):
-        row = next(row for row, cell in enumerate(cells) if cell in absent)
-        raise DataError(f"{place(row)}: the row has no {role}")
-    return as_names([names[cell] for cell in cells])
-
-
-def as_text(cells: Sequence[str]) -> NDArray[Any]:
-    """An array of strings. One long string does not widen all the others."""
-    return np.array(
-        cells, dtype=str if max(map(len, cells), default=0) <= _LONGEST_FIXED else object
+def parse_cells(cells: Any, decimal: str | None) -> tuple[Floats, Bools | None]:
+    """The numbers in a chunked array of text, with NaN for others, and which cells are words."""
+    if (numbers := parse_plain(cells, decimal)) is not None:
+        return numbers, None
+    codes, distinct = dictionary(cells)
+    numbers, words = (
+        np.full(len(distinct) + 1, np.nan),
+        np.arange(len(distinct) + 1) < len(distinct),
     )
+    places = np.flatnonzero(pc.match_substring_regex(distinct, _MAYBE_NUMBER))
+    for at, cell in zip(places.tolist(), distinct.take(places).to_pylist(), strict=True):
+        if (number := parse_number(cell, decimal)) is not None:
+            numbers[at], words[at] = number, False
+    return numbers[codes], words[codes] if words.any() else None
 
 
-def is_whole(values: Floats) -> bool:
-    """Whether all the values are integers."""
-    return bool(np.all(np.abs(values) < 2**63) and np.all(values == np.rint(values)))
+def _without_missing(cells: Any) -> Any:
+    """Text without its padding, and with null for the words that mean no value."""
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)), None, cells)
+
+
+def dictionary(values: Any) -> tuple[Ints, Any]:
+    """Each value's number in order of first appearance, or -1 for null, and the distinct values."""
+    coded = pc.dictionary_encode(values)
+    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+    return coded.indices.fill_null(-1).to_numpy().astype(np.int64), coded.dictionary
 
 
 def encode(values: NDArray[Any]) -> tuple[Ints, Ints]:
     """Each value's number in order of first appearance, and the row where each number is first."""
-    _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
-    order = np.argsort(firsts)
-    return np.argsort(order)[codes], firsts[order]
+    codes = dictionary(pa.array(values))[0]
+    return codes, first_rows(codes)
+
+
+def first_rows(codes: Ints) -> Ints:
+    """Where each of the numbers 0, 1, ... is first, if they first appear in this order."""
+    highest = np.maximum.accumulate(codes)
+    return np.searchsorted(highest, np.arange(highest.max(initial=-1) + 1))
+
+
+def as_text(cells: Sequence[str]) -> NDArray[Any]:
+    """An array of strings. One long string does not widen all the others."""
+    longest = max(map(len, cells), default=0)
+    return np.array(cells, dtype=f"U{longest or 1}" if longest <= _LONGEST_FIXED else object)
+
+
+def is_whole(values: Floats) -> bool:
+    """Whether all the values are integers."""
+    return bool(np.all(values == np.rint(values)) and np.all(np.abs(values) < 2**63))

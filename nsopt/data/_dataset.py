@@ -1,10 +1,8 @@
 """What every reader returns."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,13 +23,15 @@ class Layout:
         The features' names, if the file had any.
     columns, roles : list of str
         The name and the use of every column of a table. Those of a folder end with the role
-        "file", as the files' names were its bags.
+        "file", whose name is that of the column that joined files into bags, if one did.
     categories : dict
         For each categorical column, its values in the order of their features.
     first, skipped : int, list of int
         The number of the first of the nameless features, and the numbers that were dropped.
     open_ended : bool
         Whether the file listed only nonzero features, so that others may exist.
+    ranges : list of pairs, or None
+        The least and the largest value of each feature, if `with_ranges` has recorded them.
     """
 
     n_features: int
@@ -42,6 +42,7 @@ class Layout:
     first: int = 1
     skipped: list[int] = field(default_factory=list)
     open_ended: bool = False
+    ranges: list[list[float]] | None = None
 
     def feature_names(self) -> list[str]:
         """The names from the file, or else ``f1``, ``f2``, ..."""
@@ -51,6 +52,13 @@ class Layout:
         numbers = range(self.first, self.first + self.n_features + len(skipped))
         return [f"f{number}" for number in numbers if number not in skipped]
 
+    def with_ranges(self, X: Matrix) -> Self:
+        """The layout with the ranges of dense training rows, so that later files are compared."""
+        if not isinstance(X, np.ndarray):
+            return self
+        ends = np.column_stack([np.fmin.reduce(X), np.fmax.reduce(X)])
+        return replace(self, ranges=np.nan_to_num(ends).tolist())
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Dataset:
@@ -59,7 +67,7 @@ class Dataset:
     Attributes
     ----------
     X : ndarray or CSR array of shape (n_rows, n_features)
-        The instances, as float64, in the order of the file.
+        The instances in the order of the file, as float64. Bags of float32 stay float32.
     y : ndarray of shape (n_samples,) or (n_samples, n_labels)
         The labels as the file writes them: numbers if all are numbers, else text. Several labels
         are a matrix of 0 and 1.
@@ -83,6 +91,12 @@ class Dataset:
         The weight of each sample.
     label_names : list of str, or None
         The names of the columns of ``y``, if there are several labels.
+    group_name : str or None
+        The column that ``fold_groups`` comes from.
+    files, file_rows : ndarray of shape (n_rows,), or None
+        For a folder of bags, each row's file, and its index from 0 in that file.
+    coords : ndarray of shape (n_rows, n_axes), or None
+        Where each instance lies, if the files have ``coords``. It is NaN for a file without them.
     """
 
     X: Matrix
@@ -97,6 +111,10 @@ class Dataset:
     fold_groups: NDArray[Any] | None = None
     weights: Floats | None = None
     label_names: list[str] | None = None
+    group_name: str | None = None
+    files: NDArray[Any] | None = None
+    file_rows: Ints | None = None
+    coords: Floats | None = None
 
     @cached_property
     def bags(self) -> list[Matrix] | None:

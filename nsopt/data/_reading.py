@@ -1,151 +1,140 @@
-"""The steps from a path to a Dataset."""
+"""The steps from a source to a Dataset: a table, its labels, the columns' roles, and the audit."""
 
-from __future__ import annotations
-
-import re
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import scipy.sparse
 
-from nsopt.data._cells import as_text
-from nsopt.data._dataset import Dataset, Layout
-from nsopt.data._errors import DataError, quote
-from nsopt.data._labels import LabelFile
-from nsopt.data._options import Options, Report
-from nsopt.data._records import Records, assemble
-from nsopt.data._table import Table
-from nsopt.data._targets import Targets
-from nsopt.data.folders import BagFiles, Progress, ThreeFiles, bag_name
-from nsopt.data.formats import follow_svmlight, parse
-from nsopt.data.inference import is_label_name, note_repeats, select_features, to_records
-
-_COORDINATE = re.compile(r"(coords?_|tile_|patch_)?[xy](_coord)?", re.IGNORECASE)
+from nsopt.data import formats
+from nsopt.data._audit import audit, compare_with_training
+from nsopt.data._dataset import Dataset
+from nsopt.data._errors import DataError, Report, asking, listing, within
+from nsopt.data._read import Options
+from nsopt.data._table import Column, Table, columns_of_matrix, take_columns
+from nsopt.data.folders import BagFiles, bag_name, find_three_files, read_three_files
+from nsopt.data.roles import Roles, assemble, infer, join, match
 
 
-def read_files(
-    path: Path, labels: Path | None, options: Options, report: Report, progress: Progress | None
-) -> Dataset:
-    """The data set in a file or a folder, with labels from another file if one is named."""
-    three = ThreeFiles.find(path) if path.is_dir() or options.bag is None else None
-    if three is not None:
-        format, records = "three files", _read_three_files(three, labels, options, report)
-    elif path.is_dir():
-        format, records = "folder of bags", _read_folder(path, labels, options, report, progress)
-    else:
-        format, records = _read_file(path, labels, options, report)
-    data = assemble(records, format, options, report)
-    return data if options.like else replace(data, notes=(*data.notes, *note_repeats(data)))
-
-
-def _read_file(
-    path: Path, labels: Path | None, options: Options, report: Report
-) -> tuple[str, Records]:
-    weight = False if options.weight is False else None
-    apart = replace(options, label=False, id=None, group=False, weight=weight)
-    format, parsed = parse(path, options if labels is None else apart, report)
-    if format == "Excel":
-        options = replace(options, sheet=None)  # it does not name the labels' sheet too
-    file = None if labels is None else LabelFile(labels, options, report)
-    if isinstance(parsed, Table):
-        records = _read_table(parsed, file, options, report)
-    else:
-        records = _read_matrix(parsed, file, options, report)
-    if file is not None and format == "LIBSVM":
-        records.targets = follow_svmlight(records.targets, options, report)
-    if records.bags is None and options.bag is None and _is_one_bag(parsed, options.like):
-        records.bags = np.repeat(as_text([bag_name(path)]), records.X.shape[0])
-        report.note("the file is one bag, as each of the training files was")
-    return format, records
-
-
-def _is_one_bag(parsed: Table | Records, like: Layout | None) -> bool:
-    """Whether a file is of the kind that the folder of the training data held."""
-    if like is None or "file" not in like.roles:
-        return False
-    width = len(like.columns) - 1 or like.n_features + len(like.skipped)
-    return isinstance(parsed, Records) or len(parsed.names) <= width
-
-
-def _read_three_files(
-    files: ThreeFiles, labels: Path | None, options: Options, report: Report
-) -> Records:
-    labels = labels or (None if options.label is False else files.labels)
-    file = None if labels is None else LabelFile(labels, options, report)
-    return _read_instances(files.read(options, report), file, options, report)
-
-
-def _read_folder(
-    path: Path, labels: Path | None, options: Options, report: Report, progress: Progress | None
-) -> Records:
-    folder = BagFiles(path, labels, report)
-    if options.like is None and options.label is not False:
-        labels = folder.labels
-    if labels is not None and options.id is None and options.bag is not False:
-        options = replace(options, bag=None, id=options.bag)  # the table's ids name the bags
-    file = None if labels is None else LabelFile(labels, options, report)
-    if file is not None:
-        file.check_names(folder.names)  # before the files are read, which takes long
-    records = _read_instances(folder.read(options, report, progress), file, options, report)
-    if options.like is None and records.bags is not None:
-        layout = records.layout
-        _warn_of_coordinates(layout, options, report)
-        records.layout = replace(
-            layout, columns=[*layout.columns, ""], roles=[*layout.roles, "file"]
-        )
-    return records
-
-
-def _warn_of_coordinates(layout: Layout, options: Options, report: Report) -> None:
-    """A bag's table often says where each tile lies."""
-    names = [name for name in layout.names or () if _COORDINATE.fullmatch(name)]
-    if len(names) == 2 < layout.n_features and "z" not in (layout.names or ()) and not options.keep:
-        report.warn(
-            f"{quote(names[0])} and {quote(names[1])} may be coordinates; "
-            f"they are features unless you name them in `drop=`"
-        )
-
-
-def _read_instances(
-    table: Table, file: LabelFile | None, options: Options, report: Report
-) -> Records:
-    """Records from a table whose bags were found elsewhere. Nameless numbers are all features."""
-    if options.bag is not None and options.bag is not False:
-        raise DataError("`bag=` does not apply: the files say which rows are a bag")
-    earlier = set() if options.like is None else set(options.like.roles) - {"file"}
-    has_labels = "label" in earlier or any(map(is_label_name, set(table.names) - {"y", "Y"}))
-    if file is None and options.label is None and not has_labels:
-        if options.like is None:
-            raise DataError("name the table of the labels with `labels=`, or say `label=False`")
-        options = replace(options, label=False)
-    chosen = (options.label, options.group, options.weight) if file is None else ()
-    if (
-        table.named
-        or table.n_text.any()
-        or earlier
-        or any(name is not None and name is not False for name in chosen)
+def read_source(source: Any, labels: Any, options: Options) -> tuple[Dataset, list[str]]:
+    """The data set in a file, a folder or a frame, and the warnings about it."""
+    is_frame, like = formats.is_frame(source), options.like
+    with (
+        nullcontext() if is_frame else within(source),
+        asking() as report,
+        np.errstate(all="ignore"),
     ):
-        records = _read_table(table, file, options, report)
+        table, labels, origins = _read_table(source, labels, options, report)
+        if labels is not None:
+            options = _join_labels(table, labels, options, report)
+        roles = Roles(table, options, report)
+        roles, features = (infer(roles), None) if like is None else match(roles, like)
+        data = assemble(roles, features)
+        if like is not None:
+            compare_with_training(data, like, report)
+        elif not report.doubts:
+            audit(data, roles)
+    if like is None and origins and (bag := roles.column("bag")):
+        data.layout.columns.append("" if bag is table.side[0] else bag.name)
+        data.layout.roles.append("file")
+    notes = tuple(filter(None, dict.fromkeys([roles.account(), *report.notes])))
+    cautions = [text if is_frame else f"{source}: {text}" for text in report.warnings]
+    return replace(data, notes=notes, **origins), cautions
+
+
+def _read_table(
+    source: Any, labels: Any, options: Options, report: Report
+) -> tuple[Table, Any, dict[str, Any]]:
+    """The table, the source of its labels if that is apart, and for files of bags their rows."""
+    if formats.is_frame(source):
+        return formats.read_frame(source, options), labels, {}
+    path, like, seeks_labels = (
+        Path(source),
+        options.like,
+        labels is None and options.label is not False,
+    )
+    if (path.is_dir() or options.bag is None) and (three := find_three_files(path)):
+        table = read_three_files(three["data"], three["bagids"], options, report)
+        return table, three.get("labels") if seeks_labels else labels, {}
+    if path.is_dir():
+        is_file = labels is not None and not formats.is_frame(labels)
+        folder = BagFiles(path, Path(labels) if is_file else None, report)
+        labels = folder.labels if seeks_labels and like is None else labels
+        if labels is not None and not options.skip_empty:  # Find its faults before the long read.
+            _join_labels(folder.outline(), labels, options, Report())
+        table, origins = folder.read(options, report)
+        return table, labels, origins
+    table = formats.parse(path, options, report)
+    if like and "file" in like.roles and options.bag is None:
+        width, n = len(like.columns) - 1 or like.n_features + len(like.skipped), table.n_rows
+        if len(table.columns) <= width and all(c.role != "bag" for c in table.all_columns):
+            report.note("the file is one bag, as each of the training files was")
+            table.side.append(replace(Column.of_array("", np.full(n, bag_name(path))), role="bag"))
+            return (
+                table,
+                labels,
+                {"files": np.full(n, path.name, object), "file_rows": np.arange(n)},
+            )
+    return table, labels, {}
+
+
+def _join_labels(table: Table, labels: Any, options: Options, report: Report) -> Options:
+    """The data's delimiter and header say nothing of the labels' file."""
+    name, own = "the labels" if formats.is_frame(labels) else Path(labels).name, Report()
+    given = Options(only_labels=True, encoding=options.encoding, decimal=options.decimal)
+    given = given if table.format == "Excel" else replace(given, sheet=options.sheet)
+
+    @cache
+    def read(header: bool | None) -> Table:
+        if formats.is_frame(labels):
+            return formats.read_frame(labels, given)
+        found = formats.parse(Path(labels), replace(given, header=header), own)
+        if found.matrix is not None:
+            raise DataError("the labels must be a table, or a list with one on each line")
+        return replace(found, where=lambda row: f"{name}, {found.where(row)}")
+
+    with within(name):
+        options = join(table, read, options, own)
+    report.add(own, f"{name}: ")
+    return options
+
+
+def gather_bags(source: Any, given: dict[str, Any], options: Options) -> Dataset:
+    """What `make_bags` returns. Nothing is inferred: each column that is not named is a feature."""
+    vectors = {role: value for role, value in given.items() if np.ndim(value)}
+    keys = {role: key for role, key in given.items() if key is not None and role not in vectors}
+    if formats.is_frame(source):
+        table = formats.read_frame(source, options)
+        names = [c.name if table.named or c.role else str(c.position) for c in table.columns]
+        for role, key in keys.items():
+            if str(key) not in names:
+                raise DataError(f"{role}={key!r} is none of the columns {listing(names)}")
+            table.columns[names.index(str(key))].role = role
     else:
-        layout = Layout(n_features=len(table.names))
-        bare = Records(
-            X=table.values, targets=Targets(), bags=table.bags, layout=layout, place=table.place
+        X = scipy.sparse.csr_array(source) if scipy.sparse.issparse(source) else np.asarray(source)
+        if X.ndim != 2:
+            raise DataError(f"the table must have two dimensions, not shape {X.shape}")
+        for role, at in keys.items():
+            if not isinstance(at, int | np.integer) or not -X.shape[1] <= at < X.shape[1]:
+                raise DataError(f"{role}={at!r} is no index of the table's {X.shape[1]} columns")
+            vectors[role] = X[:, at] if isinstance(X, np.ndarray) else X[:, [at]].toarray().ravel()
+        X = take_columns(X, np.delete(np.arange(X.shape[1]), list(keys.values())))
+        content = {"matrix": X} if X.dtype.kind in "biuf" else {"columns": columns_of_matrix(X)}
+        table = Table(format="table", named=False, **content)
+    for role, vector in vectors.items():
+        if np.shape(vector) != (table.n_rows,):
+            raise DataError(f"{role} has shape {np.shape(vector)}, for {table.n_rows} rows")
+        table.side.append(
+            replace(next(formats.of_series(role, vector)), role=role, where=table.where)
         )
-        records = _read_matrix(bare, file, options, report)
-    return replace(records, bags=None) if options.bag is False else records
-
-
-def _read_table(table: Table, file: LabelFile | None, options: Options, report: Report) -> Records:
-    if file is None:
-        return to_records(table, options, report)
-    return to_records(table, file.share_options(table), report, file.annotate)
-
-
-def _read_matrix(
-    records: Records, file: LabelFile | None, options: Options, report: Report
-) -> Records:
-    if file is not None:
-        options = file.share_options(None)
-        keys = records.ids if records.bags is None else records.bags
-        records.targets = records.targets.overlaid(file.annotate(keys, records.X.shape[0]))
-    return select_features(records, options, report)
+    with asking() as report, np.errstate(all="ignore"):
+        roles = Roles(table, options, report)
+        for column in roles.free():
+            roles.give(
+                column, "ignored" if column.role else "category" if column.levels else "feature"
+            )
+        data = assemble(roles, None, keep_all=True)
+    return replace(data, notes=tuple(report.notes))

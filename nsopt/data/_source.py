@@ -1,35 +1,28 @@
-"""From a path to bytes and lines, within limits."""
+"""From a path to bytes and text, within limits."""
 
 import codecs
 import gzip
 import importlib
 import io
 import re
-import unicodedata
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
 
-from nsopt.data._errors import DataError
+from nsopt.data._errors import DataError, EmptyError
 
-MAX_BYTES = 4 << 30
-"""The largest file, after unpacking."""
-MAX_RATIO, SMALL = 200, 128 << 20
-"""Beyond SMALL bytes, a file may unpack to MAX_RATIO times its size."""
-MAX_FEATURES = 1 << 24
-"""The highest feature index. A model keeps dense vectors of this length."""
-MAX_CELLS = 1 << 30
-"""The most cells that one-hot coding, or making a sparse matrix dense, may add."""
-CHUNK = 1 << 24
-"""The bytes unpacked between two checks of the limit."""
+MAX_BYTES = 4 << 30  # No file is larger, after unpacking.
+MAX_RATIO, SMALL = 200, 128 << 20  # Beyond SMALL bytes, a file unpacks to this times its size.
+MAX_FEATURES = 1 << 24  # A model keeps dense vectors of this length.
+MAX_CELLS = 1 << 30  # One-hot coding, or making a sparse matrix dense, adds at most so many cells.
+CHUNK = 1 << 24  # So many bytes are unpacked between two checks of the limit.
+# UTF-16 and UTF-32 fit only after a byte-order mark, and Latin-1 fits any bytes.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-"""UTF-16 and UTF-32 fit only after a byte-order mark, and Latin-1 fits any bytes."""
-_SAMPLE_CHARACTERS, _MAX_CONTROL_SHARE = 4096, 0.04
-"""Text has next to no control characters, whereas a tenth of random bytes are such."""
+_SAMPLE_BYTES, _MAX_CONTROL_SHARE = 4096, 0.04  # A tenth of random bytes are control characters.
 
 
 def check_unpacked(unpacked: int, packed: int) -> None:
@@ -55,7 +48,7 @@ def read_bytes(path: Path) -> bytes:
     if content.startswith(b"\x1f\x8b"):
         content = _gunzip(content)
     if not content or content.isspace():
-        raise DataError("the file is empty")
+        raise EmptyError("the file is empty")
     return content
 
 
@@ -71,16 +64,22 @@ def _gunzip(packed: bytes) -> bytes:
     return unpacked.getvalue()
 
 
-def decode_lines(content: bytes, encoding: str | None) -> list[str]:
-    """The lines of a text, without their ends, and with accents in composed form."""
-    text = _decode(content.removeprefix(codecs.BOM_UTF8), encoding).removeprefix("\ufeff")
-    start = text[:_SAMPLE_CHARACTERS]
-    if len(re.findall(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]", start)) > _MAX_CONTROL_SHARE * len(start):
+def as_utf8(content: bytes, encoding: str | None) -> bytes:
+    """A text in the one encoding that the readers take."""
+    if encoding is not None or not content.isascii():
+        text = _decode(content.removeprefix(codecs.BOM_UTF8), encoding)
+        content = text.removeprefix("\ufeff").encode(errors="replace")
+    start = content[:_SAMPLE_BYTES]
+    if len(re.findall(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]", start)) > _MAX_CONTROL_SHARE * len(start):
         raise DataError(
             "the file is binary, and of no format that is read; if it is text, give `encoding=`"
         )
-    text = unicodedata.normalize("NFC", text)
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return content
+
+
+def lines_of(text: bytes) -> io.TextIOWrapper:
+    """The lines of a text in UTF-8, which are decoded only as they are asked for."""
+    return io.TextIOWrapper(io.BytesIO(text), encoding="utf-8")
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
@@ -110,7 +109,15 @@ def refusing(message: str) -> Iterator[None]:
     """Turn the failure of a library, which may fail in many ways, into a DataError."""
     try:
         yield
-    except (DataError, KeyboardInterrupt, SystemExit):
+    except (DataError, ImportError, KeyboardInterrupt, SystemExit):
         raise
-    except BaseException as error:  # a panic in Rust is no Exception
+    except BaseException as error:  # A panic in Rust is no Exception.
         raise DataError(f"{message} ({' '.join(str(error).split())})") from error
+
+
+def text_beside(path: Path, encoding: str | None) -> str:
+    """The text of a file that describes another, or none if there is no such text."""
+    found = next(filter(Path.is_file, (path, path.with_suffix(path.suffix.upper()))), None)
+    with suppress(DataError):
+        return as_utf8(read_bytes(found), encoding).decode() if found else ""
+    return ""

@@ -1,245 +1,330 @@
-"""Rows of cells, as delimited text, C4.5 and ARFF have them, before their columns have roles."""
+"""What every format is read into: a table of typed columns, whose roles are decided later."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
-from itertools import islice
-from typing import Any, TypeAlias
+from functools import cached_property
+from itertools import chain
+from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nsopt._typing import Floats, Ints, Matrix
-from nsopt.data._cells import cell_text, fold, parse_number, parse_plain, trim
-from nsopt.data._errors import DataError, listing, quote
-from nsopt.data._options import Column
+from nsopt._typing import Bools, Ints, Matrix
+from nsopt.data import _cells
+from nsopt.data._cells import cell_text, fold
+from nsopt.data._dataset import Layout
+from nsopt.data._errors import DataError, EmptyError, listing, quote
+from nsopt.data._read import Key, Options
 
-Row: TypeAlias = tuple[int, list[str]]
-"""A line number and the cells on that line."""
+FOLDER = "folder of bags"
+_BATCH_CELLS = 1 << 18  # One call to Arrow converts about so many cells.
+_UNTIDY = r"[^ -~]|  |^ | $"  # Only text that matches can be changed by trimming or tidying.
+_MISSING_IF_TYPED = ("", "?", "nan", *_cells.ERRORS)  # In a typed column, "NA" may be Namibia.
 
-_BLOCK_CELLS = 100_000  # a few megabytes of text at a time
-_LEAST_BLOCK_ROWS = 64  # even in a wide table, so that a call for each column pays
+
+@dataclass(eq=False)
+class Column:
+    """A column's values as they were stored, and as numbers.
+
+    Its `kind` is its type in the file. A "cell" has none: it is text that may spell a number.
+    """
+
+    name: str
+    stored: Matrix  # The numbers, dense or as one CSC column, with NaN for gaps and words.
+    cells: Any = None  # The values in Arrow's form, or their maker, unless the numbers say all.
+    words: Bools | None = None  # Which cells are neither numbers nor missing, if any are.
+    kind: Literal["number", "boolean", "string", "cell"] = "number"
+    levels: list[str] | None = None  # The values, if the format declares them.
+    role: str | None = None  # The role, if the format declares it.
+    parent: str | None = None  # The list, tensor or matrix of which this is a part.
+    fault: str | None = None  # Why the column cannot be used, which matters only if it is needed.
+    where: Callable[[int], str] = str
+    position: int = 0
+    named: bool = True
+
+    @classmethod
+    def of_arrow(cls, name: str, values: Any, decimal: str | None = None) -> Column:
+        """A column from a chunked array of a flat Arrow type."""
+        if pa.types.is_decimal(kind := values.type):  # A direct cast does not round correctly.
+            return cls(name, values.cast(pa.string()).cast(pa.float64()).to_numpy())
+        if pa.types.is_floating(kind) or pa.types.is_null(kind):
+            return cls(name, (values if kind != pa.null() else values.cast("f8")).to_numpy())
+        if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+            numbers = values.cast(pa.float64(), safe=False).to_numpy()
+            return cls(name, numbers, values, kind="boolean" if kind == pa.bool_() else "number")
+        if not str(kind).endswith(("string", "string_view")):
+            values = pa.chunked_array([list(map(cell_text, values.to_pylist()))], pa.string())
+        numbers, words = _cells.parse_cells(values := values.cast(pa.string()), decimal)
+        return cls(name, numbers, values, words, "string")
+
+    @classmethod
+    def of_array(cls, name: str, values: NDArray[Any]) -> Column:
+        if values.dtype.kind in "bf":
+            return cls(name, values if values.dtype == np.float32 else values.astype(np.float64))
+        if values.dtype.kind in "iu":
+            return cls.of_arrow(name, pa.chunked_array([values.astype(values.dtype.name)]))
+        cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values.tolist()]
+        column = cls.of_values(name, cells, None)
+        return replace(column, kind="string") if set(map(type, cells)) <= {str, bytes} else column
+
+    @classmethod
+    def of_values(cls, name: str, values: Sequence[Any], decimal: str | None) -> Column:
+        """Python values of any types, as a sheet has them. Only the text among them is parsed."""
+        if (kinds := set(map(type, values)) - {type(None)}) == {bool}:
+            return cls.of_arrow(name, pa.chunked_array([values], pa.bool_()))
+        typed = np.array(
+            [value if type(value) in (int, float) else None for value in values], float
+        )
+        if (
+            kinds <= {int, float} and not (np.abs(typed) >= 2**53).any()
+        ):  # Long ids need their text.
+            return cls(name, typed)
+        cells = pa.chunked_array([list(map(cell_text, values))], pa.string())
+        numbers, words = _cells.parse_cells(pc.if_else(np.isnan(typed), cells, None), decimal)
+        has_codes = kinds == {str} and pc.any(pc.match_substring_regex(cells, r"^0\d")).as_py()
+        return cls(name, np.fmin(typed, numbers), cells, words, "string" if has_codes else "cell")
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Column]) -> Column:
+        """The columns of several files, one below the other."""
+        column = replace(parts[0], stored=np.concatenate([part.numbers for part in parts]))
+        if any(part.cells is not None for part in parts):
+            arrays, words = [p.values for p in parts], np.concatenate([p.is_word for p in parts])
+            if len({array.type for array in arrays}) > 1:
+                arrays, column.kind = [array.cast(pa.string()) for array in arrays], "cell"
+            column.cells = pa.chunked_array([chunk for array in arrays for chunk in array.chunks])
+            column.words = words if words.any() else None
+        column.levels = sorted({level for part in parts for level in part.levels or ()}) or None
+        column.fault = next((part.fault for part in parts if part.fault), None)
+        return column
+
+    def take(self, rows: Ints) -> Column:
+        """Some of the rows. Row -1 is a missing cell."""
+        cells = None if self.cells is None else self.values.take(pa.array(rows, mask=rows < 0))
+        part = replace(self, stored=np.append(self.numbers, np.nan)[rows], cells=cells)
+        part.words = words if (words := np.append(self.is_word, False)[rows]).any() else None
+        part.where = lambda row: self.where(int(rows[row]))
+        return part
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.stored, np.ndarray)
+
+    @property
+    def numbers(self) -> Matrix:
+        return self.stored.toarray().ravel() if self.is_sparse else self.stored
+
+    @property
+    def is_word(self) -> Bools:
+        return np.zeros(self.stored.shape[0], dtype=bool) if self.words is None else self.words
+
+    @property
+    def values(self) -> Any:
+        """The stored values as an Arrow chunked array."""
+        if self.cells is None:
+            return pa.chunked_array([pa.array(self.numbers + 0.0, mask=np.isnan(self.numbers))])
+        return self.cells() if callable(self.cells) else self.cells
+
+    @cached_property
+    def is_text(self) -> bool:
+        """Whether the column is text, and not numbers with a few faulty cells."""
+        is_wordy = self.words is not None and self.words.sum() > np.sum(~np.isnan(self.numbers))
+        return bool(is_wordy or self.kind == "string")
+
+    @cached_property
+    def coded(self) -> tuple[Ints, Any]:
+        """Each row's index among the distinct values, or -1 if it is missing, and those values."""
+        words = _MISSING_IF_TYPED if self.kind == "string" else _cells.MISSING
+        missing = () if self.levels else words
+
+        def cleaned(text: str) -> str | None:
+            return None if (text := _cells.trim(text)).lower() in missing else text
+
+        odd = rf"{_UNTIDY}|(?i)^({'|'.join(map(re.escape, missing))})$"
+        return _recode(*_cells.dictionary(self.values), odd, cleaned)
+
+    @property
+    def codes(self) -> Ints:
+        return self.coded[0]
+
+    @property
+    def count(self) -> int:
+        return len(self.coded[1])
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The distinct values as text."""
+        return list(map(cell_text, self.coded[1].to_pylist()))
+
+    @cached_property
+    def keys(self) -> tuple[Ints, NDArray[Any]]:
+        """As `coded`, for the names of bags, groups or rows: integers where that loses nothing."""
+        codes, distinct = _recode(*self.coded, _UNTIDY, _cells.tidy)
+        if distinct.type != pa.string():
+            names = distinct.to_numpy(zero_copy_only=False)
+            is_whole = self.kind != "boolean" and _cells.is_whole(names * 1.0)
+            return codes, names.astype(np.int64) if is_whole else names
+        parts, whole = (distinct[:1], distinct), f"^(?:{_cells.WHOLE})$"
+        if self.kind == "cell" and all(
+            pc.all(pc.match_substring_regex(p, whole)).as_py() for p in parts
+        ):
+            codes, distinct = _recode(codes, distinct, r"[.+]|^-0", _cells.plain_code)
+            with suppress(pa.ArrowInvalid):
+                return codes, distinct.cast(pa.int64()).to_numpy()
+        return codes, _cells.as_text(distinct.to_numpy(zero_copy_only=False).tolist())
+
+    @property
+    def title(self) -> str:
+        return f"column {quote(self.name) if self.named and self.name else self.position + 1}"
+
+    @property
+    def key(self) -> str:
+        """How an option names the column."""
+        return repr(self.name or str(self.position + 1))
+
+    def place(self, row: int) -> str:
+        return f"{self.where(row)}, {self.title}"
+
+    def text(self, row: Any) -> str:
+        return _cells.trim(cell_text(self.values[row].as_py()))
+
+    def first_word(self) -> str:
+        """The complaint about the first cell that is no number."""
+        cell = self.text(row := int(self.is_word.argmax()))
+        remedy = "; use one decimal mark throughout, and name it with `decimal=`"
+        return f"{self.place(row)}: {quote(cell)} is not a number{remedy * _cells.is_number(cell)}"
 
 
 @dataclass(kw_only=True)
 class Table:
-    """Every cell as a number, and on demand as text.
+    """Rows, before their columns have roles."""
 
-    Attributes
-    ----------
-    names : list of str
-        Without a header, the columns are called "1", "2", ...
-    named : bool
-        Whether the names come from the file.
-    values : ndarray or CSC array
-        NaN where a cell is missing or is text.
-    lines : ndarray
-        The line on which each row stands.
-    n_text : ndarray
-        For each column, how many of its cells are neither numbers nor missing.
-    fetch : callable
-        Given some columns, their text.
-    declared : dict
-        The roles that the format itself gives to some columns.
-    levels : dict
-        The values that the format declares for its nominal columns.
-    conventional_label : int or None
-        The column that the format's convention makes the label, if nothing else does.
-    conventional_bag : int or None
-        The column that names the bags, if the file is of its format's multiple-instance kind.
-    label_columns : list of int
-        The columns that the format marks as labels, of which one or more become the target.
-    weights : ndarray or None
-        The rows' weights, if the format keeps them apart from the columns.
-    where : callable
-        From an entry of `lines`, the place in words.
-    bags : ndarray or None
-        The rows' bags, if they are kept apart from the columns.
-    caveat : str
-        A judgement about the header, which errors about the columns' roles should mention.
-    """
-
-    names: list[str]
-    named: bool
-    values: Matrix
-    lines: Ints
-    n_text: Ints
-    fetch: Callable[[list[int]], list[list[str]]]
-    decimal: str | None = None
-    declared: dict[int, str] = field(default_factory=dict)
-    levels: dict[int, list[str]] = field(default_factory=dict)
-    conventional_label: int | None = None
-    conventional_bag: int | None = None
-    label_columns: list[int] = field(default_factory=list)
-    weights: Floats | None = None
-    where: Callable[[int], str] = "line {}".format
-    bags: NDArray[Any] | None = None
-    caveat: str = ""
-
-    @classmethod
-    def of_numbers(cls, values: NDArray[Any]) -> Table:
-        """A matrix as a table."""
-        return cls(
-            names=[str(number) for number in range(1, values.shape[1] + 1)],
-            named=False,
-            values=values,
-            lines=np.arange(1, len(values) + 1),
-            n_text=np.zeros(values.shape[1], dtype=np.int64),
-            fetch=lambda columns: [list(map(cell_text, values[:, at].tolist())) for at in columns],
-            where="row {}".format,
-        )
+    format: str
+    columns: list[Column] = field(default_factory=list)  # Those that may be features.
+    matrix: Matrix = None  # In their place, the features of a format that keeps them apart.
+    layout: Layout | None = None  # The names or numbers of the matrix's features.
+    side: list[Column] = field(default_factory=list)  # No features: labels, bags, files' names.
+    joined: list[Column] = field(default_factory=list)  # From a table of labels, row for row.
+    named: bool = True  # Without a header, the columns are called "1", "2", ...
+    where: Callable[[int], str] = lambda row: f"row {row + 1}"
+    of_instances: bool = False  # The format labels instances, and a bag has the largest label.
+    usual_label: Column | None = None  # The format's custom, if nothing speaks against it.
+    usual_bag: Column | None = None
+    caveat: str = ""  # A judgement about the header, which a doubt about the label mentions.
 
     def __post_init__(self) -> None:
-        self._texts: dict[int, list[str]] = {}
-        self._positions: dict[str, list[int]] = {}
-        for column, name in enumerate(self.names):
-            self._positions.setdefault(_loosely(name), []).append(column)
+        if (self.matrix is None and not self.columns) or not self.n_rows:
+            raise EmptyError("the file has no rows of data")
+        self._by_name: dict[str, list[Column]] = {}
+        for position, column in enumerate(self.columns):
+            column.position, column.named = position, self.named
+            for name in {column.name, column.parent or column.name}:
+                self._by_name.setdefault(_loosely(name), []).append(column)
+        for column in (*self.columns, *self.side):
+            column.where = self.where
 
     @property
-    def dense(self) -> bool:
-        return isinstance(self.values, np.ndarray)
+    def n_rows(self) -> int:
+        return int((self.columns[0].stored if self.columns else self.matrix).shape[0])
 
-    def numbers(self, column: int) -> Floats:
-        values = self.values[:, column] if self.dense else self.values[:, [column]].toarray()
-        return np.ravel(values)
+    @property
+    def all_columns(self) -> list[Column]:
+        return [*self.columns, *self.side, *self.joined]
 
-    def rows(self, rows: Ints) -> Table:
-        """Some of the rows of a dense table."""
-
-        def fetch(columns: list[int]) -> list[list[str]]:
-            return [[cells[row] for row in rows] for cells in map(self.text, columns)]
-
-        return replace(self, values=self.values[rows], lines=self.lines[rows], fetch=fetch)
-
-    def text(self, column: int) -> list[str]:
-        """The trimmed cells of a column. One pass fetches all that are likely to be asked for."""
-        if column not in self._texts:
-            likely = {column, 0, len(self.names) - 1, *np.flatnonzero(self.n_text).tolist()}
-            wanted = sorted(likely - set(self._texts))
-            self._texts.update(zip(wanted, self.fetch(wanted), strict=True))
-        return self._texts[column]
-
-    def is_text(self, column: int) -> bool:
-        """Whether a column is text, and not numbers with a few faulty cells."""
-        count = self.n_text[column]
-        return bool(count and count > np.count_nonzero(~np.isnan(self.numbers(column))))
-
-    def check_numeric(self, column: int, remedy: str) -> None:
-        """Refuse the first cell of a column that is text."""
-        if not self.n_text[column]:
-            return
-        for row, cell in enumerate(self.text(column)):
-            if parse_number(cell, self.decimal) is None:
-                other = "." if self.decimal == "," else ","
-                if parse_number(cell, other) is not None:
-                    remedy = "use one decimal mark throughout, and name it with `decimal=`"
-                place = self.place(row, column)
-                raise DataError(f"{place}: {quote(cell)} is not a number; {remedy}")
-
-    def title(self, column: int) -> str:
-        name = self.names[column]
-        return f"column {quote(name) if self.named and name else column + 1}"
-
-    def key(self, column: int) -> str:
-        """How an option names a column."""
-        name = self.names[column]
-        return repr(name if name and len(self.lookup(name)) == 1 else str(column + 1))
-
-    def place(self, row: int, column: int | None = None) -> str:
-        return self.where(self.lines[row]) + ("" if column is None else f", {self.title(column)}")
-
-    def lookup(self, name: str) -> list[int]:
+    def lookup(self, name: str, among: list[Column] | None = None) -> list[Column]:
         """The columns with this name. Case and underscores count only where they tell apart."""
-        found = self._positions.get(_loosely(name), [])
-        if len(found) < 2:
-            return found
-        exact = [column for column in found if self.names[column] == name]
-        return exact or [at for at in found if fold(self.names[at]) == fold(name)] or found
+        found = self._by_name.get(_loosely(name), []) if among is None else among
+        for form in (str, fold, _loosely):
+            if same := [c for c in found if form(name) in (form(c.name), form(c.parent or c.name))]:
+                return same
+        return []
 
-    def find(self, column: Column, option: str) -> int:
-        """The position of the column that an option names."""
-        width = len(self.names)
-        if isinstance(column, str):
-            found = self.lookup(column)
-            if len(found) > 1:
-                raise DataError(f"{len(found)} columns are called {quote(column)}; give a number")
-            if found:
-                return found[0]
-        position = position_of(column, width)
-        if position is None:
-            names = f"{listing(self.names)}, or " if self.named else ""
-            raise DataError(
-                f"`{option}={column!r}` is no column; choose from {names}'1' to '{width}'"
-            )
-        return position
+    def own(self, key: object) -> list[Column]:
+        """The columns with this name, if it is one, other than the joined ones."""
+        return (self.lookup(key) or self.lookup(key, self.side)) if isinstance(key, str) else []
+
+    def find(self, key: Key, option: str) -> list[Column]:
+        """The column that an option names, or the parts of a list. Joined labels come first."""
+        apart = self.joined if option in ("label", "group", "weight") else []
+        if isinstance(key, str):
+            ours = [] if apart and option == "label" else self.own(key)
+            found = ours or self.lookup(key, self.joined)
+            if len(found) > 1 and not (found[0].parent and option not in ("bag", "id", "group")):
+                raise DataError(f"{len(found)} columns are called {quote(key)}; give a number")
+            names = filter(None, key.split(",") if option == "label" and "," in key else ())
+            if found := found or [c for name in names for c in self.find(name.strip(), option)]:
+                return found
+        pool = apart or self.columns
+        if (position := position_of(key, len(pool))) is not None:
+            return [pool[position]]
+        named = listing(column.name for column in apart or self.all_columns if column.named)
+        choices = ", or ".join(filter(None, [named, f"'1' to '{len(pool)}'" * bool(pool)]))
+        raise DataError(f"`{option}={key!r}` is no column; choose from {choices}")
+
+    def chosen(self, options: Options, option: str) -> list[Column]:
+        return [column for key in options.keys(option) for column in self.find(key, option)]
+
+
+def columns_of_text(names: Sequence[str], texts: list[Any], decimal: str | None) -> list[Column]:
+    """Columns from Arrow chunked arrays of cells, which are converted in batches and in threads."""
+
+    def parse(batch: list[Any]) -> list[tuple[Matrix, Bools | None]]:
+        if len(batch) == 1:
+            return [_cells.parse_cells(batch[0], decimal)]
+        cells = pa.chunked_array([chunk for text in batch for chunk in text.chunks], pa.string())
+        if (numbers := _cells.parse_plain(cells, decimal)) is None:
+            return parse(batch[: len(batch) // 2]) + parse(batch[len(batch) // 2 :])
+        return [(row, None) for row in numbers.reshape(len(batch), -1)]
+
+    size = max(1, _BATCH_CELLS // max(1, len(texts[0])))
+    batches = [texts[at : at + size] for at in range(0, len(texts), size)]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        parsed = chain.from_iterable((pool.map if len(batches) > 1 else map)(parse, batches))
+        parts = zip(names, texts, parsed, strict=True)
+        return [Column(name, found, cells, words, "cell") for name, cells, (found, words) in parts]
+
+
+def columns_of_matrix(X: Matrix) -> list[Column]:
+    return [Column.of_array(str(number), values) for number, values in enumerate(X.T, 1)]
+
+
+def position_of(key: Key, width: int) -> int | None:
+    """An integer is a Python index. Text counts from 1, as messages and spreadsheets do."""
+    if isinstance(key, str):
+        text = {"first": "1", "last": "-1"}.get(key.lower(), key)
+        if not text.removeprefix("-").isdecimal() or int(text) == 0:
+            return None
+        key = int(text) - (int(text) > 0)
+    return int(key) % width if -width <= key < width else None
+
+
+def take_columns(X: Matrix, columns: Sequence[int] | Ints) -> Matrix:
+    """Some columns of a matrix, which is not copied if they are all of them."""
+    if np.array_equal(columns, np.arange(X.shape[1])):
+        return X
+    return np.take(X, columns, axis=1) if isinstance(X, np.ndarray) else X.tocsr()[:, columns]
 
 
 def _loosely(name: str) -> str:
     return fold(name).replace("_", " ")
 
 
-def position_of(column: Column, width: int) -> int | None:
-    """An integer is a Python index. Text counts from 1, as messages and spreadsheets do."""
-    if isinstance(column, str):
-        text = {"first": "1", "last": "-1"}.get(column.lower(), column)
-        if not text.removeprefix("-").isdecimal() or int(text) == 0:
-            return None
-        column = int(text) - (int(text) > 0)
-    return int(column) % width if -width <= column < width else None
-
-
-def tabulate(
-    rows: Callable[[], Iterator[Row]], names: list[str], named: bool, decimal: str | None = None
-) -> Table:
-    """Parse rows of equal length, a block at a time, so that their text is never held whole."""
-    blocks: list[Floats] = []
-    lines: list[int] = []
-    n_text = np.zeros(len(names), dtype=np.int64)
-    stream = rows()
-    while block := list(islice(stream, max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // len(names)))):
-        lines += [line for line, _ in block]
-        values = np.empty((len(names), len(block)))
-        for column, cells in enumerate(zip(*(cells for _, cells in block), strict=True)):
-            values[column], count = parse_column(cells, decimal)
-            n_text[column] += count
-        blocks.append(values)
-    if not blocks:
-        raise DataError("the file has no rows of data")
-    return Table(
-        names=names,
-        named=named,
-        values=np.concatenate(blocks, axis=1).T,
-        lines=np.array(lines),
-        n_text=n_text,
-        fetch=lambda columns: _pick(rows(), columns),
-        decimal=decimal,
-    )
-
-
-def parse_column(cells: Sequence[str], decimal: str | None) -> tuple[Floats, int]:
-    """The values of some cells, with NaN for text, and how many are text."""
-    values = parse_plain(cells, decimal)
-    if values is not None:
-        return values, 0
-    parsed = list(map(cache(lambda cell: parse_number(cell, decimal)), cells))
-    return np.array([math.nan if value is None else value for value in parsed]), parsed.count(None)
-
-
-def _pick(rows: Iterable[Row], columns: list[int]) -> list[list[str]]:
-    texts: list[list[str]] = [[] for _ in columns]
-    for _, cells in rows:
-        for text, column in zip(texts, columns, strict=True):
-            text.append(trim(cells[column]))
-    return texts
-
-
-def take_columns(X: Matrix, columns: Sequence[int] | Ints) -> Matrix:
-    """Some columns, copied at most once, in the order in which the matrix is stored."""
-    if np.array_equal(columns, np.arange(X.shape[1])):
-        return X
-    if not isinstance(X, np.ndarray):
-        return X[:, columns]
-    return np.take(X, columns, axis=1) if X.flags.c_contiguous else np.take(X.T, columns, axis=0).T
+def _recode(
+    codes: Ints, texts: Any, pattern: str, change: Callable[[str], Any]
+) -> tuple[Ints, Any]:
+    """Change the distinct texts that match a pattern, and merge those that are now equal."""
+    if (
+        texts.type != pa.string()
+        or not (odd := pc.match_substring_regex(texts, pattern)).true_count
+    ):
+        return codes, texts
+    changed = pa.array(map(change, texts.filter(odd).to_pylist()), pa.string())
+    new, texts = _cells.dictionary(pc.replace_with_mask(texts, odd, changed))
+    return codes if len(texts) == len(new) else np.append(new, -1)[codes], texts

@@ -162,13 +162,13 @@ def test_faults_of_the_table_are_named(folder, save):
     for frame, message in [
         (
             pd.concat([SLIDES, SLIDES[:1].assign(label="tumour")]),
-            "line 2 and on line 14, which disagree",
+            "line 2 and on .*line 14, which disagree",
         ),
         (SLIDES.drop(columns="slide"), "no column holds the samples' names"),
         (SLIDES[["label"]], "needs a column with the files' names"),
         (
             SLIDES.assign(label=SLIDES.label.where(SLIDES.index != 4)),
-            r"line 6 \('S-4.a.1'\): the label",
+            r"line 6 \('S-4.a.1'\), column 'label': the label",
         ),
         (SLIDES.assign(twin=SLIDES.slide[::-1].to_numpy()), "could hold the ids"),
     ]:
@@ -210,7 +210,7 @@ def test_a_folder_is_in_memory_once(tmp_path):
     assert all(np.shares_memory(bag, data.X) for bag in data.bags)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert data.X.dtype == np.float64 and peak < 1.5 * data.X.nbytes
+    assert data.X.dtype == np.float32 and peak < 1.5 * data.X.nbytes
 
 
 def test_a_folder_beyond_the_memory_is_refused_unread(folder, monkeypatch):
@@ -242,7 +242,7 @@ def test_the_command_reads_a_folder_aloud(folder, save, capsys, monkeypatch):
     arguments = ["info", str(folder("slide.h5")), "--labels", str(save(SLIDES)), "--json"]
     assert main(arguments) == 0
     told = capsys.readouterr().err
-    assert "reading 12 files" in told and "say --group patient" in told
+    assert "reading 12 files" in told and "--group none turns this off" in told
     assert main([*arguments, "--group", "patient", "--weight", "w"]) == 0
     facts = json.loads(capsys.readouterr().out)
     assert (facts["bags"], facts["groups"], facts["weighted"]) == (12, 6, True)
@@ -268,7 +268,7 @@ def test_one_hdf5_file_with_a_matrix_for_each_bag(tmp_path, save):
 
 def test_coordinates_in_a_bags_table_are_announced(write, tmp_path):
     write("x,y,e\n0,256,0.5\n256,256,1.5\n", "s1.csv")
-    with pytest.warns(DataWarning, match="'x' and 'y' may be coordinates"):
+    with pytest.warns(DataWarning, match="'x', 'y' may be coordinates"):
         read(tmp_path, label=False)
     assert read(tmp_path, label=False, drop=["x", "y"]).feature_names == ["e"]
 
@@ -297,7 +297,9 @@ def test_bags_may_lie_in_subfolders(folder, save):
         (path / f"{slide}.npy").rename(path / label / f"{slide}.npy")
     assert_planted(read(path, **options))
     np.save(path / "tumour" / "S-0.a.0.npy", BAGS[0])
-    with pytest.raises(DataError, match=r"(normal.*tumour|tumour.*normal).* name the same bag"):
+    with pytest.raises(
+        DataError, match="no label for 2 samples: 'normal/S-0.a.0', 'tumour/S-0.a.0'"
+    ):
         read(path, **options)
 
 
@@ -308,7 +310,7 @@ def test_a_log_among_arrays_is_no_bag_but_a_text_of_numbers_is(folder, save):
     (path / "S-0.a.0.npy").unlink()
     np.savetxt(path / "S-0.a.0.csv", BAGS[0], delimiter=",")
     assert_planted(data := read(path, **options))
-    assert "'notes.txt', 'process_list.csv'" in data.notes[0]
+    assert "'notes.txt', 'process_list.csv'" in data.notes[1]
     (path / "S-0.a.0.csv").write_text("1,2,3\n4,5,6\n7,8")
     with pytest.raises(DataError, match=r"S-0.a.0.csv: line 3"):
         read(path, **options)
@@ -361,3 +363,47 @@ def test_numbers_that_happen_to_match_the_names_are_no_ids(folder, save):
     assert data.y.tolist() == SLIDES.label.tolist()
     indexed = SLIDES[["label"]].assign(case=range(12))[::-1].assign(index=range(12))
     assert read(path, labels=save(indexed), label="label").y.tolist() == SLIDES.label.tolist()
+
+
+PATIENTS = SLIDES.drop_duplicates("patient")[["patient", "label"]]
+
+
+@pytest.mark.parametrize("layout", ["{patient}_{at}", "{patient}/s{at}", "{slide}"])
+def test_the_slides_of_a_patient_form_one_bag(tmp_path, save, layout):
+    for at, (row, bag) in enumerate(zip(SLIDES.to_dict("records"), BAGS, strict=True)):
+        (file := tmp_path / "all" / f"{layout.format(**row, at=at % 2)}.h5").parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        save_hdf5(file, bag.astype("f4"))
+    path, has_slides = tmp_path / "all", layout == "{slide}"
+    labels, options = save(SLIDES if has_slides else PATIENTS), {"bag": "patient"}
+    for data in [read(path, labels=labels, **options), read(path, labels=labels)][: 2 - has_slides]:
+        assert (data.ids.tolist(), data.y.tolist()) == tuple(PATIENTS.T.to_numpy().tolist())
+        assert data.bags[1].tolist() == np.vstack(BAGS[2:4]).astype("f4").tolist()
+        assert data.bags[1].dtype == np.float32 and data.coords.shape == (len(data.X), 2)
+        assert data.file_rows.tolist() == [row for bag in BAGS for row in range(len(bag))]
+        assert (path / data.files[-1]) == file
+    slides = read(path, labels=labels, group="patient")
+    assert slides.fold_groups.tolist() == SLIDES.patient.tolist()
+    names = save(pd.read_csv(labels).drop(columns=["label", "w"], errors="ignore"))
+    assert read(path, labels=names, like=stored(data)).ids.tolist() == data.ids.tolist()
+    with pytest.warns(DataWarning, match="all the files of a patient"):
+        assert len(read(path, like=stored(data)).bags) == 12
+
+
+def test_empty_slides_are_named_and_can_be_skipped(folder, save):
+    path, labels = folder("slide.h5"), save(SLIDES)
+    save_hdf5(path / "S-1.a.1.h5", np.empty((0, 3)))
+    (path / "S-5.a.2.h5").write_bytes(b"")
+    with pytest.raises(DataError, match=r"S-1.a.1.h5.*S-5.a.2.h5: .* empty; `skip_empty=True`"):
+        read(path, labels=labels)
+    with pytest.warns(DataWarning, match=r"S-1.a.1|S-5.a.2"):
+        data = read(path, labels=labels, skip_empty=True)
+    assert data.y.tolist() == SLIDES.label.drop([1, 5]).tolist()
+
+
+def test_files_of_pytorch_get_a_recipe(write, tmp_path):
+    write(b"PK", "s1.pt")
+    write("slide,label\ns1,0\n", "labels.csv")
+    with pytest.raises(DataError, match=r"\.pt files.*numpy.save.*torch.load"):
+        read(tmp_path)

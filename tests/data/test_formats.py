@@ -1,5 +1,4 @@
 import io
-import json
 import zipfile
 
 import numpy as np
@@ -7,8 +6,7 @@ import pytest
 import scipy.io.arff
 import scipy.sparse
 
-from nsopt.data import DataError, DataWarning, formats, read
-from nsopt.data._table import tabulate
+from nsopt.data import DataError, DataWarning, read
 
 FLAT = """\
 % Weather
@@ -71,8 +69,7 @@ def test_sparse_arff_stays_sparse_and_omits_the_first_class(write):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_sparse_arff_agrees_with_its_dense_form(write, monkeypatch, seed):
-    monkeypatch.setattr("nsopt.data.formats._arff._BLOCK_ROWS", 7)
+def test_sparse_arff_agrees_with_its_dense_form(write, seed):
     rng = np.random.default_rng(seed)
     kinds = {"numeric": ["0", "1.5", "?"], "{lo,'h i',NA}": ["lo", "'h i'", "NA"], "{3,0}": "30"}
     head = "".join(f"@attribute v{at} {kind}\n" for at, kind in enumerate(kinds))
@@ -219,23 +216,6 @@ def test_files_that_unpack_beyond_the_limit_are_refused(write, npz, mat, monkeyp
     for content in [gzip.compress(b"0,1\n" * 10**6), npz(X=zeros), mat(compress=True, X=zeros)]:
         with pytest.raises(DataError, match="unpacks to more than 1 MiB"):
             read(write(content))
-
-
-def test_a_new_format_takes_two_functions_and_one_entry(write, monkeypatch):
-    def is_json_lines(lines, options):
-        return lines[0].startswith("{")
-
-    def read_json_lines(lines, options, report):
-        rows = [(number, json.loads(line)) for number, line in enumerate(lines, 1) if line]
-        cells = [(number, [str(value) for value in row.values()]) for number, row in rows]
-        return tabulate(lambda: iter(cells), list(rows[0][1]), named=True)
-
-    entry = formats.Format("JSON lines", is_json_lines, read_json_lines)
-    monkeypatch.setattr("nsopt.data.formats._registry.TEXT", [*formats.TEXT, entry])
-    rows = [{"bag": bag, "u": u, "label": y} for bag, u, y in ["a5p", "b6q", "a7p"]]
-    data = read(write("\n".join(map(json.dumps, rows))))
-    assert (data.format, data.y.tolist()) == ("JSON lines", ["p", "q"])
-    assert [bag.tolist() for bag in data.bags] == [[[5], [7]], [[6]]]
 
 
 @pytest.mark.parametrize(

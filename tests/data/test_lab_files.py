@@ -25,8 +25,6 @@ def table(write):
     ("others", "leaks"),
     [
         ({}, {"gaps": np.where(ROW % 7, Y, np.nan)}),
-        (FLAGS, {"slip": np.where(ROW, Y, 1)}),
-        (FLAGS | {"bag": BAG}, {"slip": np.where(BAG, Y, 1)}),
         ({"label": ROW % 3}, {f"is{at}": (at == ROW % 3) * 1 for at in (1, 2)}),
     ],
 )
@@ -40,7 +38,16 @@ def test_a_disguised_copy_of_the_label_is_left_out(table, others, leaks):
 
 def test_good_features_are_no_leaks(table):
     assert "milk" in read(table(label=ROW % 4, milk=(ROW % 4 == 0) * 1)).feature_names
-    assert "vote" in read(table(**FLAGS, vote=np.where(ROW > 1, Y, 1))).feature_names
+    assert "vote" in read(table(**FLAGS, vote=np.where(ROW > 3, Y, 1))).feature_names
+
+
+@pytest.mark.parametrize(
+    "columns", [{"slip": Y | (ROW == 0)}, {"bag": BAG, "slip": Y | (BAG == 0)}]
+)
+def test_a_near_copy_of_the_label_is_a_question(table, columns):
+    with pytest.raises(DataError, match=r"'slip' repeats the label in .*`drop='slip'`.*`keep="):
+        read(path := table(**FLAGS, **columns))
+    assert read(path, keep="slip").feature_names[-1] == "slip"
 
 
 def test_the_bags_label_outranks_the_instances(table):
@@ -50,12 +57,11 @@ def test_the_bags_label_outranks_the_instances(table):
 
 
 def test_a_split_and_the_slides_number_are_no_features(table):
-    with pytest.warns(DataWarning, match="took column 'slide' for an id"):
-        data = read(table(bag=BAG, slide=100 - BAG, split=np.where(BAG % 5, "train", "test")))
+    data = read(table(bag=BAG, slide=100 - BAG, split=np.where(BAG % 5, "train", "test")))
     assert data.feature_names == ["a", "b"]
 
 
-@pytest.mark.parametrize("name", ["mouse", "Hospital", "litter"])
+@pytest.mark.parametrize("name", ["case", "Hospital", "litter"])
 def test_a_number_that_ties_bags_together_is_noted(table, name):
     note = read(table(bag=BAG, **{name: BAG // 2 + 100})).notes[-1]
     assert f"`group='{name}'`" in note and "it is a feature" in note
@@ -112,13 +118,13 @@ def test_two_cell_arrays_of_bags_need_a_choice(write, mat):
         read(path)
     data = read(path, bag="new")
     np.testing.assert_array_equal(data.X, np.vstack(BAGS))
-    assert "`group='patient'`" in data.notes[-1]
+    assert data.fold_groups.tolist() == [1, 1, 2, 2]
 
 
-def test_a_tag_beside_the_chosen_ones_is_no_feature(write):
+def test_a_tag_beside_the_chosen_ones_is_a_question(write):
     path = write(ROWS[["a", "b"]].assign(**FLAGS).to_csv(index=False))
-    with pytest.warns(DataWarning, match="left out the columns 'flag2', "):
-        assert read(path, label=["flag0", "flag1"]).feature_names == ["a", "b"]
+    with pytest.raises(DataError, match=r"4 things .*'flag2' may be a further label.*'flag5'"):
+        read(path, label=["flag0", "flag1"])
 
 
 def test_one_workbook_may_hold_the_data_and_the_labels(tmp_path):

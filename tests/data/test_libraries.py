@@ -63,9 +63,7 @@ def test_a_file_is_read_whole_or_refused(write, kind):
             read(write(content[: int(share * len(content))]))
 
 
-@pytest.mark.parametrize(
-    ("kind", "module"), [("Excel", "python_calamine"), ("Parquet", "pyarrow"), ("HDF5", "h5py")]
-)
+@pytest.mark.parametrize(("kind", "module"), [("Excel", "python_calamine"), ("HDF5", "h5py")])
 def test_a_missing_library_names_the_extra(write, monkeypatch, kind, module):
     path = write(FILES[kind]())
     monkeypatch.setitem(sys.modules, module, None)
@@ -85,7 +83,10 @@ def test_two_like_sheets_need_a_choice(write):
 def test_files_beyond_a_limit_are_refused(write, monkeypatch):
     monkeypatch.setattr("nsopt.data._source.SMALL", 1 << 20)
     for content, message in [
-        (workbook(lambda book: book.active.cell(10**6, 16000, "x")), "column WQJ and row 1000000"),
+        (
+            workbook(lambda book: book.active.cell(10**6, 16000, "x")),
+            "column 16000 and row 1000000",
+        ),
         (hdf5({"X": None}, shape=(10**6, 10**6), dtype="f8", chunks=(9, 9)), "unpacks to more"),
         (pd.DataFrame({"a": np.zeros(10**6)}).to_parquet(), "unpacks to more"),
         (hdf5({"X": None}, shape=(2, 2), dtype="f8", external=[("x", 0, 32)]), "another file"),

@@ -112,7 +112,8 @@ def test_a_quantity_named_like_a_label_is_announced(table):
 
 def test_a_feature_that_decides_the_label_is_no_bag(table):
     age = np.random.default_rng(1).integers(20, 60, 200)
-    assert read(table(age=age, a=age / 7, label=age > 40)).feature_names == ["age", "a"]
+    with pytest.warns(DataWarning, match="separated by each of 'age', 'a' alone"):
+        assert read(table(age=age, a=age / 7, label=age > 40)).feature_names == ["age", "a"]
 
 
 @pytest.mark.parametrize("copy", [Y, 1 - Y, 2.5 * Y - 1])
@@ -126,7 +127,8 @@ def test_a_copy_of_the_label_is_left_out_aloud(table, write, npz, copy):
         with pytest.warns(DataWarning, match="repeats the label"):
             data = read(path)
         assert data.X.shape == read(path, like=data).X.shape == (N, 1)
-        assert read(path, keep=1).X.shape == (N, 2)
+        with pytest.warns(DataWarning, match="the classes are separated by"):
+            assert read(path, keep=1).X.shape == (N, 2)
 
 
 @pytest.mark.parametrize("bags", [np.char.add("c", BAG.astype(str)), np.sort(BAG) * 10])
@@ -243,10 +245,10 @@ def test_make_bags_agrees_with_groupby(dense):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (([[1.0], [2.0]], ["u", None]), "row 2 has no bag"),
+        (([[1.0], [2.0]], ["u", None]), "row 2, column 'bag': the row has no bag"),
         (([[1.0], [2.0]], ["u"]), "for 2 rows"),
         (([[1.0], [2.0]], ["u", "u"], [0, 1]), "bag 'u' has the label"),
-        (([["x"], ["y"]], [1, 2]), "not numeric"),
+        (([["x"], ["y"]], [1, 2]), "'x' is not a number"),
         ((pd.DataFrame({"a": [1]}), "key"), "none of the columns 'a'"),
     ],
 )

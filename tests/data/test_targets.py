@@ -14,7 +14,6 @@ Y = BAG % 2
 A, B = RNG.normal(size=(2, 120)).round(3)
 TAGS = RNG.integers(2, size=(40, 3))
 WITNESS = Y * (np.arange(120) % 3 == 1)
-ONE_OFF = np.where(BAG == 7, 0, Y)
 
 
 def csv(header=True, **columns):
@@ -28,10 +27,9 @@ def arff(relation, attributes, *columns):
     )
 
 
-@pytest.mark.parametrize(("leak", "reason"), [(WITNESS, "instances"), (ONE_OFF, "39 of the 40")])
-def test_a_label_is_known_by_its_values(write, npz, leak, reason):
-    for content in [csv(bag=BAG, a=A, z=leak, label=Y), npz(X=np.c_[A, leak], y=Y, bag=BAG)]:
-        with pytest.warns(DataWarning, match=f"left out .*{reason}.*`keep="):
+def test_the_labels_of_instances_are_known_by_their_values(write, npz):
+    for content in [csv(bag=BAG, a=A, z=WITNESS, label=Y), npz(X=np.c_[A, WITNESS], y=Y, bag=BAG)]:
+        with pytest.warns(DataWarning, match="left out .*instances.*`keep="):
             data = read(path := write(content))
         assert data.X.shape == read(path, like=data).X.shape == (120, 1)
 
@@ -42,7 +40,7 @@ def test_a_good_binary_feature_stays(write, seed):
     assert read(write(csv(bag=BAG, a=A, z=noisy, label=Y))).feature_names == ["a", "z"]
 
 
-@pytest.mark.parametrize("name", ["patch_class", "Instance Label", "label2"])
+@pytest.mark.parametrize("name", ["patch_class", "Instance Label"])
 def test_a_label_is_known_by_its_name(write, name):
     path = write(csv(bag=BAG, a=A, **{name: np.where(B > 0, "up", "down")}, label=Y))
     with pytest.warns(DataWarning, match=f"left out column '{name}'"):
@@ -53,14 +51,15 @@ def test_flat_multi_label_files(write):
     tags, a = dict.fromkeys(["p", "q", "r"], "{0,1}"), {"a": "numeric"}
     write('<labels><label name="p"/><label name="q"/><label name="r"/></labels>', "mulan.xml")
     for path in [
-        write(arff("r", a | tags, A[:40], *TAGS.T), "last.arff"),
         write(arff("'r: -C 3'", tags | a, *TAGS.T, A[:40]), "meka.arff"),
         write(arff("r", tags | a, *TAGS.T, A[:40]), "mulan-train.arff"),
     ]:
-        with pytest.warns(DataWarning, match="left out the columns 'p', 'r'"):
+        with pytest.warns(DataWarning, match="left out column '[pr]'"):
             data = read(path, label="q")
         assert data.feature_names == ["a"] and data.y.tolist() == TAGS[:, 1].tolist()
         np.testing.assert_array_equal(read(path, label=list(tags)).y, TAGS)
+    with pytest.raises(DataError, match=r"'p' may be a further label.*'r' may be"):
+        read(write(arff("r", a | tags, A[:40], *TAGS.T)), label="q")
     assert read(
         write(arff("r", a | tags | {"class": "{0,1}"}, A[:40], *TAGS.T, Y[:40]))
     ).X.shape == (40, 4)
@@ -84,7 +83,7 @@ def test_several_labels_in_any_spelling(write, npz):
     ("rows", "message"),
     [
         ("u,P,1\nu,Q,1\nv,Q,1", "line 3: bag 'u' has the group 'Q', but 'P' on line 2"),
-        ("u,P,1\nu,P,2\nv,Q,1", "bag 'u' has the weight '2.0'"),
+        ("u,P,1\nu,P,2\nv,Q,1", "bag 'u' has the weight '2'"),
         ("u,P,1\nv,,1", "line 3, column 'who': the row has no group"),
         ("u,P,1\nv,Q,-1", "line 3: the weight is -1"),
         ("u,P,1\nv,Q,", "line 3: the weight is missing"),
@@ -117,9 +116,7 @@ def test_groups_and_weights_may_be_absent_from_a_file_without_a_header(write):
 def test_a_bag_that_occurs_twice_is_noted_unless_it_shares_a_group(write):
     a = np.r_[A[:117], A[2::-1]]
     path = write(csv(bag=BAG, who=BAG % 39, a=a, label=Y))
-    assert (
-        "twice: 1, such as '39', which has the features of '0'" in read(path, drop="who").notes[-1]
-    )
+    assert "twice: 1, such as '39', a copy of '0'" in read(path, drop="who").notes[-1]
     assert len(read(path, group="who").notes) == 1
 
 

@@ -3,265 +3,220 @@
 SciPy's reader takes neither sparse rows, string attributes nor weights.
 """
 
-from __future__ import annotations
-
+import html
+import io
 import re
-from collections import defaultdict
+from array import array
 from collections.abc import Iterator
-from itertools import chain, compress, islice, takewhile
+from dataclasses import replace
+from functools import partial
+from itertools import chain, takewhile
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse
 
-from nsopt._typing import Bools, Floats, Ints, Matrix
-from nsopt.data._cells import cell_text, fold, is_missing, parse_number
-from nsopt.data._errors import DataError, listing, quote
-from nsopt.data._options import OWN_WEIGHTS, Options, Report
-from nsopt.data._table import Row, Table, parse_column, tabulate
-from nsopt.data.formats._arff_syntax import (
-    Attribute,
-    Header,
-    content,
-    data_lines,
-    default,
-    read_header,
-    row_cells,
-    sparse_entries,
-)
-from nsopt.data.inference import is_role_name
+from nsopt._typing import Ints
+from nsopt.data._cells import is_missing, parse_cells, parse_number, plain_code, trim
+from nsopt.data._errors import DataError, EmptyError, Report, listing, quote
+from nsopt.data._read import Options
+from nsopt.data._source import text_beside
+from nsopt.data._table import Column, Table, columns_of_text
+from nsopt.data.formats import _arff_syntax as syntax
+from nsopt.data.formats._arff_syntax import ABSENT, Attribute, unquote
+from nsopt.data.formats._delimited import split
+from nsopt.data.roles import is_role_name
 
-_PLAIN_ENTRY = r"""[0-9]{1,9}+ ++[^\s,'"{}]++ *+"""
-_PLAIN_SPARSE = re.compile(rf"\{{ *+(?:{_PLAIN_ENTRY}(?:, *+|(?=\}})))*+\}}")
-_BLOCK_ROWS = 1000  # enough that NumPy's calls pay
-_LEAST_FLAT_LABELS = 3  # two 0/1 attributes at the end are as often a feature and the class
-_ABSENT = ("?", "<null>")
+_NEEDS_TOKENS = re.compile(r"""[\s'"{]|,,|^,|,$""")
+_Rows = Iterator[tuple[int, str, str]]
+"""Each row's line number, its values as a line of CSV or in braces, and its weight."""
 
 
-def is_arff(lines: list[str], options: Options) -> bool:
+def is_arff(text: bytes) -> bool:
     """Whether the text opens with a declaration."""
-    first = next((line for _, line in content(lines, 0)), "")
-    return first.lower().startswith(("@relation", "@attribute"))
+    return next(syntax.content(text), (0, ""))[1].lower().startswith(("@relation", "@attribute"))
 
 
-def is_keel(lines: list[str], options: Options) -> bool:
-    """Whether the declarations list inputs or outputs."""
-    header = takewhile(lambda line: line.startswith("@"), (line for _, line in content(lines, 0)))
-    return is_arff(lines, options) and any(
-        line.lower().startswith(("@input", "@output")) for line in header
-    )
-
-
-def read_arff(lines: list[str], options: Options, report: Report) -> Table:
+def read_arff(text: bytes, path: Path, options: Options, report: Report) -> Table:
     """The rows of an ARFF file. A relational file gives one row for each instance."""
-    header = read_header(lines)
-    attributes, start = header.attributes, header.end
-    if any(attribute.kind == "relational" for attribute in attributes):
-        table = _read_relational(lines, start, attributes)
+    attributes, declarations = syntax.read_header(lines := syntax.content(text))
+    if (first := next(lines, None)) is None:
+        raise EmptyError("the file has no rows of data")
+    at = next((at for at, each in enumerate(attributes) if each.kind == "relational"), None)
+    rows = ((number, *syntax.split_weight(line)) for number, line in chain([first], lines))
+    numbers, weights = array("q"), list[str]()
+
+    def recorded(rows: _Rows) -> syntax.Lines:
+        for number, line, weight in rows:
+            numbers.append(number)
+            weights.append(weight)
+            yield number, line
+
+    if at is not None:
+        flat = recorded(_instances(rows, attributes, at, options, report))
+        before, after = attributes[:at] or [Attribute("bag", "numeric")], attributes[at + 1 :]
+        columns = _read_dense(flat, attributes := before + attributes[at].inner + after)
+    elif first[1].startswith("{"):
+        columns = _read_sparse(recorded(rows), attributes)
     else:
-        if next(content(lines, start), (0, ""))[1].startswith("{"):
-            table = _read_sparse(lines, start, attributes)
-        else:
-            names = [attribute.name for attribute in attributes]
-            table = tabulate(lambda: _rows(lines, start, attributes), names, True)
-        _declare(table, attributes)
-        _declare_roles(table, header, options)
-    weights = {number: weight for number, _, weight in data_lines(lines, start) if weight}
-    if options.weight == OWN_WEIGHTS and not table.lookup(OWN_WEIGHTS):
-        table.weights = parse_column(
-            [weights.get(line, "1") for line in table.lines.tolist()], None
-        )[0]
-    elif weights:  # Weka itself writes a bag's size there, which says nothing of its importance
+        flat = ((number, _as_csv(number, line, attributes)) for number, line in recorded(rows))
+        columns = _read_dense(flat, attributes)
+    table = Table(
+        format="KEEL" if declarations.keys() & {"@input", "@output"} else "ARFF",
+        columns=[_typed(*pair) for pair in zip(columns, attributes, strict=True)],
+        side=[Column("rows", parse_cells(pa.chunked_array([weights]), None)[0])],
+        where=lambda row: f"line {numbers[row]}",
+    )
+    _check_types(table, attributes)
+    if options.weight != "rows" and set(weights) != {"1"}:  # Weka writes a bag's size there.
         report.note("ignored the weights of the rows; `weight='rows'` uses them")
+    if at is None:
+        outputs = _declare_roles(table, declarations, path, options)
+    else:
+        table.columns[0].role = "bag"
+        outputs = _last_labels(table.columns[len(attributes) - len(after) :])
+    for column in outputs:
+        column.role = "output" if len(outputs) > 1 or table.format == "ARFF" else "label"
+    if outputs or attributes[-1].levels:
+        table.usual_label = (outputs or table.columns)[-1]
     return table
 
 
-def _rows(lines: list[str], start: int, attributes: list[Attribute]) -> Iterator[Row]:
-    for number, line, _ in data_lines(lines, start):
-        yield number, row_cells(number, line, attributes)
+def _as_csv(number: int, line: str, attributes: list[Attribute]) -> str:
+    """A row as CSV. Most rows are that already."""
+    if line.count(",") == len(attributes) - 1 and not _NEEDS_TOKENS.search(line):
+        return line
+    return ",".join(map(_as_cell, syntax.row_tokens(number, line, attributes)))
 
 
-def _read_relational(lines: list[str], start: int, attributes: list[Attribute]) -> Table:
+def _as_cell(token: str) -> str:
+    return '"' + unquote(token).replace('"', '""') + '"' if token[0] in "'\"" else token
+
+
+def _instances(
+    rows: _Rows, attributes: list[Attribute], at: int, options: Options, report: Report
+) -> _Rows:
     """Each instance, after its bag's id and before its bag's other attributes."""
-    at = next(at for at, attribute in enumerate(attributes) if attribute.kind == "relational")
-    inner = attributes[at].inner
-    before = attributes[:at] or [Attribute("bag", "numeric")]
-
-    def rows() -> Iterator[Row]:
-        seen: dict[str, int] = {}
-        for count, (number, cells) in enumerate(_rows(lines, start, attributes), 1):
-            head = cells[:at] or [str(count)]
-            if seen.setdefault(head[0], number) != number:
-                raise DataError(
-                    f"line {number}: bag {quote(head[0])} is on line {seen[head[0]]} too"
-                )
-            if is_missing(cells[at].strip()):
-                raise DataError(f"line {number}: bag {quote(head[0])} is empty")
-            for instance in filter(None, map(str.strip, cells[at].split("\n"))):
-                yield number, head + row_cells(number, instance, inner) + cells[at + 1 :]
-
-    flat = before + inner + attributes[at + 1 :]
-    table = tabulate(rows, [attribute.name for attribute in flat], True)
-    table.declared[0] = "bag"
-    _declare(table, flat)
-    if (count := _count_labels(attributes[at + 1 :])) > 1:
-        table.label_columns = list(range(len(flat) - count, len(flat)))
-    return table
+    seen: dict[str, int] = {}
+    for count, (number, line, weight) in enumerate(rows, 1):
+        tokens = syntax.row_tokens(number, line, attributes)
+        before, bag = tokens[:at] or [str(count)], unquote(tokens[at])
+        if seen.setdefault(name := unquote(before[0]), number) != number:
+            raise DataError(f"line {number}: bag {quote(name)} is on line {seen[name]} too")
+        if is_missing(bag):
+            with report.bag(f"line {number}", options.skip_empty):
+                raise EmptyError(f"bag {quote(name)} is empty")
+            continue
+        head, tail = (list(map(_as_cell, part)) for part in (before, tokens[at + 1 :]))
+        for instance in filter(None, map(str.strip, bag.split("\n"))):
+            cells = _as_csv(number, syntax.split_weight(instance)[0], attributes[at].inner)
+            yield number, ",".join([*head, cells, *tail]), weight
 
 
-def _read_sparse(lines: list[str], start: int, attributes: list[Attribute]) -> Table:
-    """A table that stays sparse. Only columns whose left-out value is not 0 are filled in."""
-    width = len(attributes)
-    defaults = [default(attribute) for attribute in attributes]
-    filled = [at for at, cell in enumerate(defaults) if parse_number(cell, None) != 0]
-    numbers = [number for number, _, _ in data_lines(lines, start)]
-    n_text, parts = np.zeros(width, dtype=np.int64), []
-
-    is_numeric = np.array([attribute.kind == "numeric" for attribute in attributes])
-    words: dict[int, dict[int, str]] = defaultdict(dict)  # by column and row
-
-    def text(column: int) -> list[str]:
-        if is_numeric[column] and not n_text[column]:
-            return list(map(cell_text, matrix[:, [column]].toarray().ravel().tolist()))
-        return [words[column].get(row, defaults[column]) for row in range(len(numbers))]
-
-    for rows, columns, cells in _sparse_blocks(lines, start, width):
-        values = _sparse_values(cells, columns, is_numeric[columns], n_text)
-        for at in np.flatnonzero(~is_numeric[columns] | np.isnan(values)).tolist():
-            words[int(columns[at])][int(rows[at])] = cells[at].strip()
-        parts.append((values, rows.astype(np.int32), columns.astype(np.int32)))
-    values, rows, columns = map(np.concatenate, zip(*parts, strict=True))
-    matrix = scipy.sparse.csc_array((values, (rows, columns)), shape=(len(numbers), width))
-    if filled:
-        matrix = _fill(matrix, {column: defaults[column] for column in filled}, n_text)
-    return Table(
-        names=[attribute.name for attribute in attributes],
-        named=True,
-        values=matrix,
-        lines=np.array(numbers),
-        n_text=n_text,
-        fetch=lambda wanted: list(map(text, wanted)),
-    )
+def _read_dense(rows: syntax.Lines, attributes: list[Attribute]) -> list[Column]:
+    text = io.BytesIO()
+    text.writelines(f"{line}\n".encode() for _, line in rows)
+    cells = split(text.getvalue(), len(attributes), nulls=ABSENT)
+    return columns_of_text([attribute.name for attribute in attributes], cells, None)
 
 
-def _sparse_blocks(
-    lines: list[str], start: int, width: int
-) -> Iterator[tuple[Ints, Ints, list[str]]]:
-    """The row, the column and the text of the entries, for a block of rows at a time."""
-    stream, done = data_lines(lines, start), 0
-    while block := list(islice(stream, _BLOCK_ROWS)):
-        tokens = [_tokens(number, line, width) for number, line, _ in block]
-        flat = list(chain.from_iterable(tokens))
-        rows = np.repeat(np.arange(len(block)), [len(row) // 2 for row in tokens])
-        columns = np.fromiter(map(int, flat[::2]), np.int64, len(rows))
-        unsorted = (np.diff(rows, prepend=-1) == 0) & (np.diff(columns, prepend=-1) <= 0)
-        for row in np.unique(rows[unsorted | (columns >= width)]):
-            number, line, _ = block[row]
-            list(sparse_entries(number, line, width))  # names a repeated or stray index
-        yield rows + done, columns, flat[1::2]
-        done += len(block)
+def _read_sparse(rows: syntax.Lines, attributes: list[Attribute]) -> list[Column]:
+    """Columns that stay sparse, unless they hold words, or their left-out value is not 0."""
+    text, columns, ends = io.BytesIO(), array("i"), [0]
+    for number, line in rows:
+        if line.startswith("{"):
+            tokens = syntax.sparse_tokens(number, line)
+            found, tokens = syntax.indices(number, tokens, len(attributes)), tokens[1::2]
+        else:
+            found, tokens = [*range(len(attributes))], syntax.row_tokens(number, line, attributes)
+        columns.extend(found)
+        ends.append(len(columns))
+        cells = map(_as_cell, tokens) if "'" in line or '"' in line else tokens
+        text.write("\n".join([*cells, ""]).encode())
+    n, [values] = len(ends) - 1, split(text.getvalue() + b"?\n", 1, nulls=ABSENT)
+    values = pa.chunked_array([values.combine_chunks()])
+    parts = np.arange(len(columns)), np.array(columns), ends
+    entries = scipy.sparse.csr_array(parts, shape=(n, len(attributes))).tocsc()
+
+    def filled(stored: Any, rows: Ints, default: str) -> Any:
+        places = np.full(n, len(rows))
+        places[rows] = np.arange(len(rows))
+        absent = pa.array([None if default == "?" else unquote(default)], pa.string())
+        return pa.chunked_array([*stored.chunks, absent]).take(places)
+
+    result = []
+    for at, attribute in enumerate(attributes):
+        span = slice(*entries.indptr[at : at + 2])
+        stored, places = values.take(entries.data[span]), entries.indices[span]
+        numbers, words = parse_cells(stored, None)
+        whole = partial(filled, stored, places, attribute.default)
+        if words is None and parse_number(unquote(attribute.default), None) == 0:
+            sparse = scipy.sparse.csc_array((numbers, places, [0, len(places)]), shape=(n, 1))
+            result.append(Column(attribute.name, sparse, whole, kind="cell"))
+        else:
+            result += columns_of_text([attribute.name], [whole()], None)
+    return result
 
 
-def _tokens(number: int, line: str, width: int) -> list[str]:
-    """Index, value, index, value, ... Most rows have no quotes, and need only be split."""
-    if _PLAIN_SPARSE.fullmatch(line):
-        return line[1:-1].replace(",", " ").split()
-    return [str(token) for entry in sparse_entries(number, line, width) for token in entry]
+def _typed(column: Column, attribute: Attribute) -> Column:
+    """The column with its declared values, which mean what they say, even "NA"."""
+    if attribute.kind != "nominal":
+        return column
+    typed = replace(column, levels=list(map(trim, attribute.levels)))
+    if any(map(is_missing, attribute.levels)):
+        typed.words = typed.codes >= 0
+    if attribute.phrases != attribute.levels and set(typed.texts) <= set(attribute.phrases):
+        typed.levels = attribute.phrases
+    return typed
 
 
-def _sparse_values(cells: list[str], columns: Ints, numeric: Bools, n_text: Ints) -> Floats:
-    """The entries' numbers. Those that are text are NaN, and are counted in `n_text`."""
-    values = np.empty(len(cells))
-    for part in (numeric, ~numeric):  # apart, so that one word does not slow all the numbers
-        values[part] = parse_column(list(compress(cells, part.tolist())), None)[0]
-    words = [at for at in np.flatnonzero(np.isnan(values)) if not is_missing(cells[at].strip())]
-    np.add.at(n_text, columns[words], 1)
-    return values
+def _check_types(table: Table, attributes: list[Attribute]) -> None:
+    for column, attribute in zip(table.columns, attributes, strict=True):
+        if attribute.kind == "numeric" and column.words is not None:
+            raise DataError(f"{column.first_word()}; the attribute is declared numeric")
+        if column.levels and (column.words is not None or column is table.columns[-1]):
+            known = dict.fromkeys(map(plain_code, column.levels))
+            for code, text in enumerate(column.texts):
+                if plain_code(text) not in known:
+                    cell = f"{column.place(int(np.argmax(column.codes == code)))}: {quote(text)}"
+                    raise DataError(f"{cell} is not among the declared values {listing(known)}")
 
 
-def _fill(matrix: Matrix, defaults: dict[int, str], n_text: Ints) -> Matrix:
-    """Give some columns their default wherever they have no entry."""
-    values, rows, columns = [], [], []
-    for column, cell in defaults.items():
-        given = matrix.indices[matrix.indptr[column] : matrix.indptr[column + 1]]
-        rows.append(absent := np.delete(np.arange(matrix.shape[0]), given))
-        value, is_text = parse_column([cell], None)
-        values.append(np.repeat(value, len(absent)))
-        columns.append(np.full(len(absent), column))
-        n_text[column] += is_text * len(absent)
-    entries = np.concatenate(values), (np.concatenate(rows), np.concatenate(columns))
-    return matrix + scipy.sparse.csc_array(entries, shape=matrix.shape)
+def _declare_roles(
+    table: Table, declarations: dict[str, str], path: Path, options: Options
+) -> list[Column]:
+    """Pass on what a flat file says of its inputs, and return the labels that it names."""
+    columns = table.columns
+
+    def listed(keyword: str) -> list[Column]:
+        names = syntax.phrases(declarations.get(keyword, ""))
+        if unknown := [name for name in names if not table.lookup(name)]:
+            raise DataError(f"{keyword}s names {quote(unknown[0])}, which is no attribute")
+        return [table.lookup(name)[0] for name in names]
+
+    inputs, outputs = listed("@input"), listed("@output")
+    for column in set(columns) - {*inputs, *(outputs or columns[-1:])} if inputs else ():
+        column.role = "ignored"
+    if (inputs or outputs) and columns[0].levels:
+        table.usual_bag = columns[0]
+    # MEKA writes "-C 3" in the relation's name for the first three, and "-C -3" for the last.
+    if meka := re.search(r":.*?-C\s+(-?[1-9]\d{0,8})\b", declarations.get("@relation", "")):
+        labels = columns[:count] if (count := int(meka[1])) > 0 else columns[count:]
+        outputs = outputs or (labels if all(column.levels for column in labels) else [])
+    # Mulan lists the labels in an XML file beside the data.
+    xml = re.sub(r"([-_](train|test))?(\.[^.]*(\.gz)?)?$", "", path.name, count=1) + ".xml"
+    text = text_beside(path.with_name(xml), options.encoding)
+    names = re.findall(r"""<label\s+name\s*=\s*(["'])(.*?)\1""", text)
+    mulan = {column for _, name in names for column in table.lookup(html.unescape(name))}
+    return outputs or [column for column in columns if column in mulan]
 
 
-def _declare(table: Table, attributes: list[Attribute]) -> None:
-    """Check the cells against their declared types, and pass those on."""
-    for column, attribute in enumerate(attributes):
-        if attribute.kind == "numeric":
-            table.check_numeric(column, "the attribute is declared numeric")
-        elif attribute.kind == "nominal":
-            table.levels[column] = attribute.levels
-            if words := set(filter(is_missing, attribute.levels)).difference(["", *_ABSENT]):
-                cells = table.text(column)  # a declared "NA" is a value like any other
-                if not words.isdisjoint(cells):
-                    table.n_text[column] = sum(cell not in _ABSENT for cell in cells)
-            if table.n_text[column] or column == len(attributes) - 1:
-                _check_levels(table, column, attribute.levels)
-    table.conventional_label = len(attributes) - 1 if attributes[-1].levels else None
-
-
-def _declare_roles(table: Table, header: Header, options: Options) -> None:
-    """Pass on what a flat file says of its attributes' roles."""
-    inputs, outputs = header.listed("@inputs"), header.listed("@outputs")
-    table.label_columns = (
-        outputs or _meka_labels(header) or _last_labels(header.attributes, options)
-    )
-    if table.label_columns:
-        table.conventional_label = table.label_columns[-1]
-    if len(outputs) == 1:
-        table.declared[outputs[0]] = "label"
-    if inputs:
-        width = len(header.attributes)
-        unlisted = set(range(width)) - {*inputs, *(outputs or [width - 1])}
-        table.declared |= dict.fromkeys(unlisted, "ignored")
-    if (inputs or outputs) and header.attributes[0].levels:
-        table.conventional_bag = 0
-
-
-def _meka_labels(header: Header) -> list[int]:
-    """In the relation's name, "-C 3" makes labels of the first three, and "-C -3" of the last."""
-    option = re.search(r":.*?-C\s+(-?[1-9]\d{0,8})\b", header.declarations.get("@relation", ""))
-    if not option:
+def _last_labels(columns: list[Column]) -> list[Column]:
+    """A bag's last attributes, if several have the same two values, and none is "the" class."""
+    if not columns or len(columns[-1].levels or ()) != 2 or is_role_name(columns[-1].name):
         return []
-    columns, count = list(range(len(header.attributes))), int(option[1])
-    labels = columns[:count] if count > 0 else columns[count:]
-    return labels if all(header.attributes[at].levels for at in labels) else []
-
-
-def _last_labels(attributes: list[Attribute], options: Options) -> list[int]:
-    """Two-valued attributes at the end, where none of the others is like them."""
-    count = _count_labels(attributes)
-    first = len(attributes) - count
-    if not (count and first) or any(
-        other.levels == attributes[-1].levels for other in attributes[:first]
-    ):
-        return []
-    asked = {fold(str(name)) for name in options.label_columns(lambda name: False)}
-    is_asked = any(fold(attribute.name) in asked for attribute in attributes[first:-1])
-    return list(range(first, len(attributes))) if is_asked or count >= _LEAST_FLAT_LABELS else []
-
-
-def _count_labels(attributes: list[Attribute]) -> int:
-    """How many attributes at the end have the same two values, unless the last is "the" class."""
-    if not attributes or len(attributes[-1].levels) != 2 or is_role_name(attributes[-1].name):
-        return 0
-    pair = set(attributes[-1].levels)
-    return len(list(takewhile(lambda other: set(other.levels) == pair, reversed(attributes))))
-
-
-def _check_levels(table: Table, column: int, levels: list[str]) -> None:
-    allowed = {*_ABSENT, *map(str.strip, levels)}
-    for row, cell in enumerate(table.text(column)):
-        if cell not in allowed:
-            raise DataError(
-                f"{table.place(row, column)}: {quote(cell)} is not among the declared values "
-                f"{listing(levels)}"
-            )
+    pair = set(columns[-1].levels or ())
+    labels = list(takewhile(lambda column: set(column.levels or ()) == pair, columns[::-1]))
+    return labels[::-1] if len(labels) > 1 else []

@@ -1,91 +1,89 @@
-"""The lines of an ARFF file: its declarations, with those that KEEL adds, and its rows."""
+"""The tokens and declarations of an ARFF file, with those that KEEL adds.
+
+As in Weka, commas and white space both part values, a quoted value may have escapes, and only an
+unquoted "?" is missing.
+"""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 
 from nsopt.data._errors import DataError, quote
+from nsopt.data._source import lines_of
 
+Lines = Iterator[tuple[int, str]]
+"""Numbered lines, without comments and blank lines."""
+
+ABSENT = ("?", "<null>")
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
-_FIELD = re.compile(rf"""[ ]*+({_QUOTED}|[^,\t'"][^,\t]*+|)[ ]*+(,\t*|\t+,?|$)""")
-_ENTRY = re.compile(rf"""\s*+(\d{{1,9}})\s++({_QUOTED}|[^,'"]++)\s*+(?:,|$)""")
+_TOKEN = re.compile(rf"""{_QUOTED}|[{{}}'"]|[^\s,{{}}]++""")
+_PHRASE = re.compile(rf"""{_QUOTED}|[^\s,](?:[^,\t]*[^\s,])?""")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
-_WEIGHT = re.compile(r",\s*\{\s*([\d.eE+-]+)\s*\}$")
+_WEIGHT = re.compile(r"(?<=\S)[\s,]*+\{\s*+([\d.eE+-]++)\s*+\}$")
 _BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%'"]++)*+(?=%)""")
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_DECLARATIONS = {
-    "@relation": "@relation",
-    **dict.fromkeys(["@input", "@inputs"], "@inputs"),
-    **dict.fromkeys(["@output", "@outputs"], "@outputs"),
-}
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
+_DECLARATIONS = ("@relation", "@input", "@output")
 
 
 @dataclass
 class Attribute:
+    """`phrases` are the levels if only commas part them, as some other programs write them."""
+
     name: str
     kind: str
     levels: list[str] = field(default_factory=list)
+    phrases: list[str] = field(default_factory=list)
     inner: list[Attribute] = field(default_factory=list)
 
-
-@dataclass
-class Header:
-    """The attributes, the text of the other declarations, and the line that says @data."""
-
-    attributes: list[Attribute]
-    declarations: dict[str, str]
-    end: int
-
-    def listed(self, keyword: str) -> list[int]:
-        """The attributes that KEEL's @inputs or @outputs names."""
-        position = {attribute.name.casefold(): at for at, attribute in enumerate(self.attributes)}
-        names = list(filter(None, _fields(self.end, self.declarations.get(keyword, ""))))
-        if unknown := [name for name in names if name.casefold() not in position]:
-            raise DataError(f"{keyword} names {quote(unknown[0])}, which is no attribute")
-        return [position[name.casefold()] for name in names]
+    @property
+    def default(self) -> str:
+        """The token for a value that a sparse row leaves out."""
+        if self.levels:
+            return "'{}'".format(re.sub(r"(['\\])", r"\\\1", self.levels[0]))
+        return "0" if self.kind == "numeric" else "?"
 
 
-def content(lines: list[str], start: int) -> Iterator[tuple[int, str]]:
-    """The numbered lines, without comments and blank lines."""
-    for number, line in enumerate(islice(lines, start, None), start + 1):
+def content(text: bytes) -> Lines:
+    for number, line in enumerate(lines_of(text), 1):
         if "%" in line and (before := _BEFORE_COMMENT.match(line)):
             line = before[0]
         if line := line.strip():
             yield number, line
 
 
-def read_header(lines: list[str]) -> Header:
-    """All that stands above the rows."""
+def read_header(lines: Lines) -> tuple[list[Attribute], dict[str, str]]:
+    """The attributes, and the text of the other declarations. It stops below the line @data."""
     declarations: dict[str, str] = {}
     outer: list[Attribute] = []
-    current = outer
-    for number, line in content(lines, 0):
+    current, number = outer, 0
+    for number, line in lines:
         keyword = line.split()[0].lower()
         if keyword == "@data" and outer and current is outer:
-            return Header(outer, declarations, number)
+            return outer, declarations
         if keyword == "@end" and current and current is not outer:
             current = outer
-        elif keyword in _DECLARATIONS:
-            declarations[_DECLARATIONS[keyword]] = line[len(keyword) :].strip()
+        elif keyword.removesuffix("s") in _DECLARATIONS:
+            declarations[keyword.removesuffix("s")] = line[len(keyword) :].strip()
         else:
             current.append(attribute := _read_attribute(number, line))
             if attribute.kind == "relational":
                 if sum(other.kind == "relational" for other in outer) > 1 or current is not outer:
                     raise DataError(f"line {number}: only one attribute can be relational")
                 current = attribute.inner
-    raise DataError(f"line {len(lines)}: the file ends before @data; it is truncated")
+    raise DataError(f"line {number}: the file ends before @data; it is truncated")
 
 
 def _read_attribute(number: int, line: str) -> Attribute:
-    match = _ATTRIBUTE.fullmatch(line)
-    if match:
-        name, kind = _unquote(match[1]), match[2]
+    if match := _ATTRIBUTE.fullmatch(line):
+        name, kind = unquote(match[1]), match[2]
         if kind.startswith("{") and kind.endswith("}"):
-            return Attribute(name, "nominal", _fields(number, kind[1:-1].strip()))
-        kind = re.split(r"[\s\[]", kind)[0].lower()  # KEEL adds a range, as in "real[0, 1]"
+            levels = [unquote(each) for each in _tokens(number, kind[1:-1]) if each not in ABSENT]
+            return Attribute(name, "nominal", levels, phrases(kind[1:-1]))
+        kind = re.split(r"[\s\[]", kind)[0].lower()  # KEEL adds a range, as in "real[0, 1]".
         if kind in ("numeric", "real", "integer"):
             return Attribute(name, "numeric")
         if kind in ("string", "date", "relational"):
@@ -93,71 +91,71 @@ def _read_attribute(number: int, line: str) -> Attribute:
     raise DataError(f"line {number}: expected '@attribute NAME TYPE', not {quote(line)}")
 
 
-def _unquote(text: str) -> str:
-    if text[:1] not in ("'", '"'):
-        return text.strip()
-    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), text[1:-1])
+def unquote(token: str) -> str:
+    def character(escape: re.Match[str]) -> str:
+        if len(code := escape[1]) == 1:
+            return _ESCAPES.get(code, code)
+        return chr(int(code[1:], 16) if code[0] == "u" else int(code, 8))
 
-
-def _fields(number: int, text: str) -> list[str]:
-    if not any(mark in text for mark in "'\"\t"):
-        return text.split(",") if " " not in text else [cell.strip() for cell in text.split(",")]
-    fields, at = [], 0
-    while match := _FIELD.match(text, at):
-        fields.append(_unquote(match[1]))
-        if not match[2]:
-            return fields
-        at = match.end()
-    raise DataError(
-        f"line {number}: a quote is misplaced or never closed, or the file is truncated"
+    if token[0] not in "'\"":
+        return token
+    text = _ESCAPE.sub(character, token[1:-1].replace("\\\\", "\\134").replace("\\n", "\n"))
+    return (
+        text
+        if text.isascii()
+        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     )
 
 
-def row_cells(number: int, text: str, attributes: list[Attribute]) -> list[str]:
-    """The value of every attribute in one row."""
+def phrases(text: str) -> list[str]:
+    """The values between commas."""
+    return [unquote(each) for each in _PHRASE.findall(text) if each not in ABSENT]
+
+
+def _tokens(number: int, text: str) -> list[str]:
+    if "'" not in text and '"' not in text:
+        return text.replace(",", " ").split()
+    if "'" in (tokens := _TOKEN.findall(text)) or '"' in tokens:
+        raise DataError(f"line {number}: a quote is never closed, or the file is truncated")
+    return tokens
+
+
+def split_weight(line: str) -> tuple[str, str]:
+    """A row, and the weight that stands after it in braces, or else "1"."""
+    start = len(line[: line.rfind("{")].rstrip(", \t")) if line.endswith("}") else 0
+    weight = start and _WEIGHT.match(line, start)
+    return (line[:start], weight[1]) if weight else (line, "1")
+
+
+def row_tokens(number: int, text: str, attributes: list[Attribute]) -> list[str]:
+    """The token of every attribute in one row."""
     if text.startswith("{"):
-        cells = [default(attribute) for attribute in attributes]
-        for column, cell in sparse_entries(number, text, len(attributes)):
-            cells[column] = cell
-        return cells
-    cells = _fields(number, text)
-    if len(cells) == 1 and " " in text:
-        cells = text.split()
-    if len(cells) == len(attributes) + 1 and not cells[-1]:
-        cells.pop()
-    if len(cells) != len(attributes):
+        tokens, entries = [each.default for each in attributes], sparse_tokens(number, text)
+        for index, token in zip(indices(number, entries, len(tokens)), entries[1::2], strict=True):
+            tokens[index] = token
+        return tokens
+    tokens = _tokens(number, text)
+    if len(tokens) != len(attributes) != len(tokens := _PHRASE.findall(text)):
         raise DataError(
-            f"line {number}: {len(cells)} values for {len(attributes)} attributes; "
+            f"line {number}: {len(_tokens(number, text))} values for {len(attributes)} attributes; "
             "the row is ragged or the file is truncated"
         )
-    return cells
+    return tokens
 
 
-def default(attribute: Attribute) -> str:
-    """The value of an attribute that a sparse row leaves out."""
-    return attribute.levels[0] if attribute.levels else "0" if attribute.kind == "numeric" else "?"
-
-
-def sparse_entries(number: int, text: str, width: int) -> Iterator[tuple[int, str]]:
-    """The columns and values of a sparse row."""
+def sparse_tokens(number: int, text: str) -> list[str]:
+    """Index, value, index, value, ..."""
     if not (text.startswith("{") and text.endswith("}")):
         raise DataError(f"line {number}: a sparse row must stand in braces; is the file truncated?")
-    body, at, seen = text[1:-1].strip(), 0, set()
-    while at < len(body):
-        match = _ENTRY.match(body, at)
-        if not match:
-            raise DataError(f"line {number}: expected 'INDEX VALUE', not {quote(body[at:])}")
-        column, at = int(match[1]), match.end()
-        if column >= width or column in seen:
-            raise DataError(f"line {number}: index {column} is repeated or has no attribute")
-        seen.add(column)
-        yield column, _unquote(match[2])
+    return _tokens(number, text[1:-1])
 
 
-def data_lines(lines: list[str], start: int) -> Iterator[tuple[int, str, str | None]]:
-    """Each row's line number, its text, and its weight if it has one."""
-    for number, line in content(lines, start):
-        weight = line.endswith("}") and _WEIGHT.match(line, max(line.rfind(","), 0))
-        yield (
-            (number, line[: weight.start()].rstrip(), weight[1]) if weight else (number, line, None)
-        )
+def indices(number: int, tokens: list[str], width: int) -> list[int]:
+    """The attributes of a sparse row's entries."""
+    if len(tokens) % 2 or not "0".join(["", *tokens[::2], ""]).isdecimal():
+        raise DataError(f"line {number}: expected 'INDEX VALUE' for each entry of a sparse row")
+    found = list(map(int, tokens[::2]))
+    if len(set(found)) < len(found) or max(found, default=0) >= width:
+        index = next(at for at, count in Counter(found).items() if count > 1 or at >= width)
+        raise DataError(f"line {number}: index {index} is repeated or has no attribute")
+    return found

@@ -1,92 +1,109 @@
-"""Files that describe the columns of another: C4.5's .names, and Mulan's list of labels."""
+"""C4.5 and C5.0: a .data or .test file, whose columns a .names file beside it declares."""
 
-import html
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nsopt.data._dataset import Layout
-from nsopt.data._errors import DataError
-from nsopt.data._options import Options, Report
-from nsopt.data._source import decode_lines, read_bytes
+from nsopt.data._errors import DataError, Report, listing, quote
+from nsopt.data._read import Options
+from nsopt.data._source import lines_of, text_beside
 from nsopt.data._table import Table
-from nsopt.data.formats._delimited import read_delimited
+from nsopt.data.formats._delimited import join_rows, read_delimited
 
+_COMMENT = re.compile(r"((?:\\.|[^\\|\n])*)(?:\|.*)?")
 # An entry ends at a full stop, or at the end of a line that does not ask for more.
-_ENTRY_END = re.compile(r"\.(?:\s|$)|(?<![,:])\n(?![,:])")
+_ENTRY_END = re.compile(r"(?<!\\)\.(?:\s|$)|(?<![,:=])\n(?![,:])")
+_ENTRY = re.compile(r"((?:\\.|[^\\:])+):(=?)(.*)", re.DOTALL)
+_TYPE = re.compile(r"(continuous|discrete|ignore|label|date|timestamp|time)\b[^,]*", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Names:
-    names: list[str]
-    declared: dict[int, str]
-    levels: dict[int, list[str]]
+    """The stored attributes, the roles and the values of some, and those that are formulas."""
+
+    names: list[str] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)
+    levels: dict[str, list[str]] = field(default_factory=dict)
+    formulas: list[str] = field(default_factory=list)
 
 
-def read_c45(lines: list[str], path: Path, options: Options, report: Report) -> Table | None:
-    """The table of a .data or .test file, if a .names file beside it declares all its columns.
-
-    Many .names files are prose, and declare nothing.
-    """
-    if _plain(path).suffix.lower() not in (".data", ".test"):
+def read_c45(text: bytes, path: Path, options: Options, report: Report) -> Table | None:
+    """The table, if a .names file declares all its columns. Many are prose, and declare nothing."""
+    name, is_data = re.subn(r"(?i)\.(data|test)(\.gz)?$", ".names", path.name)
+    declared = (
+        _parse_names(text_beside(path.with_name(name), options.encoding)) if is_data else None
+    )
+    if declared is None or _contradicts(options.like, declared):
         return None
-    described = _parse_names(_lines_beside(path, ".names", options))
-    if described is None or _contradicts(options.like, described):
+    if b"," in text and re.search(rb"(?m)[\\|]|\.\s*$", text):
+        text = join_rows(_values(_bare(line).removesuffix(".")) for line in lines_of(text))
+    table = read_delimited(text, options, own := Report())
+    if table.named:
         return None
-    bare = [line.partition("|")[0] for line in lines]
-    bars_part_cells = all("|" in line and "," not in line for line in lines if line.strip())
-    own = Report()
-    table = read_delimited(lines if bars_part_cells else bare, options, own)
-    if table.named or len(described.names) != len(table.names):
+    if len(declared.names) != len(table.columns):
+        report.warn(f"ignored the .names file, as it declares {len(declared.names)} columns")
         return None
-    report.notes += own.notes
-    return replace(table, named=True, caveat="", **vars(described))
+    report.add(own)
+    if declared.formulas:
+        report.note(f"left out {listing(declared.formulas)}: formulas are not computed")
+    for column, name in zip(table.columns, declared.names, strict=True):
+        column.name, column.role = name, declared.roles.get(name)
+        levels = declared.levels.get(name)
+        if column.role != "label" or set(column.texts) <= set(levels or ()):
+            table.columns[column.position] = replace(column, levels=levels)
+    return replace(table, format="C4.5", named=True, caveat="")
 
 
-def _contradicts(like: Layout | None, described: _Names) -> bool:
+def _contradicts(like: Layout | None, declared: _Names) -> bool:
     """Whether the training file, read without its names, had a feature that they leave out."""
-    if like is None or like.names is not None or len(like.roles) != len(described.names):
+    if like is None or like.names is not None or len(like.roles) != len(declared.names):
         return False
-    return any(like.roles[column] == "feature" for column in described.declared)
+    pairs = zip(like.roles, declared.names, strict=True)
+    return any(role == "feature" and name in declared.roles for role, name in pairs)
 
 
-def declare_mulan_labels(table: Table, path: Path, options: Options) -> None:
-    """Mark the attributes that an XML file beside an ARFF file lists as labels."""
-    stem = re.sub(r"[-_](train|test)$", "", _plain(path).stem)
-    text = " ".join(_lines_beside(path.with_name(f"{stem}.arff"), ".xml", options))
-    names = re.findall(r"""<label\s+name\s*=\s*(["'])(.*?)\1""", text)
-    if columns := sorted(at for _, name in names for at in table.lookup(html.unescape(name))):
-        table.label_columns, table.conventional_label = columns, columns[-1]
+def _bare(line: str) -> str:
+    return _COMMENT.sub(r"\1", line).strip()
 
 
-def _plain(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+def _unescaped(name: str) -> str:
+    return re.sub(r"\\(.)", r"\1", " ".join(name.split()))
 
 
-def _lines_beside(path: Path, suffix: str, options: Options) -> list[str]:
-    """The text of the file with another ending, or none if there is no such text."""
-    beside = [_plain(path).with_suffix(ending) for ending in (suffix, suffix.upper())]
-    found = next(filter(Path.is_file, beside), None)
-    try:
-        return decode_lines(read_bytes(found), options.encoding) if found else []
-    except DataError:
-        return []
+def _values(text: str) -> list[str]:
+    return [_unescaped(value) for value in re.findall(r"((?:\\.|[^\\,])*),", text + ",")]
 
 
-def _parse_names(lines: list[str]) -> _Names | None:
-    text = "\n".join(filter(None, (line.partition("|")[0].strip() for line in lines)))
-    entries = list(filter(None, map(str.strip, _ENTRY_END.split(text))))
-    attributes = [entry.partition(":") for entry in entries[1:]]
-    if not attributes or not all(colon for _, colon, _ in attributes):
+def _parse_names(text: str) -> _Names | None:
+    bare = "\n".join(filter(None, map(_bare, text.splitlines())))
+    first, *entries = [*filter(None, map(str.strip, _ENTRY_END.split(bare)))] or [""]
+    declared = _Names()
+    for entry in entries:
+        if not (parts := _ENTRY.fullmatch(entry)):
+            return None
+        name, kind = _unescaped(parts[1]), parts[3].strip().removeprefix("[ordered]")
+        if selection := re.fullmatch(r"attributes (in|ex)cluded", name.lower()):
+            listed, excludes = _values(kind), selection[1] == "ex"
+            unused = [each for each in declared.names if (each in listed) == excludes]
+            declared.roles = dict.fromkeys(unused, "ignored") | declared.roles
+        elif parts[2]:
+            declared.formulas.append(name)
+        else:
+            declared.names.append(name)
+            if not (typed := _TYPE.fullmatch(kind)):
+                declared.levels[name] = _values(kind)
+            elif role := {"ignore": "ignored", "label": "id"}.get(typed[1].lower()):
+                declared.roles[name] = role
+    if not declared.names:
         return None
-    names = [name.strip() for name, _, _ in attributes]
-    if entries[0] not in names:  # it lists the classes; C5.0 names the class's column instead
-        names.append("class")
-    declared = {names.index(entries[0]) if entries[0] in names else len(names) - 1: "label"}
-    levels = {}
-    for column, (_, _, kind) in enumerate(attributes):
-        if kind.strip().lower() in ("ignore", "label"):
-            declared[column] = "ignored"
-        elif "," in kind and column not in declared:
-            levels[column] = [value.strip() for value in kind.split(",")]
-    return _Names(names, declared, levels)
+    target, colon, _ = first.partition(":")
+    if (target := _unescaped(target)) in declared.formulas or (colon and target in declared.names):
+        raise DataError(
+            f"the .names file computes the class from {quote(target)}; store it instead"
+        )
+    if target not in declared.names:  # The first entry lists the classes, which come last.
+        declared.names.append(target := "class")
+        declared.levels[target] = _values(first)
+    declared.roles[target] = "label"
+    return declared

@@ -1,4 +1,4 @@
-"""Files that release 4646197 misread, or from which it let a label leak."""
+"""Stored files that are easy to misread, or from which a label may leak."""
 
 from pathlib import Path
 
@@ -89,15 +89,16 @@ def test_the_label_option_picks_one_target_or_several():
     assert data.feature_names == ["pitch", "length"]
 
 
-def test_a_patient_is_noted_until_it_is_the_group():
-    path, options = FILES / "patients-share-slides.csv", {"bag": "slide_id", "drop": "patient_id"}
-    assert "`group='patient_id'`" in read(path, **options).notes[-1]
-    data = read(path, **options, group="patient_id")
-    assert data.fold_groups.tolist() == [name[:3] for name in data.ids] and len(data.notes) == 1
+def test_patients_are_the_groups_and_their_slides_the_bags():
+    data = read(path := FILES / "patients-share-slides.csv")
+    assert data.fold_groups.tolist() == [name[:3] for name in data.ids]
+    assert data.group_name == "patient_id" and "`group=False`" in data.notes[-1]
+    plain = read(path, bag="slide_id", group=False)
+    assert plain.fold_groups is None and plain.feature_names == data.feature_names
 
 
 @pytest.mark.parametrize("bag", [None, False])
 def test_an_id_that_would_become_a_feature_is_announced(bag):
-    with pytest.warns(DataWarning, match=r"\bid\b.*`drop='2'`"):
+    with pytest.warns(DataWarning, match=r"column 2 .*`(drop|keep)='2'`"):
         read(FILES / "bag-id-becomes-feature.csv", bag=bag)
     assert read(FILES / "bag-id-becomes-feature.csv", bag=False, drop="2").X.shape == (90, 2)

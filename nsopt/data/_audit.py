@@ -1,0 +1,156 @@
+"""Warnings of what would make a result wrong or too good. The audit never changes the data."""
+
+import math
+import re
+
+import numpy as np
+
+from nsopt._typing import Ints, Matrix
+from nsopt.data._cells import encode, fold, is_whole
+from nsopt.data._dataset import Dataset, Layout, split_rows
+from nsopt.data._errors import Report, listing, quote
+from nsopt.data._table import FOLDER
+from nsopt.data.roles import Roles, decides, mentions_label, resembles_ids, side_by_side
+
+_COORDINATE = re.compile(r"(coords?_|tile_|patch_)?[xy](_coord)?", re.IGNORECASE)
+_MOST_CHANCE = 1e-3  # A column is named if chance would let any separate less often than this.
+_MOST_CLASSES = 100  # More values are seldom classes.
+_PROBED = 32  # So many samples of each class rule out nearly all columns.
+_FAR = 3  # A value is far outside a range if it is so many times the range's width beyond it.
+
+
+def audit(data: Dataset, roles: Roles) -> None:
+    """Warn of columns that may leak the labels, and of samples that belong together."""
+    report, kept = roles.report, {fold(str(key)) for key in roles.options.keys("keep")}
+    if names := [n for at in _separating(data) if fold(n := data.feature_names[at]) not in kept]:
+        report.warn(
+            f"the classes are separated by {'each of ' * (len(names) > 1)}{listing(names)} alone; "
+            "if the label was derived from it, leave it out with `drop=`"
+        )
+    _audit_features(roles)
+    if data.fold_groups is None and roles.options.group is None:
+        _note_groups(roles)
+    _note_repeats(data, report)
+    for what, column in [("bags", roles.column("bag")), ("groups", roles.group)]:
+        seen: dict[str, str] = {}
+        for name in column.keys[1].tolist() if column and column.is_text else ():
+            if (other := seen.setdefault(str(name).casefold(), name)) != name:
+                report.warn(
+                    f"{quote(other)} and {quote(name)} are two {what}, by their letter case"
+                )
+                break
+
+
+def _audit_features(roles: Roles) -> None:
+    kept = set(roles.table.chosen(roles.options, "keep") if roles.table.columns else ())
+    features = [c for c in roles.features() if c not in kept and roles.of[c] == "feature"]
+    labels = [label for label in roles.labels if roles.meaning[label] not in ("label", "outcome")]
+    named = [c.name for c in features if "label" in c.name.lower() and mentions_label(c.name)]
+    axes = [
+        c.name for c in features if roles.table.format == FOLDER and _COORDINATE.fullmatch(c.name)
+    ]
+    suspects = {
+        "may hold labels": named if roles.labels else [],
+        "may be an id, as its integers nearly all differ": [
+            column.name
+            for column in features
+            if roles.meaning[column] != "feature" and not column.is_sparse
+            if resembles_ids(column.numbers)
+        ],
+        "may be coordinates": axes if len(axes) == 2 < len(features) else [],
+    }
+    if labels and roles.table.named and not roles.table.joined:
+        suspects["may be further labels"] = [c.name for c in side_by_side(labels, features)]
+    for doubt, names in suspects.items():
+        if names:
+            remedy = (
+                "it is a feature unless you say" if len(names) == 1 else "to leave one out, say"
+            )
+            roles.report.warn(f"{listing(names)} {doubt}; {remedy} `drop={names[0]!r}`")
+
+
+def _separating(data: Dataset) -> list[int]:
+    """The features in which the classes have ranges apart. A bag has the largest of its rows."""
+    X, columns = data.X, np.arange(data.X.shape[1])
+    classes = encode(data.y[data.labeled])[0] if data.y.ndim == 1 else np.zeros(0, np.int64)
+    if not 2 <= len(sizes := np.bincount(classes)) <= _MOST_CLASSES:
+        return []
+    log_orders = math.lgamma(len(classes) + 1) - sum(map(math.lgamma, [*sizes + 1, len(sizes) + 1]))
+    if math.log(X.shape[1] / _MOST_CHANCE) > log_orders:
+        return []
+    if not isinstance(X, np.ndarray):  # Only one class can be 0 throughout.
+        columns = np.flatnonzero(np.bincount(X.indices) >= sizes.sum() - sizes.max())
+    members = [np.flatnonzero(data.labeled)[classes == at] for at in range(len(sizes))]
+    for most in (_PROBED, len(classes)):
+        parts = [_values(data, each[:: 1 + len(each) // (most + 1)], columns) for each in members]
+        low, high = (np.sort([end.reduce(p) for p in parts], axis=0) for end in (np.fmin, np.fmax))
+        if not len(columns := columns[(high[:-1] < low[1:]).all(axis=0)]):
+            break
+    return list(columns.tolist())
+
+
+def _values(data: Dataset, samples: Ints, columns: Ints) -> Matrix:
+    def dense(rows: Ints) -> Matrix:
+        part = data.X[np.ix_(rows, columns)]
+        return part if isinstance(part, np.ndarray) else part.toarray()
+
+    if data.groups is None:
+        return dense(samples)
+    rows = np.flatnonzero(np.isin(data.groups, samples))
+    bags = split_rows(rows, encode(data.groups[rows])[0])
+    return np.array([np.fmax.reduce(dense(bag)) for bag in bags])
+
+
+def _note_groups(roles: Roles) -> None:
+    """Note the first column, such as a hospital's, that is called like groups and ties samples."""
+    count = int((samples := roles.samples).max()) + 1
+    for column, meaning in roles.meaning.items():
+        role = roles.of.get(column)
+        if meaning in ("site", "id", "index", "slide") and role not in ("label", "bag"):
+            is_named = column.is_text or is_whole(np.nan_to_num(column.numbers))
+            if is_named and 1 < column.count < count and decides(samples, column.codes):
+                return roles.report.note(
+                    f"{column.title} puts the {count} samples in {column.count} groups; if those "
+                    f"are patients or the like, say `group={column.key}`, or cross-validation will "
+                    "look too good" + "; until then it is a feature" * (role == "feature")
+                )
+    return None
+
+
+def _note_repeats(data: Dataset, report: Report) -> None:
+    """Note the samples whose features equal another's, unless they share a group."""
+    X, weights = data.X, np.random.default_rng(0).uniform(1, 2, data.X.shape[1])
+    # Unlike BLAS, einsum rounds each row in the same way.
+    sums = np.einsum("ij,j->i", X, weights) if isinstance(X, np.ndarray) else X @ weights
+    digests = np.where(np.isfinite(sums), sums.view(np.int64), np.arange(len(sums)))
+    if data.groups is not None:  # This is a sum, as the order of a bag's rows does not count.
+        rows, digests = digests, np.zeros(len(data.ids), dtype=np.int64)
+        np.add.at(digests, data.groups, rows ^ (rows >> 7) * rows)
+    if np.diff(np.sort(digests)).all():
+        return
+    codes, firsts = encode(digests)
+    groups = np.arange(len(codes)) if data.fold_groups is None else data.fold_groups
+    if len(repeats := np.flatnonzero(groups != groups[firsts[codes]])):
+        copy, original = data.ids[repeats[0]], data.ids[firsts[codes[repeats[0]]]]
+        report.note(
+            f"samples that occur twice: {len(repeats)}, such as {quote(copy)}, a copy of "
+            f"{quote(original)}; copies in different folds make cross-validation look too good"
+        )
+
+
+def compare_with_training(data: Dataset, like: Layout, report: Report) -> None:
+    """Warn of features that are empty, or far outside the range of the training rows."""
+    if not isinstance(data.X, np.ndarray):
+        return
+    names, least, largest = data.feature_names, np.fmin.reduce(data.X), np.fmax.reduce(data.X)
+    whole = {f"{name}={level}": name for name, each in like.categories.items() for level in each}
+    if empty := {whole.get(names[at], names[at]): at for at in np.flatnonzero(np.isnan(least))}:
+        report.warn(f"no row has a value for {listing(empty)}, which the model uses")
+    low, high = np.array(like.ranges).T if like.ranges else (least, largest)
+    margin = _FAR * np.where(high > low, high - low, np.maximum(np.abs(high), 1))
+    if len(far := np.flatnonzero((least < low - margin) | (largest > high + margin))):
+        at, others = far[0], f", as do {listing(names[at] for at in far[1:])}" * (len(far) > 1)
+        report.warn(
+            f"{quote(names[at])} runs from {least[at]:g} to {largest[at]:g}, far outside its "
+            f"training range of {low[at]:g} to {high[at]:g}{others}; check the units"
+        )

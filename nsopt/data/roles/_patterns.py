@@ -1,0 +1,151 @@
+"""What a column's values say about its role."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nsopt._typing import Floats, Ints, Matrix
+from nsopt.data._cells import encode, fold, is_whole
+from nsopt.data._table import Column
+
+MAX_CLASSES = 20  # A column with more values is not taken for the label by its values alone.
+NEARLY_ALL = 0.9  # With this share of distinct values a column names rows, as ids may recur.
+_LEAST_ROWS = 8  # In fewer rows, a feature shows each pattern too often by chance.
+_LEAST_ADJACENT_BAGS, _LEAST_NUMBERED_BAGS = 4, 12  # The same holds for fewer bags.
+_LONG_ID = 10_000  # Counts and measurements seldom have five digits.
+_SPARE_SWITCHES = 3  # A good feature changes class about once for each class as it rises.
+_PROBED = 32  # So many rows rule out nearly all columns before any is read in full.
+# A column that is wrong in this share of the samples, or in one, may be a copy of the label with
+# slips, if that is a small share of the smallest class, and leaves this many bits of evidence.
+_MOST_SLIPS, _MOST_SLIPS_OF_CLASS, _LEAST_BITS = 0.02, 0.2, 10
+
+
+def holds_names(column: Column) -> bool:
+    """Whether the values are text or whole numbers, as names are and measurements are not."""
+    parts = (column.numbers[:_PROBED], column.numbers)
+    return column.is_text or all(is_whole(part[~np.isnan(part)]) for part in parts)
+
+
+def count_classes(column: Column) -> int:
+    """How many classes a column would give as the label, or 0 if it is unlike a label."""
+    if column.is_text:
+        count = len(
+            {fold(text).rstrip(".") for text in column.coded[1][: MAX_CLASSES**2].to_pylist()}
+        )
+    elif len(np.unique(column.numbers[: MAX_CLASSES**2])) > MAX_CLASSES + 1 or not holds_names(
+        column
+    ):
+        return 0
+    else:
+        count = int(np.count_nonzero(~np.isnan(np.unique(column.numbers))))
+    return count if 2 <= count <= min(MAX_CLASSES, max(2, len(column.numbers) // 2)) else 0
+
+
+def counts_rows(values: Floats) -> bool:
+    """Whether whole numbers rise by one from each row to the next."""
+    spans = _LEAST_ROWS <= len(values) == float(values[-1]) - float(values[0]) + 1
+    return spans and is_whole(values) and bool(np.all(np.diff(values) == 1))
+
+
+def resembles_ids(values: Floats) -> bool:
+    """Whether integers always rise, or fill a range once, or are long and nearly all different."""
+    for part in (values[:_PROBED], values):
+        if len(part) <= _LEAST_ROWS + 1 or not float(part[0]).is_integer() or not is_whole(part):
+            return False
+        if part.min() < 0 or (count := len(np.unique(part))) < NEARLY_ALL**2 * len(part):
+            return False
+    is_long = count >= NEARLY_ALL * len(values) and np.median(values) >= _LONG_ID
+    return bool(
+        is_long or count == len(values) == np.ptp(values) + 1 or (np.diff(values) > 0).all()
+    )
+
+
+def resembles_bag_numbers(values: Floats, classes: Ints) -> bool:
+    """Whether numbers that decide the label do so as bags would, and not as a good feature."""
+    distinct, firsts = np.unique(values, return_index=True)
+    if np.count_nonzero(np.diff(values)) + 1 == len(distinct):  # Each value has one run of rows.
+        return len(distinct) >= _LEAST_ADJACENT_BAGS
+    counted = (
+        distinct[0] in (0, 1) and _LEAST_NUMBERED_BAGS <= len(distinct) == np.ptp(distinct) + 1
+    )
+    return bool(
+        counted or np.count_nonzero(np.diff(classes[firsts])) > classes.max() + _SPARE_SWITCHES
+    )
+
+
+def decides(codes: Ints, other: Ints) -> bool:
+    """Whether rows that share a code share the other one too."""
+    usual = np.zeros(codes.max() + 2, dtype=other.dtype)
+    usual[codes] = other
+    return bool(np.array_equal(usual[codes], other))
+
+
+def subdivides(codes: Ints, classes: Ints, bits: float = 0) -> bool:
+    """Whether codes cut the classes into finer parts, against odds of 2 ** bits by chance."""
+    if codes.max() <= classes.max() or not decides(codes, classes):
+        return False
+    information = -np.log2(np.bincount(classes + 1)[classes + 1] / len(classes))
+    return bool(information.sum() - information[encode(codes)[1]].sum() > bits)
+
+
+def side_by_side(labels: list[Column], others: list[Column]) -> list[Column]:
+    """The columns of two values in one block of three or more with such labels, if none is apart."""
+
+    def is_alike(column: Column) -> bool:
+        if column.levels or labels[0].levels:
+            return len(column.levels or ()) == 2 and column.levels == labels[0].levels
+        return all((p * p == p).all() for p in (column.numbers[:_PROBED], column.numbers))
+
+    found = list(filter(is_alike, others)) if all(map(is_alike, labels)) else []
+    places = [column.position for column in (*labels, *found)]
+    return found if 2 < len(places) == np.ptp(places) + 1 and len(found) < len(others) else []
+
+
+def find_copies(X: Matrix, classes: Ints, samples: Ints) -> Iterator[tuple[int, str, bool]]:
+    """Columns that follow the samples' classes (-1 for none): which, how, and if surely."""
+    known = np.flatnonzero(np.bincount(classes[classes >= 0]))  # Some may label only instances.
+    classes = np.where(classes < 0, -1, np.searchsorted(known, classes))
+    sizes = np.bincount(classes[classes >= 0])
+    if not 2 <= len(sizes) <= MAX_CLASSES or len(samples) < max(_LEAST_ROWS, 2 * len(sizes)):
+        return
+    of_row, n, marks = classes[samples], int(sizes.sum()), {}
+    evidence = (-(sizes @ np.log2(sizes / n)) - _LEAST_BITS) / np.log2(n)
+    allowed = min(max(1, _MOST_SLIPS * n), _MOST_SLIPS_OF_CLASS * sizes.min(), evidence)
+    X = X if isinstance(X, np.ndarray) else X.tocsc()
+    for column in _suspects(X, of_row, sizes, in_bags=len(classes) < len(samples)).tolist():
+        values = X[:, column] if isinstance(X, np.ndarray) else X[:, [column]].toarray().ravel()
+        rows = (of_row >= 0) & ~np.isnan(values)
+        distinct, codes = np.unique(values[rows], return_inverse=True)
+        if 2 * rows.sum() <= np.sum(of_row >= 0) or len(distinct) not in (2, len(sizes)):
+            continue
+        counts = np.bincount(of_row[rows] * len(distinct) + codes, None, len(sizes) * len(distinct))
+        usual = counts.reshape(len(sizes), -1).argmax(axis=1)
+        slips = len(np.unique(samples[rows][codes != usual[of_row[rows]]]))
+        if len(set(usual)) == len(sizes) and slips <= max(0, allowed):
+            share = f" in {n - slips} of the {n} samples" * bool(slips)
+            yield column, f"repeats the label{share}", not slips
+        elif not slips and 1 in (shares := np.bincount(usual).tolist()):
+            marks[column] = int(np.argmax(usual == shares.index(1)))
+        elif len(sizes) == 2 and len(classes) < len(samples):  # One instance makes a bag positive.
+            has = [np.bincount(samples[rows], codes == code, len(classes)) > 0 for code in (0, 1)]
+            wrong = [np.sum((each != classes)[classes >= 0]) for each in has]
+            if (slips := min(*wrong, n - max(wrong))) <= allowed:
+                yield column, "labels the instances", not slips
+    if len(sizes) > 2 and len(set(marks.values())) >= len(sizes) - 1:
+        yield from ((column, "marks one class of the label", True) for column in marks)
+
+
+def _suspects(X: Matrix, of_row: Ints, sizes: Ints, *, in_bags: bool) -> Ints:
+    """The columns that are nearly constant within each class, or with bags within one of them."""
+    columns, steady, ends = np.arange(X.shape[1]), [], []
+    if not isinstance(X, np.ndarray):  # A copy is nonzero in nearly all samples of some class.
+        columns = np.flatnonzero(np.diff(X.indptr) >= (1 - _MOST_SLIPS_OF_CLASS) * sizes.min())
+        X = X[:, columns].tocsr()
+    for rows in (np.flatnonzero(of_row == at) for at in range(len(sizes))):
+        probe = X[rows[:: max(1, len(rows) // _PROBED)]]
+        probe = np.sort(probe if isinstance(probe, np.ndarray) else probe.toarray(), axis=0)
+        middle = probe[(np.sum(probe == probe, axis=0) - 1) // 2, np.arange(len(columns))]
+        steady.append(np.sum((probe < middle) | (probe > middle), axis=0) <= len(probe) // 4)
+        ends.append(middle)
+    differ = np.fmin.reduce(ends) < np.fmax.reduce(ends)
+    return columns[np.any(steady, axis=0) if in_bags else np.all(steady, axis=0) & differ]

@@ -1,0 +1,221 @@
+"""What is known of each sample besides its features: its labels, its group and its weight."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nsopt._typing import Bools, Floats, Ints
+from nsopt.data._cells import as_text, first_rows, fold, is_whole, parse_number, plain_code
+from nsopt.data._errors import DataError, listing, quote
+from nsopt.data._table import Column
+from nsopt.data.roles._roles import Roles
+
+_FEW_ROWS = 10  # In so few rows, a class of one row is no sign of damage.
+_STRAY_SHARE = 0.05  # A spelling is a slip if it occurs once, or so seldom beside the usual one.
+_ANSWERS = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0, "1": 1, "0": 0, "-1": -1}
+
+
+class Samples:
+    """The bags, or else the rows: each row's sample, each sample's first row, and its name."""
+
+    def __init__(self, roles: Roles) -> None:
+        self.roles, self.options, self.report = roles, roles.options, roles.report
+        self.of_row = self.firsts = np.arange(roles.table.n_rows)
+        self.row_ids = _names(column, "") if (column := roles.column("id")) else self.of_row + 1
+        self.ids: NDArray[Any] = self.row_ids
+        if bag := roles.column("bag"):
+            self.of_row, self.ids = bag.keys
+            if self.of_row.min() < 0:
+                raise DataError(f"{bag.place(int(self.of_row.argmin()))}: the row has no bag")
+            self.firsts = first_rows(self.of_row)
+
+    def labels(self) -> tuple[NDArray[Any], Ints]:
+        """The samples' labels, and for each column of them their classes from 0, or -1 for none."""
+        parts = [self._label(column) for column in self.roles.labels]
+        ys, classes = zip(*parts or [(np.full(len(self.ids), -1),) * 2], strict=True)
+        complete = np.min(classes, axis=0) >= 0
+        y = ys[0] if len(ys) == 1 else np.where(complete, np.equal(ys, 1), -1).T
+        return y, np.where(complete, classes, -1)
+
+    def groups(self, labeled: Bools) -> NDArray[Any] | None:
+        """Every sample's group. Unlabelled samples may lack one, and then share the group "?"."""
+        if (column := self.roles.group) and (
+            absent := (column.codes < 0) & labeled[self.of_row]
+        ).any():
+            place = column.place(int(absent.argmax()))
+            raise DataError(f"{place}: the row has no group; fill it in, or say `group=False`")
+        return self._shared(column, _names(column, "?"), "group") if column else None
+
+    def weights(self, labeled: Bools) -> Floats | None:
+        """Every sample's weight. An unlabelled sample without one has the weight 1."""
+        if (column := self.roles.column("weight")) is None:
+            return None
+        if column.words is not None:
+            raise DataError(f"{column.first_word()}; it is the row's weight")
+        weights = np.where(np.isnan(column.numbers) & ~labeled[self.of_row], 1.0, column.numbers)
+        for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
+            fault = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
+            raise DataError(f"{column.where(row)}: the weight is {fault}; it must be 0 or more")
+        if not weights.any():
+            raise DataError("every weight is 0")
+        return self._shared(column, weights.astype(np.float64), "weight")
+
+    def _shared(self, column: Column, values: NDArray[Any], role: str) -> NDArray[Any]:
+        """The value that all the rows of each sample have."""
+        for row in np.flatnonzero(values != values[self.firsts][self.of_row])[:1]:
+            clash = self._clash(column, role, row, self.firsts[self.of_row[row]])
+            raise DataError(f"{clash}; a bag has one {role}, so mend it or say `{role}=False`")
+        return values[self.firsts]
+
+    def _clash(self, column: Column, role: str, row: Any, other: Any) -> str:
+        return (
+            f"{column.where(row)}: bag {quote(self.ids[self.of_row[row]])} has the {role} "
+            f"{quote(column.text(row))}, but {quote(column.text(other))} on {column.where(other)}"
+        )
+
+    def _label(self, column: Column) -> tuple[NDArray[Any], Ints]:
+        numbers = column.numbers[first_rows(column.codes)].astype(np.float64)
+        if np.isinf(numbers).any() and not column.is_text:
+            raise DataError(
+                f"{column.where(np.isinf(column.numbers).argmax())}: the label is infinite"
+            )
+        marked = self._marked(column, numbers)
+        classes, ranks = np.unique(
+            self._classes(column, numbers, marked)[~marked], return_inverse=True
+        )
+        rank_of = np.full(len(marked) + 1, -1)
+        rank_of[np.flatnonzero(~marked)] = ranks
+        ranks = self._largest(column, rank_of[column.codes])
+        if classes.dtype.kind == "f" and is_whole(classes):
+            classes = classes.astype(np.int64)
+        if ranks.min() >= 0:
+            return classes[ranks], ranks
+        for row in np.flatnonzero((column.codes < 0) & (ranks < 0)[self.of_row])[
+            : self.options.needs_labels
+        ]:
+            remedy = "if the row is meant to have none, say `unlabeled='?'`"
+            self.report.doubt(f"{column.place(row)}: the label is missing; {remedy}")
+        # Samples without a label share a value that is no class: the file's mark, if that is one.
+        none: Any = (
+            "?" if classes.dtype.kind in "UO" else classes.min() - 1 if -1 in classes else -1
+        )
+        is_own = none != "?" and marked.any() and is_whole(numbers[marked])
+        return np.append(classes, int(numbers[marked][0]) if is_own else none)[ranks], ranks
+
+    def _marked(self, column: Column, numbers: Floats) -> Bools:
+        """Which of the distinct values is the mark of rows without a label."""
+        if isinstance(mark := self.options.unlabeled, bool | None):
+            if mark is False or self.roles.table.format != "LIBSVM" or set(numbers) != {-1, 0, 1}:
+                return np.zeros(len(numbers), dtype=bool)
+            self.report.note(
+                "label 0 means unlabelled, as in SVMlight; `unlabeled=False` makes it a class"
+            )
+            mark = 0
+        same: Bools = np.array([fold(text) == fold(str(mark)) for text in column.texts], dtype=bool)
+        return (
+            same
+            if (number := parse_number(str(mark), None)) is None
+            else same | np.equal(numbers, number)
+        )
+
+    def _classes(self, column: Column, numbers: Floats, marked: Bools) -> NDArray[Any]:
+        """The class that each distinct value means."""
+        if len(self.roles.labels) > 1:
+            numbers = np.array(
+                [_ANSWERS.get(plain_code(fold(text)), np.nan) for text in column.texts]
+            )
+            if not any(set(numbers[~marked]) <= pair for pair in ({0, 1}, {-1, 1})):
+                rule = "each of several labels must be 0 or 1, or yes or no"
+                raise DataError(f"{column.title} has the values {listing(column.texts)}; {rule}")
+            return numbers
+        if column.kind in ("number", "boolean"):
+            return column.keys[1]
+        texts, kept = list(column.texts), np.flatnonzero(~marked).tolist()
+        is_plain = column.kind == "cell" and not any(texts[at].isalpha() for at in kept)
+        is_numeric = is_plain and not np.isnan(numbers[kept]).any()
+        if column.kind == "cell" and not (column.levels or self.options.like or is_numeric):
+            _check_rare_words(column, marked)
+        spellings = defaultdict(list)
+        for at in kept:
+            spellings[numbers[at] if is_numeric else fold(texts[at]).removesuffix(".")].append(at)
+        for alike in spellings.values():
+            if (
+                len(alike) > 1
+                and len({plain_code(texts[at]) if is_numeric else at for at in alike}) > 1
+            ):
+                usual = self._usual(column, alike, may_slip=not is_numeric and len(spellings) > 1)
+                is_numeric &= usual is not None
+                texts = [
+                    texts[usual] if usual is not None and at in alike else t
+                    for at, t in enumerate(texts)
+                ]
+        if (
+            column.kind == "cell"
+            and not column.levels
+            and all(texts[at][-1:] == "." for at in kept)
+        ):
+            texts = [text[:-1] or text for text in texts]  # C4.5 ends a row with a full stop.
+        return (
+            numbers if is_numeric else as_text(list(map(plain_code, texts)) if is_plain else texts)
+        )
+
+    def _usual(self, column: Column, alike: list[int], *, may_slip: bool) -> int | None:
+        """The spelling that stands for some similar ones, or None if they are classes apart."""
+        asked = self.options.spellings or ("keep" if column.levels else None)
+        members = {at: self.of_row[column.codes == at] for at in alike}
+        usual, *others = sorted(alike, key=lambda at: -len(members[at]))
+
+        def is_stray(count: Any) -> bool:
+            most = min(max(1, _STRAY_SHARE * count(members[usual])), count(members[usual]) - 1)
+            return may_slip and all(count(members[at]) <= most for at in others)
+
+        if asked == "merge" or (not asked and (is_stray(len) or is_stray(lambda m: len(set(m))))):
+            rare = listing(column.texts[at] for at in others)
+            self.report.note(f"read the label {rare} as {quote(column.texts[usual])}")
+        elif asked or self.options.like:
+            return None
+        else:
+            self.report.doubt(
+                f"{column.title} has the labels {listing(column.texts[at] for at in alike)}; say "
+                "`spellings='keep'` if they are different classes, or `spellings='merge'` if not"
+            )
+        return usual
+
+    def _largest(self, column: Column, ranks: Ints) -> Ints:
+        """The largest rank in each sample. One row's label serves a bag whose others have none."""
+        if len(self.ids) == len(ranks):
+            return ranks
+        np.maximum.at(largest := np.full(len(self.ids), -1), self.of_row, ranks)
+        for row in np.flatnonzero((ranks >= 0) & (ranks != largest[self.of_row]))[:1]:
+            other = np.argmax((self.of_row == self.of_row[row]) & (ranks == largest[self.of_row]))
+            if self.roles.table.of_instances or self.options.instance_labels or self.options.like:
+                example = quote(column.text(int(other)))
+                self.report.note(f"a bag whose rows differ in label has the largest, as {example}")
+            else:
+                self.report.doubt(
+                    f"{self._clash(column, 'label', row, other)}; if rows have labels of their "
+                    "own, `instance_labels=True` gives a bag the largest"
+                )
+        return largest
+
+
+def _names(column: Column, absent: str) -> NDArray[Any]:
+    codes, names = column.keys
+    return (names if codes.min() >= 0 else as_text([*map(str, names), absent]))[codes]
+
+
+def _check_rare_words(column: Column, marked: Bools) -> None:
+    """Refuse a fault that would pass for a class of one row."""
+    codes, last = column.codes, column.text(-1)
+    if len(codes) > _FEW_ROWS and column.is_word.sum() == 1 and not marked[codes[column.is_word]]:
+        raise DataError(f"{column.first_word()}; the other labels are numbers")
+    is_start = any(
+        text.removesuffix(".") != last and text.startswith(last)
+        for text in column.texts
+        if text != last
+    )
+    if len(codes) > _FEW_ROWS and is_start and codes[-1] >= 0 and np.sum(codes == codes[-1]) == 1:
+        place = column.place(len(codes) - 1)
+        raise DataError(f"{place}: the label {quote(last)} is cut short; the file is truncated")

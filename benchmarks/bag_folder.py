@@ -1,4 +1,4 @@
-"""Peak memory and time of ``nsopt cv --model auto`` on a planted folder of bags.
+"""Peak memory and time of ``nsopt cv`` on a planted folder of float32 bags.
 
 A few instances of each positive bag are shifted, and each patient has two bags.
 """
@@ -31,7 +31,7 @@ if __name__ == "__main__":
     parser.add_argument("--shape", nargs=3, type=int, default=[300, 1000, 256])
     with tempfile.TemporaryDirectory() as folder:
         plant(Path(folder), *parser.parse_args().shape)
-        line = "-m nsopt cv bags --labels labels.csv --group patient --model auto"
+        line = "-m nsopt cv bags --labels labels.csv"
         start = time.perf_counter()
         subprocess.run([sys.executable, *line.split()], cwd=folder, check=True)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20  # Linux counts in KiB

@@ -1,8 +1,8 @@
-"""Time and memory of reading each format at two sizes. Both should grow linearly.
+"""Time and memory of reading: CSV against pandas, and each format at two sizes.
 
-Each read runs in a process of its own. Growth is the cost per byte of the larger file over that of
-the smaller, so 1 is linear. The peers, numpy.loadtxt and scikit-learn's load_svmlight_file, read
-the same file in the same run.
+Each read runs in a process of its own, after its imports. A CSV file of 30 MB should take at most
+twice the time of pandas.read_csv, by the least of three runs each. Ten times the bytes should take
+at most 15 times the time and the memory. scikit-learn's load_svmlight_file is LIBSVM's peer.
 """
 
 import gzip
@@ -20,7 +20,13 @@ import numpy as np
 import scipy.io
 
 WIDTH = 50
-MOST_GROWTH = 1.5
+MOST_GROWTH, MOST_RATIO = 1.5, 2
+SHAPES = {  # the number of features, and whether the rows also have names and words as labels
+    "tall": (10, False),
+    "square": (1700, False),
+    "wide": (20_000, False),
+    "tall-with-text": (10, True),
+}
 NAMES = [f"x{number}" for number in range(1, WIDTH + 1)]
 ATTRIBUTES = "".join(f"@attribute {name} numeric\n" for name in NAMES)
 CLASS = "@attribute class {0,1}\n@data\n"
@@ -142,7 +148,9 @@ def write(path, form, size):
 
 def reader(name):
     if name == "csv":
-        return lambda path: np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(1, WIDTH + 2))
+        from pandas import read_csv
+
+        return read_csv
     if name == "libsvm":
         from sklearn.datasets import load_svmlight_file
 
@@ -159,7 +167,7 @@ def peak_memory():
 
 
 def measure_here(name, path):
-    for library in ("h5py", "pyarrow.parquet", "python_calamine"):  # no part of the reading
+    for library in ("h5py", "pandas", "pyarrow.parquet", "python_calamine", "nsopt.data._reading"):
         importlib.import_module(library)
     read = reader(name)
     before, start = peak_memory(), time.perf_counter()
@@ -183,24 +191,55 @@ def report(form, sizes, folder):
         peer = json.loads(run("read", form, path))[0] if form in ("csv", "libsvm") else None
         versus = f"{seconds / peer:5.1f} times the peer's time" if peer else ""
         print(f"{form:16} {megabytes:5g} MB {seconds:7.2f} s {memory / 1e6:7.0f} MB  {versus}")
-    growth = costs[1] / costs[0]
-    verdict = "met" if growth.max() <= MOST_GROWTH else "MISSED"
+    factor = sizes[1] / sizes[0]
+    growth = factor * costs[1] / costs[0]
+    verdict = "met" if growth.max() <= MOST_GROWTH * factor else "MISSED"
     print(
-        f"{'':16} growth of time {growth[0]:.2f}, of memory {growth[1]:.2f}; "
-        f"target at most {MOST_GROWTH}: {verdict}"
+        f"{'':16} {factor:g} times the bytes: {growth[0]:.1f} times the time, {growth[1]:.1f} "
+        f"times the memory; target at most {MOST_GROWTH * factor:g}: {verdict}"
+    )
+
+
+def write_shape(path, shape, size):
+    import pandas as pd
+
+    width, has_text = SHAPES[shape]
+    rows = np.arange(size // (19 * width // 2 + 14 * has_text))
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(len(rows), width)).round(6))
+    frame = frame.add_prefix("gene ").assign(label=rows % 2)
+    if has_text:
+        frame = frame.assign(
+            label=np.array(["fine", "sick"])[rows % 2], id=np.char.mod("s%d", rows)
+        )
+    frame.to_csv(path, index=False)
+
+
+def report_against_pandas(shape, megabytes, folder):
+    run("write", path := Path(folder) / f"{shape}.csv", shape, int(megabytes * 1e6))
+    runs = [[json.loads(run("read", name, path))[0] for name in ("nsopt", "csv")] for _ in range(3)]
+    ours, theirs = np.min(runs, axis=0)
+    verdict = "met" if ours <= MOST_RATIO * theirs else "MISSED"
+    print(
+        f"{shape:16} {path.stat().st_size / 1e6:5.0f} MB {ours:7.2f} s, pandas {theirs:.2f} s: "
+        f"{ours / theirs:.1f} times; target at most {MOST_RATIO}: {verdict}"
     )
 
 
 def main():
     match sys.argv[1:]:
         case ["--child", "write", path, form, size]:
-            return write(Path(path), form, int(size))
+            return (write_shape if form in SHAPES else write)(Path(path), form, int(size))
         case ["--child", "read", name, path]:
             return measure_here(name, path)
     parser = common.parser(__doc__, data=False)
-    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
+    parser.add_argument("--formats", nargs="*", choices=FORMATS, default=FORMATS)
+    parser.add_argument("--shapes", nargs="*", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--csv-size", type=float, default=30, metavar="MB")
     parser.add_argument("--sizes", nargs=2, type=float, default=[10, 100], metavar="MB")
     args = parser.parse_args()
+    for shape in args.shapes:
+        with tempfile.TemporaryDirectory() as folder:
+            report_against_pandas(shape, args.csv_size, folder)
     for form in args.formats:
         with tempfile.TemporaryDirectory() as folder:
             report(form, args.sizes, folder)

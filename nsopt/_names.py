@@ -1,5 +1,6 @@
 """Rows that carry their columns' names from a data set to an estimator."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,12 @@ class NamedRows(np.ndarray[Any, Any]):
 
     def __getitem__(self, index: Any) -> Any:
         part = self.view(np.ndarray)[index]
-        keeps_columns = not isinstance(index, tuple) and part.ndim == self.ndim == 2
-        return with_names(part, self.feature_names) if keeps_columns else part
+        last = index[-1] if isinstance(index, tuple) and len(index) == 2 else ...
+        takes_all = last is ... or (isinstance(last, slice) and last == slice(None))
+        return with_names(part, self.feature_names) if takes_all and part.ndim == 2 else part
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return with_names, (self.view(np.ndarray), self.feature_names)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else array
@@ -34,3 +39,23 @@ def with_names(X: Matrix, names: list[str] | None) -> Matrix:
     named = X.view(NamedRows)
     named.feature_names = names
     return named
+
+
+def names_of(X: Any) -> list[str] | None:
+    """The names that `with_names` gave, if any."""
+    return X.feature_names if isinstance(X, NamedRows) else None
+
+
+def in_order_of(X: Any, wanted: Sequence[str] | None) -> Any:
+    """Rows without their names, and with the wanted columns if both sides have names."""
+    if not isinstance(X, NamedRows):
+        return X
+    if wanted is None or X.feature_names in (None, list(wanted)):
+        return X.view(np.ndarray)
+    position = {
+        form(name): at for form in (str.lower, str) for at, name in enumerate(X.feature_names or ())
+    }
+    order = [position.get(name, position.get(name.lower())) for name in wanted]
+    if absent := [repr(name) for name, at in zip(wanted, order, strict=True) if at is None]:
+        raise ValueError(f"X lacks {len(absent)} of the model's features: {', '.join(absent[:6])}")
+    return X.view(np.ndarray)[:, np.array(order)]

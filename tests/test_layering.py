@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 ORDER = ["dc", "solvers", "problems", "learn", "study", "cli"]
 ALLOWED = {layer: {*ORDER[: k + 1]} for k, layer in enumerate(ORDER)} | {"data": {"data"}}
+ALLOWED["learn"].add("data")
 ALLOWED["study"].add("data")
 ALLOWED["cli"].add("data")
 MOST_MODULES = 14
@@ -153,7 +154,7 @@ def test_every_folder_says_what_it_is_for():
     ("code", "absent"),
     [
         ("import nsopt", "numpy numba"),
-        ("import nsopt.data", "numba"),
+        ("import nsopt.data", "numba pyarrow"),
         ("from nsopt.problems import academic, auc, mil, polyhedral, transductive", "sklearn tqdm"),
         ("import nsopt.learn, nsopt.study", "matplotlib dask"),
     ],

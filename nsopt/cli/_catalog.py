@@ -31,7 +31,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         "-m",
         "--model",
         help=f"{AUTO} to suit the data, {', '.join(MODELS)}, or your own as FILE.py:CLASS "
-        "(default: mil for bags, transductive-svm if some rows have no label, else svm)",
+        f"(default: {AUTO})",
     )
     add(
         "-p",
@@ -158,8 +158,12 @@ def check_parameters(estimator: DCClassifier, names: list[str]) -> None:
     known = estimator.get_params(deep=False)
     for name in names:
         if name not in known:
+            built_in = {key: estimator_class(key)() for key in MODELS}
+            others = [key for key, each in built_in.items() if name in each.get_params(deep=False)]
+            hint = f"; it belongs to --model {' or '.join(others)}" * bool(others)
             raise ValueError(
-                f"{type(estimator).__name__} has no parameter {name!r}; it has {', '.join(known)}"
+                f"{type(estimator).__name__} has no parameter {name!r}; "
+                f"it has {', '.join(known)}{hint}"
             )
 
 

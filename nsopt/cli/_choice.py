@@ -23,13 +23,6 @@ class Choice(NamedTuple):
     suits: str
 
 
-def default_model(data: Dataset) -> str:
-    """The model without ``--model``."""
-    if data.groups is not None:
-        return "mil"
-    return "transductive-svm" if _is_partly_labeled(data) else "svm"
-
-
 def choose_model(data: Dataset) -> Choice:
     """The model of ``--model auto``. Only the data's kind and sizes decide it, never a label."""
     if data.groups is not None:

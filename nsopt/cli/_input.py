@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 _OPTIONS = (
     *("label", "bag", "id", "drop", "keep", "categorical", "unlabeled", "instance_labels"),
-    *("labels", "group", "weight"),
+    *("labels", "group", "weight", "spellings", "skip_empty"),
     *("header", "delimiter", "decimal", "encoding", "sheet"),
 )
 _MANY_FILES = 100  # reading so many takes long enough to say so in a log, which shows no bar
@@ -33,7 +34,12 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--labels", metavar="FILE", help="a table of the samples' names and labels, or a list")
     add("--bag", metavar="COLUMN", type=_or_none, help="the bag of each row, or 'none'")
     add("--id", metavar="COLUMN", type=_or_none, help="the name of each row, or 'none'")
-    add("--group", metavar="COLUMN", type=_or_none, help="the patient, whose samples share a fold")
+    add(
+        "--group",
+        metavar="COLUMN",
+        type=_or_none,
+        help="the patient, whose samples share a fold, or 'none' (default: one called so)",
+    )
     add("--weight", metavar="COLUMN", type=_or_none, help="the weights; 'rows' for ARFF's own")
     for flag, purpose in [
         ("--drop", "leave these out; separate them with commas"),
@@ -43,6 +49,8 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
         add(flag, metavar="COLUMNS", type=_columns, action="extend", help=purpose)
     add("--impute", action="store_true", help="fill missing cells with means of the training rows")
     add("--unlabeled", metavar="LABEL", type=_or_none, help="the mark of rows without a label")
+    add("--spellings", choices=["keep", "merge"], help="whether Aa and aa are two classes or one")
+    add("--skip-empty", action="store_true", help="skip bags without instances")
     add("--instance-labels", action="store_true", help="a bag has the largest label of its rows")
     add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
     add("--delimiter", metavar="CHAR", type=_delimiter, help="one character, 'tab' or 'space'")
@@ -65,6 +73,7 @@ def _delimiter(text: str) -> str:
 
 def load(args: argparse.Namespace, **overrides: Any) -> Dataset:
     """Read the data, and say on standard error what was read."""
+    from nsopt._names import in_order_of
     from nsopt.data import DataWarning, read
 
     options = {name: getattr(args, name) for name in _OPTIONS} | {"allow_missing": args.impute}
@@ -72,12 +81,12 @@ def load(args: argparse.Namespace, **overrides: Any) -> Dataset:
         data = _bundled(args)
     else:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)  # the notes repeat them
+            warnings.simplefilter("ignore", DataWarning)  # They are printed below.
             data = read(args.data, progress=_show_progress, **options | overrides)
     tell(f"{args.data}: {_sentence(describe(data))}")
     for note in data.notes:
-        tell(f"  {note}")
-    return data
+        tell(f"nsopt: warning: {note}" if note in data.warnings else f"  {note}")
+    return replace(data, X=in_order_of(data.X, None))  # The layout keeps the columns' names.
 
 
 def _show_progress(files: Sequence[Path]) -> Iterator[Path]:
@@ -113,7 +122,9 @@ def describe(data: Dataset) -> dict[str, Any]:
         "missing": int(np.count_nonzero(np.isnan(values))),
         "multilabel": data.label_names is not None,
         "groups": None if data.fold_groups is None else len(np.unique(data.fold_groups)),
+        "grouped_by": data.group_name,
         "weighted": data.weights is not None,
+        "warnings": list(data.warnings),
     }
 
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from nsopt._typing import Floats, Ints
 from nsopt.cli._catalog import AUTO, SCALINGS, check_parameters, find_model, parse_value, takes_rows
-from nsopt.cli._choice import choose_model, default_model
+from nsopt.cli._choice import choose_model
 from nsopt.cli._input import load
 from nsopt.cli._output import tell
 from nsopt.data import Dataset
@@ -114,8 +114,8 @@ class Task:
 def prepare(args: argparse.Namespace, *, several_labels: bool = False) -> Task:
     """Read the data, choose the model, and check that they suit each other."""
     params = {name: parse_value(value) for name, value in args.param}
-    is_auto = (args.model or "").lower() == AUTO
-    estimator = _estimator(args.model, params, args.seed) if args.model and not is_auto else None
+    is_auto = (args.model or AUTO).lower() == AUTO
+    estimator = None if is_auto else _estimator(args.model, params, args.seed)
     scaling = _asked_scaling(args)
     overrides = {}
     is_transductive = estimator is not None and estimator.takes == "unlabeled"
@@ -134,7 +134,7 @@ def prepare(args: argparse.Namespace, *, several_labels: bool = False) -> Task:
             raise ValueError("both --param and --positive set positive")
         params["positive"] = _positive(args.positive, data)
     fixed = frozenset([*params, *["scaling"] * (scaling is not None)])
-    name = args.model or default_model(data)
+    name = args.model
     if is_auto:
         name, chosen, suits = choose_model(data)
         params = chosen | params

@@ -13,9 +13,10 @@ from nsopt.data._table import FOLDER
 from nsopt.data.roles import Roles, decides, mentions_label, resembles_ids, side_by_side
 
 _COORDINATE = re.compile(r"(coords?_|tile_|patch_)?[xy](_coord)?", re.IGNORECASE)
+_LIKE_GROUPS = ("patient", "patient_id", "site", "id", "index", "slide")
 _MOST_CHANCE = 1e-3  # A column is named if chance would let any separate less often than this.
 _MOST_CLASSES = 100  # More values are seldom classes.
-_PROBED = 32  # So many samples of each class rule out nearly all columns.
+_PROBED = 64  # So many samples rule out nearly all columns.
 _FAR = 3  # A value is far outside a range if it is so many times the range's width beyond it.
 
 
@@ -71,22 +72,22 @@ def _audit_features(roles: Roles) -> None:
 
 def _separating(data: Dataset) -> list[int]:
     """The features in which the classes have ranges apart. A bag has the largest of its rows."""
-    X, columns = data.X, np.arange(data.X.shape[1])
-    classes = encode(data.y[data.labeled])[0] if data.y.ndim == 1 else np.zeros(0, np.int64)
-    if not 2 <= len(sizes := np.bincount(classes)) <= _MOST_CLASSES:
+    X, columns, known = data.X, np.arange(data.X.shape[1]), np.flatnonzero(data.labeled)
+    if data.y.ndim > 1 or not len(known):
         return []
-    log_orders = math.lgamma(len(classes) + 1) - sum(map(math.lgamma, [*sizes + 1, len(sizes) + 1]))
-    if math.log(X.shape[1] / _MOST_CHANCE) > log_orders:
-        return []
-    if not isinstance(X, np.ndarray):  # Only one class can be 0 throughout.
-        columns = np.flatnonzero(np.bincount(X.indices) >= sizes.sum() - sizes.max())
-    members = [np.flatnonzero(data.labeled)[classes == at] for at in range(len(sizes))]
-    for most in (_PROBED, len(classes)):
-        parts = [_values(data, each[:: 1 + len(each) // (most + 1)], columns) for each in members]
+    if not isinstance(X, np.ndarray):  # In such a feature, only one class can be 0 throughout.
+        least = len(known) - np.unique(data.y[known], return_counts=True)[1].max()
+        columns = np.flatnonzero(np.bincount(X.indices) >= max(1, least))
+    for samples in (np.random.default_rng(0).choice(known, _PROBED), known):
+        classes = encode(data.y[samples])[0]
+        if len(sizes := np.bincount(classes)) > _MOST_CLASSES:
+            return []
+        parts = [_values(data, samples[classes == at], columns) for at in range(len(sizes))]
         low, high = (np.sort([end.reduce(p) for p in parts], axis=0) for end in (np.fmin, np.fmax))
         if not len(columns := columns[(high[:-1] < low[1:]).all(axis=0)]):
-            break
-    return list(columns.tolist())
+            return []
+    log_orders = math.lgamma(len(known) + 1) - sum(map(math.lgamma, [*sizes + 1, len(sizes) + 1]))
+    return list(columns.tolist()) if log_orders > math.log(X.shape[1] / _MOST_CHANCE) else []
 
 
 def _values(data: Dataset, samples: Ints, columns: Ints) -> Matrix:
@@ -106,9 +107,13 @@ def _note_groups(roles: Roles) -> None:
     count = int((samples := roles.samples).max()) + 1
     for column, meaning in roles.meaning.items():
         role = roles.of.get(column)
-        if meaning in ("site", "id", "index", "slide") and role not in ("label", "bag"):
+        if meaning in _LIKE_GROUPS and role not in ("label", "bag"):
             is_named = column.is_text or is_whole(np.nan_to_num(column.numbers))
-            if is_named and 1 < column.count < count and decides(samples, column.codes):
+            if (
+                is_named
+                and (1 + (meaning == "patient")) < column.count < count
+                and decides(samples, column.codes)
+            ):
                 return roles.report.note(
                     f"{column.title} puts the {count} samples in {column.count} groups; if those "
                     f"are patients or the like, say `group={column.key}`, or cross-validation will "

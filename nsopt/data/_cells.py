@@ -67,7 +67,7 @@ def cell_text(value: object) -> str:
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        return value.decode(errors="backslashreplace")
     return "" if value is None else str(value)
 
 
@@ -158,7 +158,8 @@ def encode(values: NDArray[Any]) -> tuple[Ints, Ints]:
 
 def first_rows(codes: Ints) -> Ints:
     """Where each of the numbers 0, 1, ... is first, if they first appear in this order."""
-    highest = np.maximum.accumulate(codes)
+    last = int(codes.argmax()) + 1 if len(codes) else 0
+    highest = np.maximum.accumulate(codes[:last])
     return np.searchsorted(highest, np.arange(highest.max(initial=-1) + 1))
 
 

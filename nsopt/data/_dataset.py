@@ -83,8 +83,8 @@ class Dataset:
         For reading further files in the same way.
     format : str
         The format that was read.
-    notes : tuple of str
-        What the reader decided: which column is the label, and what it left out.
+    notes, warnings : tuple of str
+        What the reader decided and what the audit found, and those of the notes that it warned of.
     fold_groups : ndarray of shape (n_samples,), or None
         The patient, or the like, of each sample. A group's samples belong in one fold.
     weights : ndarray of shape (n_samples,), or None
@@ -108,6 +108,7 @@ class Dataset:
     layout: Layout
     format: str
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     fold_groups: NDArray[Any] | None = None
     weights: Floats | None = None
     label_names: list[str] | None = None

@@ -127,9 +127,11 @@ def read(
     for name, value in given.items():
         if isinstance(value, Iterable) and not isinstance(value, str) and name != "progress":
             given[name] = tuple(value)
-    data, cautions = read_source(path, labels, Options(**given))
-    for caution in cautions:
-        warnings.warn(caution, DataWarning, stacklevel=2)
+    data = read_source(path, labels, Options(**given))
+    for text in data.warnings:
+        warnings.warn(
+            text if data.format == "table" else f"{path}: {text}", DataWarning, stacklevel=2
+        )
     return data
 
 

@@ -19,8 +19,8 @@ from nsopt.data.folders import BagFiles, bag_name, find_three_files, read_three_
 from nsopt.data.roles import Roles, assemble, infer, join, match
 
 
-def read_source(source: Any, labels: Any, options: Options) -> tuple[Dataset, list[str]]:
-    """The data set in a file, a folder or a frame, and the warnings about it."""
+def read_source(source: Any, labels: Any, options: Options) -> Dataset:
+    """The data set in a file, a folder or a frame."""
     is_frame, like = formats.is_frame(source), options.like
     with (
         nullcontext() if is_frame else within(source),
@@ -41,8 +41,7 @@ def read_source(source: Any, labels: Any, options: Options) -> tuple[Dataset, li
         data.layout.columns.append("" if bag is table.side[0] else bag.name)
         data.layout.roles.append("file")
     notes = tuple(filter(None, dict.fromkeys([roles.account(), *report.notes])))
-    cautions = [text if is_frame else f"{source}: {text}" for text in report.warnings]
-    return replace(data, notes=notes, **origins), cautions
+    return replace(data, notes=notes, warnings=tuple(dict.fromkeys(report.warnings)), **origins)
 
 
 def _read_table(

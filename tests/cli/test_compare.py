@@ -20,7 +20,9 @@ def test_academic_problems_give_a_table_a_report_and_exports(nsopt, tmp_path):
 
 
 def test_a_model_on_a_file_gives_a_problem_for_each_value(nsopt, rows):
-    table = nsopt("compare rows.csv --grid C=0.1,10 --methods dca-cvxopt --json").json["table"]
+    table = nsopt("compare rows.csv -m svm --grid C=0.1,10 --methods dca-cvxopt --json").json[
+        "table"
+    ]
     X = scale(rows[["age", "dose"]])
     for row, C in zip(table, [0.1, 10], strict=True):
         fitted = SVMClassifier(C=C, tol=1e-8).fit(X, rows.label)
@@ -36,7 +38,9 @@ def test_three_classes_give_three_problems(nsopt, rows):
 
 def test_a_users_solver_joins_from_a_file(nsopt, bags, tmp_path):
     (tmp_path / "own.py").write_text(EXAMPLE.read_text(encoding="utf-8"), encoding="utf-8")
-    out = nsopt("compare bags.csv --bag slide --methods dca,own.py:Subgradient --max-iter 50").out
+    out = nsopt(
+        "compare bags.csv --bag slide -m mil --methods dca,own.py:Subgradient --max-iter 50"
+    ).out
     assert "MILClassifier" in out and "own.py:Subgradient" in out and "max_iter" in out
 
 

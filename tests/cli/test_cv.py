@@ -37,7 +37,9 @@ def test_imputing_and_scaling_stay_inside_the_folds(nsopt, rows):
     rows.loc[::4, "age"] = np.nan
     rows.to_csv("rows.csv", index=False)
     nsopt("cv rows.csv", error="rows.csv: line 2, column 'age': the value is missing (15 in all)")
-    summary = nsopt("cv rows.csv --impute -p C=0.1 --folds 4 --repeats 2 --seed 3 --json").json
+    summary = nsopt(
+        "cv rows.csv -m svm --impute -p C=0.1 --folds 4 --repeats 2 --seed 3 --json"
+    ).json
     model = make_pipeline(SimpleImputer(), StandardScaler(), SVMClassifier(C=0.1))
     assert_agrees(summary, model, rows[["age", "dose"]], rows.label, folds(4, 2, seed=3))
 
@@ -47,7 +49,7 @@ def test_tuning_is_nested(nsopt, rows):
         keys = results["mean_test_accuracy"].round(12), results["mean_test_roc_auc"].round(12)
         return max(range(len(keys[0])), key=lambda at: (keys[0][at], keys[1][at]))
 
-    summary = nsopt("cv rows.csv --grid C=1e-3,0.1,10 --folds 3 --inner-folds 3 --json").json
+    summary = nsopt("cv rows.csv -m svm --grid C=1e-3,0.1,10 --folds 3 --inner-folds 3 --json").json
     search = GridSearchCV(
         make_pipeline(StandardScaler(), SVMClassifier()),
         {"svmclassifier__C": [1e-3, 0.1, 10]},

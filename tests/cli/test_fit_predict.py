@@ -15,7 +15,7 @@ def column(outcome, name, kind=str):
 
 
 def test_predictions_agree_with_svc_whatever_the_order_of_columns(nsopt, rows):
-    summary = nsopt("fit rows.csv -p C=2 -p tol=1e-9 -o m --json").json
+    summary = nsopt("fit rows.csv -m svm -p C=2 -p tol=1e-9 -o m --json").json
     rows.assign(ward=7.5)[["dose", "ward", "id", "age"]].rename(columns=str.upper).to_csv(
         "new.csv", index=False, sep=";", decimal=","
     )

@@ -48,7 +48,7 @@ def birds(tmp_path):
 def test_weights_agree_with_svc(nsopt, rows, flags, scaler, class_weight):
     X, cost = rows[["age", "dose"]], 0.1 + rows.index % 5
     rows.assign(cost=cost).to_csv("t.csv", index=False)
-    nsopt(f"fit t.csv --label label --weight cost {flags} -p tol=1e-9 -o m")
+    nsopt(f"fit t.csv -m svm --label label --weight cost {flags} -p tol=1e-9 -o m")
     peer = make_pipeline(scaler(), SVC(kernel="linear", class_weight=class_weight, tol=1e-9))
     peer.fit(X, rows.label, svc__sample_weight=cost.to_numpy())
     assert_allclose(predicted(nsopt, "m rows.csv").score, peer.decision_function(X), atol=1e-3)
@@ -105,7 +105,15 @@ def test_several_labels_are_cross_validated(nsopt, birds):
     assert summary["f1"]["pooled"] == pytest.approx(metrics.f1_score(truth, said, average="macro"))
     assert summary["majority"]["pooled"] == pytest.approx(np.mean(0.5 + abs(birds.mean(0) - 0.5)))
     assert "  jay " in nsopt(line).out
-    nsopt("compare birds.csv --label owl,jay", error="takes one label")
+    nsopt("cv birds.csv --label owl,jay", error="'tit' may be a further label; choose --drop tit")
+    nsopt("compare birds.csv --label owl,jay --drop tit", error="takes one label")
+
+
+def test_with_no_model_the_command_picks_as_auto_does(nsopt, rows, bags):
+    rows.assign(label=rows.label.where(rows.index < 30)).to_csv("partly.csv", index=False)
+    for line in ["rows.csv", "partly.csv", "bags.csv --bag slide"]:
+        assert nsopt(f"fit {line} -o m --json") == nsopt(f"fit {line} -m auto -o m --json")
+    nsopt("cv bags.csv --bag slide -p pooling=mean", error="it belongs to --model mil")
 
 
 def test_auto_says_what_it_picks_for_each_kind_of_file(nsopt, rows, bags):

@@ -67,7 +67,10 @@ def test_the_figures_of_three_classes_are_means_over_them(nsopt, rows):
 
 
 def test_the_released_lines_keep_their_form(nsopt, rows):
-    summary, lines = nsopt("cv rows.csv --json").json, nsopt("cv rows.csv").out.splitlines()
+    summary, lines = (
+        nsopt("cv rows.csv -m svm --json").json,
+        nsopt("cv rows.csv -m svm").out.splitlines(),
+    )
     a, b = (
         [summary[key][part] for part in ("mean", "std", "min", "max")]
         for key in ("accuracy", "auc")
@@ -87,17 +90,18 @@ def test_a_model_below_the_majority_is_called_so(nsopt):
     shutil.copy(FILES / "default-below-majority.csv", "t.csv")
     assert (
         "no better than always answering 1, the majority, which gets 66.7%.\nTry --model auto"
-        in nsopt("cv t.csv").out
+        in nsopt("cv t.csv -m mil").out
     )
-    outcome = nsopt("cv t.csv --json")
+    outcome = nsopt("cv t.csv -m mil --json")
     assert not outcome.json["beats_majority"] and "no better" in outcome.err
 
 
 def test_groups_bring_a_label_that_only_the_patient_explains_to_chance(nsopt):
     shutil.copy(FILES / "patients-share-slides.csv", "t.csv")
     line = "cv t.csv --bag slide_id -p kernel=rbf --folds 5 --json"
-    assert nsopt(f"{line} --drop patient_id").json["accuracy"]["mean"] > 0.9
-    summary = nsopt(f"{line} --group patient_id --predictions folds.csv").json
+    assert nsopt(f"{line} --group none").json["accuracy"]["mean"] > 0.9
+    assert "say --group patient_id" in nsopt("info t.csv --bag slide_id --drop patient_id").err
+    summary = nsopt(f"{line} --predictions folds.csv").json
     assert summary["accuracy"]["mean"] < 0.7
     assert (pd.read_csv("folds.csv").groupby("group").fold.nunique() == 1).all()
 

@@ -55,6 +55,11 @@ def test_a_rare_spelling_is_no_slip_if_it_may_be_a_class(table, labels):
         read(table(label=labels))
 
 
+def test_whole_measurements_that_never_repeat_are_no_ids(table):
+    columns = {name: RNG.permutation(900)[:120] for name in ("NO", "frame", "price_idx")}
+    assert read(table(**columns)).feature_names == ["a", *columns]
+
+
 def test_categories_keep_their_letter_case(table):
     data = read(table(g=RNG.choice(["AA", "Aa", "aa"], 120)), categorical="g")
     assert data.feature_names == ["a", "g=AA", "g=Aa", "g=aa"]
@@ -82,7 +87,7 @@ def test_patients_that_repeat_are_the_groups(table, name, spell):
 
 def test_what_is_only_called_like_patients_is_no_group(table):
     assert read(table(patient=ROW % 2, subject=FRAME.a + 1)).X.shape == (120, 3)
-    with pytest.raises(DataError, match=r"`group='subject'` or `categorical='subject'`"):
+    with pytest.raises(DataError, match=r"`group='subject'`, `categorical='subject'`"):
         read(table(subject=np.resize(["art", "law", "maths"], 120)))
 
 

@@ -152,7 +152,7 @@ def test_bags_without_labels_and_labels_without_bags_are_named(folder, save):
         DataError, match=r"no label for 1 sample: 'S-0.a.0'; no data for 1 id: 'S-11"
     ):
         read(path, labels=labels)
-    with pytest.warns(DataWarning, match="S-0.a.0|S-11.a.2") as caught:
+    with pytest.warns(DataWarning, match=r"S-0.a.0|S-11.a.2") as caught:
         data = read(path, labels=labels, unlabeled=True)
     assert len(caught) == 2 and data.labeled.tolist() == [False] + [True] * 10
 
@@ -298,7 +298,7 @@ def test_bags_may_lie_in_subfolders(folder, save):
     assert_planted(read(path, **options))
     np.save(path / "tumour" / "S-0.a.0.npy", BAGS[0])
     with pytest.raises(
-        DataError, match="no label for 2 samples: 'normal/S-0.a.0', 'tumour/S-0.a.0'"
+        DataError, match=r"no label for 2 samples: 'normal/S-0.a.0', 'tumour/S-0.a.0'"
     ):
         read(path, **options)
 

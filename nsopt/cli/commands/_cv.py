@@ -115,7 +115,7 @@ def _settings(
     return {
         "data": describe(task.data),
         "model": task.name,
-        "auto": (args.model or "").lower() == AUTO,
+        "auto": (args.model or AUTO).lower() == AUTO,
         "params": task.params,
         "scaling": task.scaling,
         "average": training.average,
@@ -124,6 +124,7 @@ def _settings(
         "repeats": args.repeats,
         "seed": args.seed,
         "groups": None if groups is None else len(set(groups.tolist())),
+        "grouped_by": task.data.group_name,
     }
 
 

@@ -6,7 +6,6 @@ The model file holds the imputer, the scaler, the estimator and the layout of th
 from __future__ import annotations
 
 import argparse
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -57,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
         "tuned": tuned or None,
         "output": str(args.output),
     }
-    save(pipeline, args.output, metadata={"layout": asdict(task.data.layout)})
+    save(pipeline, args.output, data=task.data)
     if args.json:
         show_json(summary)
     else:

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
         sizes = np.bincount(data.groups)
         rows.append(("bags", f"{len(sizes)}, of {sizes.min()} to {sizes.max()} rows"))
     if facts["groups"]:
-        rows.append(("groups", str(facts["groups"])))
+        rows.append(("groups", f"{facts['groups']}, by {data.group_name}"))
     if data.weights is not None:
         rows.append(("weights", f"{data.weights.min():g} to {data.weights.max():g}"))
     is_short = len(names) <= _LISTED_NAMES

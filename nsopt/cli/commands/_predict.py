@@ -34,7 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model_file", metavar="MODEL_FILE", type=Path, help="a model that 'nsopt fit' saved")
     add("-o", "--output", metavar="FILE", type=Path, help="default: standard output")
-    add("--instances", action="store_true", help="a line for each instance, not for each bag")
+    add(
+        "--instances", action="store_true", help="a line for each instance, with its file and place"
+    )
     add("-m", "--model", metavar="FILE.py:CLASS", help="the model's class, if it is your own")
     add("--positive", metavar="CLASS", help="of two classes, the one that a positive score means")
     add("--json", action="store_true", help="write JSON instead of CSV")
@@ -79,20 +81,12 @@ def _is_first_class(text: str, model: Any) -> bool:
     return bool(find_class(text, model.classes_, "--positive") == model.classes_[0])
 
 
-def _steps(model: Any) -> list[Any]:
-    """The transformers of rows and the estimator, out of their wrappers."""
-    from nsopt.learn.wrappers import steps_of
-
-    return [
-        inner for step in steps_of(model) for inner in steps_of(getattr(step, "transformer_", step))
-    ]
-
-
 def _layout(model: Any, path: Path) -> Layout:
     """The training file's layout. A model saved from Python may know only its features."""
     from nsopt.data import Layout
+    from nsopt.learn.wrappers import steps_of
 
-    first = _steps(model)[0]
+    first = steps_of(model)[0]
     if "layout" not in model.metadata_:
         names = getattr(first, "feature_names_in_", None)
         return Layout(n_features=first.n_features_in_, names=None if names is None else list(names))
@@ -103,12 +97,11 @@ def _layout(model: Any, path: Path) -> Layout:
 
 
 def _load_data(args: argparse.Namespace, model: Any) -> Dataset:
-    from sklearn.impute import SimpleImputer
+    from nsopt.learn.persistence import imputes, inner_steps
 
-    steps, layout = _steps(model), _layout(model, args.model_file)
-    imputes = any(isinstance(step, SimpleImputer) for step in steps)
+    steps, layout = inner_steps(model), _layout(model, args.model_file)
     try:
-        data = load(args, like=layout, allow_missing=imputes)
+        data = load(args, like=layout, allow_missing=imputes(model))
     except ValueError as error:
         advice = "use `allow_missing=True`", "fit the model with --impute"
         raise ValueError(str(error).replace(*advice)) from error
@@ -141,7 +134,8 @@ def _predict(model: Any, data: Dataset, path: str, *, instances: bool) -> Column
     else:
         predictions = Predictions.of(model, data.bags if in_bags else data.X)
         _tell_accuracy(data, predictions)
-    return _ids(data, per_bag=in_bags and not instances) | predictions.columns()
+    columns = _ids(data, per_bag=in_bags and not instances) | predictions.columns()
+    return columns | _origins(data) if instances else columns
 
 
 def _of_instances(model: Any, data: Dataset) -> Predictions:
@@ -160,6 +154,19 @@ def _ids(data: Dataset, *, per_bag: bool) -> Columns:
     if per_bag or data.groups is None:
         return {"id": data.ids.tolist()}
     return {"id": data.row_ids.tolist(), "bag": data.ids[data.groups].tolist()}
+
+
+def _origins(data: Dataset) -> Columns:
+    """Each row's file, its index there and its coordinates, as far as the data have them."""
+    columns: Columns = {}
+    if data.files is not None and data.file_rows is not None:
+        columns = {"file": data.files.tolist(), "index": data.file_rows.tolist()}
+    for axis, values in enumerate([] if data.coords is None else data.coords.T.tolist()):
+        columns[f"coords_{axis}"] = [
+            None if value != value else int(value) if value.is_integer() else value
+            for value in values
+        ]
+    return columns
 
 
 def _tell_accuracy(data: Dataset, predictions: Predictions) -> None:

@@ -52,9 +52,11 @@ def show_report(task: Task, summary: dict[str, Any], remarks: list[str]) -> None
     show(task.title())
     show(f"{repeats}{summary['folds']}-fold cross-validation over {unit}, seed {summary['seed']}")
     if summary["groups"]:
-        show(f"no fold splits any of the {summary['groups']} groups")
+        show(f"no fold splits any of the {summary['groups']} groups of {summary['grouped_by']!r}")
     for remark in remarks:
         show(remark)
+    if count := len(task.data.warnings):
+        show(f"the data gave {count} warning{'s' * (count > 1)}, which may bear on these figures")
     _show_spreads(summary, _HEADLINE, "")
     if summary["groups"]:  # a fold of a few groups has a coarse AUC
         show(f"\nOver all test samples together, the AUC is {summary['auc']['pooled']:.3f}.")

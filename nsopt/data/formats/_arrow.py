@@ -87,7 +87,10 @@ def _of_arrow(stored: Any, decimal: str | None) -> Iterator[Column]:
 
 def _flattened(name: str, values: Any, decimal: str | None) -> Iterator[Column]:
     kind = values.type
-    if isinstance(kind, pa.BaseExtensionType):
+    if getattr(kind, "permutation", None):  # This tensor is stored in another order of its axes.
+        entries = values.combine_chunks().to_numpy_ndarray().reshape(len(values), -1)
+        yield from _entries(name, pa.chunked_array([list(entries)]), decimal)
+    elif isinstance(kind, pa.BaseExtensionType) and kind.extension_name != "arrow.uuid":
         chunks = pa.chunked_array([chunk.storage for chunk in values.chunks], kind.storage_type)
         yield from _flattened(name, chunks, decimal)
     elif pa.types.is_dictionary(kind):

@@ -105,10 +105,10 @@ def _has_row(cells: Iterable[tuple[Column, str]]) -> bool:
     rows = None
     for column, cell in cells:
         rows = np.flatnonzero(np.isnan(column.numbers)) if rows is None else rows
-        found = pc.utf8_trim_whitespace(column.cells.take(rows)).fill_null("")
-        if not len(rows := rows[pc.equal(found, cell).to_numpy()]):
+        if not len(rows) or (cell and column.words is None):
             return False
-    return rows is not None
+        rows = rows[pc.equal(pc.utf8_trim_whitespace(column.cells.take(rows)).fill_null(""), cell)]
+    return rows is not None and len(rows) > 0
 
 
 def _has_sound_quotes(text: memoryview, delimiter: str) -> bool:

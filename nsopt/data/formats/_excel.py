@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 from xml.etree import ElementTree
 
@@ -73,9 +74,9 @@ def _read_sheet(content: bytes, options: Options, report: Report) -> list[list[A
     for (top, left), error in errors.items():
         rows[top][left] = error
     for (top, left), (bottom, right) in merged:
-        if left == right and left < len(rows[0]):
-            for row in rows[top + 1 : bottom + 1]:
-                row[left] = rows[top][left]
+        if right <= left < len(rows[0]):
+            for above, row in pairwise(rows[top : bottom + 1]):
+                row[left] = above[left] if row[left] is None else row[left]
     error, margin = calamine.CellError, sheet.start[1]
     return [[cell.value if type(cell) is error else cell for cell in row[margin:]] for row in rows]
 

@@ -34,11 +34,16 @@ def read_hdf5(content: bytes, path: Path, options: Options, report: Report) -> T
         group, _, leaf = name.rpartition("/")
         groups.setdefault(group, {})[leaf] = array
     top = groups.pop("", {})
-    groups = {name: group for name, group in groups.items() if any(map(np.ndim, group.values()))}
     flat = {name: array for group in [*groups.values(), top] for name, array in group.items()}
     matrices = {name: {"features": array} for name, array in flat.items() if np.ndim(array)}
-    if len(groups) > 1 and not any(np.ndim(array) == 2 for array in top.values()):
-        return _gather_bags(groups, options, report)
+    bags = [g for g in groups.values() if "features" in g or 2 in map(np.ndim, g.values())]
+    if len(bags) > 1 and 2 not in map(np.ndim, top.values()):
+        alike = {
+            name: g
+            for name, g in groups.items()
+            if g.keys() & bags[0].keys() or any(map(np.ndim, g.values()))
+        }
+        return _gather_bags(alike, options, report)
     is_all_bags = len(matrices) > 1 and all(
         np.ndim(bag["features"]) == 2 for bag in matrices.values()
     )

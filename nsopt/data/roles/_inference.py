@@ -17,6 +17,7 @@ _BITS_IF_CALLED_ID, _BITS_IF_NUMBERS, _BITS_IF_NOMINAL = 2, 6, 10
 _LEADING, _LEADING_NAMELESS = 4, 2  # Ids and bags stand in the first so many columns.
 _LEAST_BAGS = 4  # Text with fewer values could as well be the label.
 _LEAST_PATIENTS = 5  # A "donor" or "subject" with fewer values could as well be a category.
+_PROBED, _MOST_QUANTITIES = 20, 0.8  # Text is numbers with units if that share of a sample is.
 _SAYS_ID = re.compile(r"(^|[\W_])(?i:ids?|uuid|identifier)([\W_]|$)|[a-z](ID|Id)$")
 _SPLIT = re.compile(r"train(ing)?|test(ing)?|val(id|idation)?|dev|eval|hold.?out|fold.?\d+")
 _DRESS = re.compile(r"^[$€£¥(]\s*|\s*[-%$€£¥)]$|\s+[^\d\s]{1,4}$")  # As in "$5" or "1.5 kg".
@@ -34,11 +35,12 @@ def infer(roles: Roles) -> Roles:
         _find_usual_bag(roles)
     leads = True
     for column in roles.free():
+        is_mixed_id = column.words is not None and _SAYS_ID.search(column.name)
         if column.fault:
             roles.ask(column, column.fault, "drop")
         elif column.role == "index":
             _take_as_id(roles, column)
-        elif column.is_text or (column.levels and column.kind != "cell"):
+        elif column.is_text or (column.levels and column.kind != "cell") or is_mixed_id:
             _judge_text(roles, column)
         elif column.words is not None or (column.is_sparse and column.position >= _LEADING):
             roles.give(column, "feature")
@@ -125,7 +127,8 @@ def _set_patients_aside(roles: Roles) -> list[Column]:
     """The columns that name patients are no features, and the coarsest of them is the group."""
     patients, columns = [], set(roles.table.columns)
     for column in roles.called("patient", "patient_id", among=roles.table.all_columns):
-        if column.fault or column.count < 2 or not patterns.holds_names(column):
+        is_name = _SAYS_ID.search(column.name) or patterns.holds_names(column)
+        if column.fault or column.count < 2 or not is_name:
             continue
         is_sure = roles.meaning[column] == "patient_id" or column not in columns
         if is_sure or column.count >= _LEAST_PATIENTS:
@@ -197,16 +200,21 @@ def _names_rows(roles: Roles, column: Column) -> bool:
     return len(encode(roles.samples * (column.count + 1) + column.codes)[1]) == n
 
 
+def _names_bags(roles: Roles, column: Column) -> bool:
+    return bool(roles.column("bag")) and np.array_equal(column.codes, roles.samples)
+
+
 def _judge_text(roles: Roles, column: Column) -> None:
     n, is_nominal, meaning = roles.table.n_rows, column.levels is not None, roles.meaning[column]
     nested = column.count < n and subdivides(
         column.codes, roles.classes, _BITS_IF_NOMINAL * is_nominal
     )
     may_be_bag = nested and roles.wants("bag") and (not is_nominal or column.position == 0)
-    some = [] if is_nominal or column.words is None else column.coded[1][:20].to_pylist()
+    some = [] if is_nominal or column.words is None else column.coded[1][:_PROBED].to_pylist()
+    quantities = sum(is_number(_DRESS.sub("", text)) for text in some)
     if column.count == 1 and column.codes.min() == 0:
         roles.leave_out(column, "it is one text throughout")
-    elif sum(is_number(_DRESS.sub("", text)) for text in some) > 0.8 * len(some):
+    elif meaning not in NAMING and quantities > _MOST_QUANTITIES * len(some):
         roles.give(column, "feature")  # Its first cell will be refused, with its place.
     elif column.count == n and (column.words is not None or is_whole(column.numbers)):
         _take_as_id(roles, column)
@@ -216,7 +224,7 @@ def _judge_text(roles: Roles, column: Column) -> None:
         roles.give(column, "bag")
     elif may_be_bag:
         _ask_if_bag(roles, column, "categorical")
-    elif (nested and roles.options.bag is False) or np.array_equal(column.codes, roles.samples):
+    elif (nested and roles.options.bag is False) or _names_bags(roles, column):
         roles.leave_out(column, "it names the bags")
     elif meaning == "split" and all(_SPLIT.fullmatch(fold(text)) for text in column.texts):
         roles.leave_out(column, "it names a split of the data")
@@ -245,14 +253,15 @@ def _judge_numbers(roles: Roles, column: Column, leads: bool) -> None:
     bits = _BITS_IF_CALLED_ID if says_id else _BITS_IF_NUMBERS
     like_bags = not names_rows and subdivides(column.codes, roles.classes, bits)
     like_bags = like_bags and (says_id or patterns.resembles_bag_numbers(values, roles.classes))
-    like_ids = leads and patterns.resembles_ids(values)
+    like_ids = (leads or is_naming) and patterns.resembles_ids(values)
+    is_called_so = is_naming and (says_id or leads or like_ids or roles.column("bag"))
     if like_bags and roles.wants("bag") and column.named:
         return _ask_if_bag(roles, column, "keep")
     if like_bags and roles.wants("bag"):
         return _guess(roles, column, "bag", "the bag, as rows that share a value share a label")
-    if meaning == "index" or (is_naming and names_rows):
+    if meaning == "index" or (is_called_so and names_rows):
         return _take_as_id(roles, column)
-    if is_naming and np.array_equal(column.codes, roles.samples):
+    if is_naming and _names_bags(roles, column):
         return roles.leave_out(column, "it names the bags")
     if counts or (like_ids and column.position == 0 and not column.named):
         return _guess(roles, column, "id" if roles.wants("id") else "ignored", "an id")
@@ -273,5 +282,5 @@ def _guess(roles: Roles, column: Column, role: str, what: str) -> None:
 
 
 def _ask_if_bag(roles: Roles, column: Column, otherwise: str) -> None:
-    question = f"{column.title} may name bags or patients, as rows that share it share a label"
-    roles.ask(column, question, "bag", "group", "drop", otherwise)
+    question = f"{column.title} may name bags, as rows that share a value share a label"
+    roles.ask(column, f"{question} (or patients: `group={column.key}`)", "bag", "drop", otherwise)

@@ -132,11 +132,12 @@ def _their_key(table: Table, ours: Column, labels: Table, options: Options) -> t
             if is_key and column.count == labels.n_rows and fold(column.name) not in _ROW_NUMBERS:
                 found[column] = _match_starts(paths, column.texts)
 
+    named = [c for c in columns if meaning(c.name) in NAMING and fold(c.name) not in _ROW_NUMBERS]
+
     def merit(column: Column) -> tuple[float, bool, bool]:
-        is_number, share = fold(column.name) in _ROW_NUMBERS, float(np.mean(found[column] >= 0))
-        is_called_so = meaning(column.name) in NAMING and not is_number
-        share = 1.0 if is_called_so and share >= _MOST_NAMES else share
-        return share, fold(column.name) not in _INDEX, fold(column.name).endswith("id")
+        name, share = fold(column.name), float(np.mean(found[column] >= 0))
+        share = 1.0 if column in named and share >= _MOST_NAMES else share
+        return share, name not in (_ROW_NUMBERS if named else _INDEX), name.endswith("id")
 
     key = max(columns, key=merit)
     if not merit(key)[0]:

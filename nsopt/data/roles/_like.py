@@ -60,7 +60,9 @@ def match(roles: Roles, like: Layout) -> tuple[Roles, Features]:
 def _match_by_name(roles: Roles, like: Layout, names: list[str]) -> list[Column]:
     table = roles.table
     if absent := [name for name in names if not table.lookup(name)]:
-        raise DataError(f"it lacks {len(absent)} of the model's features: {listing(absent)}")
+        raise DataError(
+            f"the header lacks {len(absent)} of the model's features: {listing(absent)}"
+        )
     columns = [table.find(name, "like")[0] for name in names]
     if twice := [column for column, count in Counter(columns).items() if count > 1]:
         raise DataError(f"{twice[0].title} could be each of several features of the model")

@@ -23,7 +23,7 @@ _MOST_SLIPS, _MOST_SLIPS_OF_CLASS, _LEAST_BITS = 0.02, 0.2, 10
 def holds_names(column: Column) -> bool:
     """Whether the values are text or whole numbers, as names are and measurements are not."""
     parts = (column.numbers[:_PROBED], column.numbers)
-    return column.is_text or all(is_whole(part[~np.isnan(part)]) for part in parts)
+    return column.is_text or not any((part % 1 > 0).any() for part in parts)
 
 
 def count_classes(column: Column) -> int:
@@ -89,7 +89,7 @@ def subdivides(codes: Ints, classes: Ints, bits: float = 0) -> bool:
 
 
 def side_by_side(labels: list[Column], others: list[Column]) -> list[Column]:
-    """The columns of two values in one block of three or more with such labels, if none is apart."""
+    """The columns of two values that form a block of three or more with such labels."""
 
     def is_alike(column: Column) -> bool:
         if column.levels or labels[0].levels:
@@ -102,7 +102,7 @@ def side_by_side(labels: list[Column], others: list[Column]) -> list[Column]:
 
 
 def find_copies(X: Matrix, classes: Ints, samples: Ints) -> Iterator[tuple[int, str, bool]]:
-    """Columns that follow the samples' classes (-1 for none): which, how, and if surely."""
+    """Each column that follows the classes (-1 for none), how it does, and if surely."""
     known = np.flatnonzero(np.bincount(classes[classes >= 0]))  # Some may label only instances.
     classes = np.where(classes < 0, -1, np.searchsorted(known, classes))
     sizes = np.bincount(classes[classes >= 0])

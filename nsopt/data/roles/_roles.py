@@ -109,8 +109,8 @@ class Roles:
     def ask(self, column: Column, question: str, *options: str) -> None:
         """Set a column aside with a doubt, and with the options that would settle it."""
         self.give(column, "ignored")
-        choices = " or ".join(f"`{option}={column.key}`" for option in options)
-        self.report.doubt(f"{question}; choose {choices}")
+        choices = ", ".join(f"`{option}={column.key}`" for option in options)
+        self.report.doubt(f"{question}; choose {' or `'.join(choices.rsplit(', `', 1))}")
 
     @property
     def samples(self) -> Ints:

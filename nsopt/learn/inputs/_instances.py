@@ -18,6 +18,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import check_is_fitted
 
 from nsopt._arrays import checked_if_sparse
+from nsopt._names import in_order_of, names_of, with_names
 from nsopt.learn.inputs import _labels, _rows
 
 
@@ -35,6 +36,8 @@ class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
     ----------
     transformer_ : estimator
         The fitted copy of `transformer`.
+    names_ : list of str, or None
+        The names that the bags of a `Dataset` carried. Later bags are put in their order.
 
     Examples
     --------
@@ -49,17 +52,18 @@ class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit a copy of the transformer to the instances of the bags X."""
-        instances, sizes = _join(X)
+        instances, sizes, names = _join(X, None)
         keywords = self._routed(params, sizes)
         self.transformer_ = clone(self.transformer).fit(instances, _repeat(y, sizes), **keywords)
+        self.names_ = names
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> list[Any]:
         """Fit to the bags X, and return them transformed."""
-        instances, sizes = _join(X)
+        instances, sizes, names = _join(X, None)
         transformer, keywords = clone(self.transformer), self._routed(params, sizes)
         bags = _split(transformer.fit_transform(instances, _repeat(y, sizes), **keywords), sizes)
-        self.transformer_ = transformer
+        self.transformer_, self.names_ = transformer, names
         return bags
 
     def get_metadata_routing(self) -> Any:
@@ -81,7 +85,7 @@ class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
     def transform(self, X: Any) -> list[Any]:
         """The bags X with their instances transformed."""
         check_is_fitted(self)
-        instances, sizes = _join(X)
+        instances, sizes, _ = _join(X, getattr(self, "names_", None))
         return _split(self.transformer_.transform(instances), sizes)
 
     def set_output(self, *, transform: str | None = None) -> Self:
@@ -102,8 +106,9 @@ class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
 
     @property
     def feature_names_in_(self) -> Any:
-        """The names of those features, if the bags were DataFrames."""
-        return self.transformer_.feature_names_in_
+        """The names of those features, if the bags had any."""
+        names = getattr(self, "names_", None)
+        return self.transformer_.feature_names_in_ if names is None else np.array(names, object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -112,16 +117,24 @@ class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         return tags
 
 
-def _join(bags: Any) -> tuple[Any, list[int]]:
+def _join(bags: Any, names: list[str] | None) -> tuple[Any, list[int], list[str] | None]:
+    """The instances with these columns, the bags' sizes, and the names that a Dataset gave them."""
     bags = _rows.check_bags(bags)
+    if names is not None:  # The transformer was fitted to arrays, so it would not check a frame.
+        bags = [
+            with_names(bag.to_numpy(), list(map(str, bag))) if hasattr(bag, "iloc") else bag
+            for bag in bags
+        ]
+    names = names or names_of(bags[0])
+    bags = [in_order_of(bag, names) for bag in bags]
     sizes = [bag.shape[0] for bag in bags]
     if all(hasattr(bag, "iloc") for bag in bags):
         import pandas as pd  # type: ignore[import-untyped]
 
-        return pd.concat(bags, ignore_index=True), sizes
+        return pd.concat(bags, ignore_index=True), sizes, None
     if all(isinstance(bag, np.ndarray) for bag in bags):  # they may hold text, for an encoder
-        return np.concatenate(bags), sizes
-    return _rows.stack(bags), sizes
+        return np.concatenate(bags), sizes, names
+    return _rows.stack(bags), sizes, names
 
 
 def _repeat(y: Any, sizes: list[int]) -> Any:

@@ -1,5 +1,6 @@
 """Rows and bags as the user gives them, turned into one float64 matrix."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.base import is_regressor
 from sklearn.utils.validation import validate_data
 
 from nsopt._arrays import checked_if_sparse
+from nsopt._names import in_order_of, names_of
 from nsopt._typing import Ints, Matrix, Shape
 
 _WORTH_A_VIEW = 2**19  # values; fewer are copied faster than their bags can be inspected
@@ -21,15 +23,8 @@ def read_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
             f"{type(estimator).__name__} takes one 2-D array with a row for each sample, but X "
             f"holds bags; for those use a multiple-instance model, such as {example}"
         )
-    X = validate_data(
-        estimator,
-        checked_if_sparse(X),
-        reset=reset,
-        accept_sparse="csr",
-        dtype=np.float64,
-        order="C",
-        ensure_all_finite=False,
-    )
+    checks = {"accept_sparse": "csr", "dtype": np.float64, "order": "C", "ensure_all_finite": False}
+    (X,) = _validate(estimator, [checked_if_sparse(X)], reset=reset, **checks)
     X = sp.csr_array(X) if sp.issparse(X) else X
     check_finite(X, None)
     return X
@@ -37,13 +32,27 @@ def read_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
 
 def read_bags(estimator: Any, bags: Any, *, reset: bool) -> tuple[Matrix, Ints]:
     """Like `read_rows`, for bags. Return all the instances, and the bag of each."""
-    bags = check_bags(bags)
-    validate_data(estimator, bags[0], reset=reset, skip_check_array=True)
+    bags = _validate(estimator, check_bags(bags), reset=reset, skip_check_array=True)
     groups = np.repeat(np.arange(len(bags)), [bag.shape[0] for bag in bags])
     large = len(groups) * bags[0].shape[1] >= _WORTH_A_VIEW
     X = _joint_view(bags) if large and _are_adjacent(bags) else stack(bags)
     check_finite(X, groups)
     return X, groups
+
+
+def _validate(estimator: Any, parts: list[Any], *, reset: bool, **checks: Any) -> list[Any]:
+    """Check the first of some arrays with scikit-learn, which does not see a Dataset's names."""
+    names = names_of(parts[0])
+    wanted = names if reset else getattr(estimator, "feature_names_in_", None)
+    first, *others = (in_order_of(part, wanted) for part in parts)
+    checker = estimator
+    if names is not None and not reset:  # The names are matched, so their absence is no fault.
+        checker = copy.copy(estimator)
+        vars(checker).pop("feature_names_in_", None)
+    first = validate_data(checker, first, reset=reset, **checks)
+    if names is not None and reset:
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+    return [first, *others]
 
 
 def holds_bags(X: Any) -> bool:
@@ -107,22 +116,29 @@ def first_instances(groups: Ints) -> Ints:
 
 def _are_adjacent(bags: list[Any]) -> bool:
     """Whether the bags are consecutive slices of one float64 array, as `np.split` gives them."""
-    base = getattr(bags[0], "base", None)
+    base = _owner(bags[0])
     if not (isinstance(base, np.ndarray) and base.flags.c_contiguous):
         return False
     address = bags[0].ctypes.data
     for bag in bags:
         plain = type(bag) is np.ndarray and bag.dtype == np.float64 and bag.flags.carray
-        if not (plain and bag.base is base and bag.ctypes.data == address):
+        if not (plain and _owner(bag) is base and bag.ctypes.data == address):
             return False
         address += bag.nbytes
     return True
 
 
+def _owner(array: Any) -> Any:
+    """The array that holds a view's memory."""
+    while isinstance(base := getattr(array, "base", None), np.ndarray):
+        array = base
+    return array
+
+
 def _joint_view(bags: list[Any]) -> Matrix:
-    first = bags[0]
+    first, base = bags[0], _owner(bags[0])
     shape = sum(len(bag) for bag in bags), first.shape[1]
-    return np.ndarray(shape, buffer=first.base, offset=first.ctypes.data - first.base.ctypes.data)
+    return np.ndarray(shape, buffer=base, offset=first.ctypes.data - base.ctypes.data)
 
 
 def _as_array(bag: Any, index: int) -> Any:

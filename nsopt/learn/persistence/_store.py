@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import nsopt as ns
 from nsopt import _models
+from nsopt.data import Dataset
 from nsopt.learn import wrappers
 from nsopt.learn._base import DCEstimator
 from nsopt.learn._classifier import DCClassifier
@@ -26,6 +27,7 @@ from nsopt.learn._regressor import DCRegressor
 from nsopt.learn.bags import STORED
 from nsopt.learn.inputs import InstanceTransformer
 from nsopt.learn.persistence import _archive
+from nsopt.learn.persistence._tables import TablePipeline
 from nsopt.learn.persistence._values import Decoder, Encoder
 from nsopt.learn.wrappers import Wrapper, steps_of
 from nsopt.solvers import History, Result
@@ -55,6 +57,8 @@ def save(
     model: DCClassifier | DCRegressor | Pipeline | Wrapper,
     path: str | os.PathLike[str],
     metadata: Mapping[str, Any] | None = None,
+    *,
+    data: Dataset | None = None,
 ) -> None:
     """Write a fitted model to a file. If that fails, an existing file stays as it was.
 
@@ -67,6 +71,9 @@ def save(
     path : path-like
     metadata : dict, optional
         Plain values to keep with the model. `load` returns them as its attribute ``metadata_``.
+    data : Dataset, optional
+        The training data. The file then keeps their columns, categories and ranges, and `load`
+        gives a Pipeline that takes such tables, as it does for the files of ``nsopt fit``.
     """
     estimator = steps_of(model)[-1]
     if not isinstance(estimator, DCEstimator):
@@ -81,6 +88,10 @@ def save(
     check_is_fitted(estimator)
     if metadata is None:
         metadata = getattr(model, "metadata_", {})
+    if data is not None:
+        if (width := steps_of(model)[0].n_features_in_) != data.X.shape[1]:
+            raise ValueError(f"data has {data.X.shape[1]} features, but the model has {width}")
+        metadata = {**metadata, "layout": dataclasses.asdict(data.layout.with_ranges(data.X))}
     encoder = _ModelEncoder()
     content = {
         "model": encoder.encode(model, "the model"),
@@ -129,7 +140,7 @@ class _CallerError(ValueError):
 
 class _ModelEncoder(Encoder):
     def encode_other(self, value: Any, place: str) -> Any:
-        cls, known = type(value), _known_classes()
+        cls, known = Pipeline if type(value) is TablePipeline else type(value), _known_classes()
         if isinstance(value, Result):
             fields = _fields(value, Result) | {"history": dict(value.history)}
             return self._object("Result", fields, {})
@@ -162,6 +173,9 @@ class _ModelDecoder(Decoder):
             metadata = dict(self.decode(document["metadata"]))
             model = self.decode(document["model"])
             _try_out(model)
+            if isinstance(layout := metadata.get("layout"), dict) and "n_features" in layout:
+                is_pipeline = isinstance(model, Pipeline)
+                model = TablePipeline(model.steps if is_pipeline else [("model", model)])
             model.metadata_ = metadata
         except _CallerError:
             raise

@@ -1,0 +1,93 @@
+"""A loaded model that knows the columns of its training data, and so takes tables as they come."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+
+from nsopt._names import in_order_of
+from nsopt.data import DataError, Layout, read
+from nsopt.learn.inputs import holds_bags
+from nsopt.learn.wrappers import steps_of
+
+
+def _taking_tables(name: str) -> Callable[..., Any]:
+    def method(self: TablePipeline, X: Any, *args: Any, **params: Any) -> Any:
+        return getattr(Pipeline, name)(self, self._samples(X), *args, **params)
+
+    method.__name__, method.__doc__ = name, getattr(Pipeline, name).__doc__
+    return available_if(lambda self: hasattr(self[-1], name))(method)  # type: ignore[no-any-return]
+
+
+class TablePipeline(Pipeline):
+    """A `Pipeline` that finds its features in a table by name, as ``nsopt predict`` does.
+
+    It codes the table's categories, and gathers its bags. Arrays without names pass as they are.
+    """
+
+    predict = _taking_tables("predict")
+    predict_proba = _taking_tables("predict_proba")
+    decision_function = _taking_tables("decision_function")
+    score = _taking_tables("score")
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Fit anew, and forget the columns of the earlier data."""
+        getattr(self, "metadata_", {}).pop("layout", None)
+        super().fit(X, y, **params)
+        return self
+
+    def _samples(self, X: Any) -> Any:
+        if "layout" not in getattr(self, "metadata_", {}):
+            return X
+        layout = Layout(**self.metadata_["layout"])
+        if hasattr(X, "columns"):
+            if get_tags(steps_of(self)[0]).input_tags.two_d_array and "bag" not in layout.roles:
+                return np.asarray(self._read(X, layout, bag=False).X)
+            if (bags := self._read(X, layout).bags) is None:
+                raise DataError("the table has no column of bags; pass [table] if it is one bag")
+            return list(map(np.asarray, bags))
+        if not isinstance(X, list | tuple) or not X:
+            return in_order_of(X, layout.names)
+        if all(hasattr(bag, "columns") for bag in X):
+            rows = np.asarray(self._read(_concatenated(X), layout, bag=False).X)
+            return np.split(rows, np.cumsum([len(bag) for bag in X[:-1]]))
+        return [in_order_of(bag, layout.names) for bag in X] if holds_bags(X) else X
+
+    def _read(self, table: Any, layout: Layout, **options: Any) -> Any:
+        names = set(map(str, getattr(table, "column_names", table.columns)))
+        if layout.categories and names >= set(layout.feature_names()):  # They are coded already.
+            layout = replace(layout, columns=[], roles=[], categories={})
+        try:
+            return read(table, like=layout, label=False, allow_missing=imputes(self), **options)
+        except DataError as error:
+            advice = "use `allow_missing=True`", "fit the model with an imputer, or with --impute"
+            raise DataError(str(error).replace(*advice)) from None
+
+
+def inner_steps(model: Any) -> list[Any]:
+    """The transformers of rows and the estimator, out of their wrappers."""
+    return [
+        inner for step in steps_of(model) for inner in steps_of(getattr(step, "transformer_", step))
+    ]
+
+
+def imputes(model: Any) -> bool:
+    """Whether a model fills in missing cells."""
+    return any(isinstance(step, SimpleImputer) for step in inner_steps(model))
+
+
+def _concatenated(tables: Any) -> Any:
+    if hasattr(tables[0], "iloc"):
+        import pandas as pd  # type: ignore[import-untyped]
+
+        return pd.concat(tables, join="inner")
+    import pyarrow as pa
+
+    return pa.concat_tables(map(pa.table, tables), promote_options="permissive")

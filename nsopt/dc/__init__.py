@@ -6,6 +6,7 @@ are imported with ``as`` serve the other layers, and are not public.
 
 from nsopt.dc._asking import NotFinite as NotFinite
 from nsopt.dc._check import check
+from nsopt.dc._domain import blur_of as blur_of
 from nsopt.dc._domain import cusps as cusps
 from nsopt.dc._domain import is_root as is_root
 from nsopt.dc._domain import linear_domain as linear_domain

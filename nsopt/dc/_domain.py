@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from nsopt._rounding import ROUNDING
 from nsopt._typing import Floats
 from nsopt.dc._function import DCFunction, Graph, function_of
+from nsopt.dc._layout import Layout
 from nsopt.dc.graph import ABOVE, BELOW, Form, Node, nodes_of, pointers, rewritten, sides_needed
 from nsopt.dc.primitives import CappedRoot, Max, Root
 
@@ -21,6 +23,12 @@ def restricted(forms: Iterable[Form]) -> list[Node]:
 def room_of(node: Node) -> Form:
     """How far inside its domain a node's argument is."""
     return Form(np.full(node.size, node.domain_end)) - node.argument
+
+
+def blur_of(node: Node, layout: Layout, x: Floats) -> Floats:
+    """By how much the rounding of x, and of the sums that read it, can change a node's argument."""
+    reach = ROUNDING * np.abs(x)
+    return np.asarray(np.ptp(layout.interval(node.argument, x - reach, x + reach), axis=0))
 
 
 def linear_domain(forms: Iterable[Form]) -> list[Form]:

@@ -13,9 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse.linalg
 
-from nsopt._rounding import EPSILON, ROUNDING
 from nsopt._typing import Floats
-from nsopt.dc import affine_maps, cusps, graph_of, room_of, with_capped_roots
+from nsopt.dc import affine_maps, blur_of, cusps, graph_of, room_of, with_capped_roots
 from nsopt.dc.graph import ABOVE, Node
 from nsopt.solvers.certificates import is_unbounded
 from nsopt.solvers.core import Monitor, Problem, Result, Solver, finite_start
@@ -118,9 +117,7 @@ class _Rounds:
         f, chords = self.problem.function(x), with_capped_roots(self.graph, self.knees)(x)
         if abs(f - chords) <= self.monitor._accuracy(f).tolerable():
             return {node: _VANISHED * knee for node, knee in self.knees.items()}
-        reach = ROUNDING * np.maximum(np.abs(x), np.abs(x).max() * EPSILON**0.5)
-        bounds = self.graph.layout.intervals([self.graph.form], x - reach, x + reach)
-        return {node: np.ptp(node.argument.interval(bounds), axis=0) for node in self.knees}
+        return {node: blur_of(node, self.graph.layout, x) for node in self.knees}
 
     def _steepen(self, x: Floats, nodes: list[Node]) -> bool:
         """Lower the knees of these roots' arguments of 0. A subtracted root may then push off."""

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nsopt._rounding import NOISE_MARGIN, ROUNDING
 from nsopt._typing import Floats
 from nsopt.dc import (
     Expression,
     Graph,
     NotFinite,
+    blur_of,
     form_of,
     function_of,
     graph_of,
@@ -60,7 +60,7 @@ class Interior:
         nodes = [node for node in nodes if not is_root(node) or node.argument.is_convex]
         with np.errstate(all="ignore"):
             for count, node in enumerate(nodes, 1):
-                if not _margin(problem, node, problem.start) > 0:
+                if not _is_clear(problem, node, problem.start):
                     problem = problem._with(start=self._inside(problem, nodes[:count], monitor))
             return self._away_from_poles(problem, monitor)
 
@@ -114,9 +114,15 @@ def _margin(problem: Problem, node: Node, x: Floats) -> float:
     return float(problem._layout.evaluate(room_of(node), x).min())
 
 
+def _is_clear(problem: Problem, node: Node, x: Floats) -> bool:
+    """Whether x is inside a node's domain by more than rounding could account for."""
+    layout = problem._layout
+    assert layout is not None
+    return bool((layout.evaluate(room_of(node), x) > blur_of(node, layout, x)).all())
+
+
 def _admits(problem: Problem, node: Node, x: Floats) -> bool:
-    margin = _margin(problem, node, x)
-    return margin >= 0 if is_root(node) else margin > 0
+    return _margin(problem, node, x) >= 0 if is_root(node) else _is_clear(problem, node, x)
 
 
 def _pole(problem: Problem, x: Floats, share: float) -> Node | None:
@@ -124,8 +130,7 @@ def _pole(problem: Problem, x: Floats, share: float) -> Node | None:
     graph = graph_of(problem.function)
     for node, sides in singular(graph).items() if graph else ():
         first = min(_margin(problem, node, problem.start), 1.0)
-        if BELOW in sides and not is_root(node):
-            jitter = abs(_margin(problem, node, x * (1 + ROUNDING)) - _margin(problem, node, x))
-            if _margin(problem, node, x) <= max(share * first, NOISE_MARGIN * jitter):
-                return node
+        is_near = _margin(problem, node, x) <= share * first or not _is_clear(problem, node, x)
+        if BELOW in sides and not is_root(node) and is_near:
+            return node
     return None

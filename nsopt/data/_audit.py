@@ -36,9 +36,7 @@ def audit(data: Dataset, roles: Roles) -> None:
         seen: dict[str, str] = {}
         for name in column.keys[1].tolist() if column and column.is_text else ():
             if (other := seen.setdefault(str(name).casefold(), name)) != name:
-                report.warn(
-                    f"{quote(other)} and {quote(name)} are two {what}, by their letter case"
-                )
+                report.warn(f"{quote(other)} and {quote(name)} are two {what}, by letter case")
                 break
 
 
@@ -47,27 +45,18 @@ def _audit_features(roles: Roles) -> None:
     features = [c for c in roles.features() if c not in kept and roles.of[c] == "feature"]
     labels = [label for label in roles.labels if roles.meaning[label] not in ("label", "outcome")]
     named = [c.name for c in features if "label" in c.name.lower() and mentions_label(c.name)]
-    axes = [
-        c.name for c in features if roles.table.format == FOLDER and _COORDINATE.fullmatch(c.name)
-    ]
+    axes = [column.name for column in features if _COORDINATE.fullmatch(column.name)]
+    plain = [c for c in features if roles.meaning[c] != "feature" and not c.is_sparse]
     suspects = {
         "may hold labels": named if roles.labels else [],
-        "may be an id, as its integers nearly all differ": [
-            column.name
-            for column in features
-            if roles.meaning[column] != "feature" and not column.is_sparse
-            if resembles_ids(column.numbers)
-        ],
-        "may be coordinates": axes if len(axes) == 2 < len(features) else [],
+        "may be an id, by its integers": [c.name for c in plain if resembles_ids(c.numbers)],
+        "may be coordinates": axes if roles.table.format == FOLDER and len(axes) == 2 else [],
     }
     if labels and roles.table.named and not roles.table.joined:
         suspects["may be further labels"] = [c.name for c in side_by_side(labels, features)]
     for doubt, names in suspects.items():
         if names:
-            remedy = (
-                "it is a feature unless you say" if len(names) == 1 else "to leave one out, say"
-            )
-            roles.report.warn(f"{listing(names)} {doubt}; {remedy} `drop={names[0]!r}`")
+            roles.report.warn(f"{listing(names)} {doubt}; `drop={names[0]!r}` leaves it out")
 
 
 def _separating(data: Dataset) -> list[int]:
@@ -109,11 +98,8 @@ def _note_groups(roles: Roles) -> None:
         role = roles.of.get(column)
         if meaning in _LIKE_GROUPS and role not in ("label", "bag"):
             is_named = column.is_text or is_whole(np.nan_to_num(column.numbers))
-            if (
-                is_named
-                and (1 + (meaning == "patient")) < column.count < count
-                and decides(samples, column.codes)
-            ):
+            least = 3 if meaning == "patient" else 2  # A "patient" of two values is a flag.
+            if is_named and least <= column.count < count and decides(samples, column.codes):
                 return roles.report.note(
                     f"{column.title} puts the {count} samples in {column.count} groups; if those "
                     f"are patients or the like, say `group={column.key}`, or cross-validation will "

@@ -126,10 +126,8 @@ def parse_cells(cells: Any, decimal: str | None) -> tuple[Floats, Bools | None]:
     if (numbers := parse_plain(cells, decimal)) is not None:
         return numbers, None
     codes, distinct = dictionary(cells)
-    numbers, words = (
-        np.full(len(distinct) + 1, np.nan),
-        np.arange(len(distinct) + 1) < len(distinct),
-    )
+    numbers = np.full(len(distinct) + 1, np.nan)  # The last entry is for the code -1.
+    words = np.arange(len(numbers)) < len(distinct)
     places = np.flatnonzero(pc.match_substring_regex(distinct, _MAYBE_NUMBER))
     for at, cell in zip(places.tolist(), distinct.take(places).to_pylist(), strict=True):
         if (number := parse_number(cell, decimal)) is not None:

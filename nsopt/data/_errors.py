@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 
+import numpy as np
+
 _LONGEST_QUOTE = 40  # Two quotes of this length fit on a line.
 _MOST_DOUBTS = 50  # A file with more doubts has one cause for all of them.
 
@@ -65,7 +67,8 @@ def asking() -> Iterator[Report]:
     """A report whose doubts all end in one error, with any fault that stopped the reading."""
     report = Report()
     try:
-        yield report
+        with np.errstate(all="ignore"):  # The data may hold infinities, which are named later.
+            yield report
     except DataError as error:
         if not report.doubts:
             raise

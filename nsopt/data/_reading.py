@@ -22,12 +22,8 @@ from nsopt.data.roles import Roles, assemble, infer, join, match
 def read_source(source: Any, labels: Any, options: Options) -> Dataset:
     """The data set in a file, a folder or a frame."""
     is_frame, like = formats.is_frame(source), options.like
-    with (
-        nullcontext() if is_frame else within(source),
-        asking() as report,
-        np.errstate(all="ignore"),
-    ):
-        table, labels, origins = _read_table(source, labels, options, report)
+    with nullcontext() if is_frame else within(source), asking() as report:
+        table, labels = _read_table(source, labels, options, report)
         if labels is not None:
             options = _join_labels(table, labels, options, report)
         roles = Roles(table, options, report)
@@ -37,47 +33,39 @@ def read_source(source: Any, labels: Any, options: Options) -> Dataset:
             compare_with_training(data, like, report)
         elif not report.doubts:
             audit(data, roles)
-    if like is None and origins and (bag := roles.column("bag")):
+    if like is None and table.origins and (bag := roles.column("bag")):
         data.layout.columns.append("" if bag is table.side[0] else bag.name)
         data.layout.roles.append("file")
     notes = tuple(filter(None, dict.fromkeys([roles.account(), *report.notes])))
-    return replace(data, notes=notes, warnings=tuple(dict.fromkeys(report.warnings)), **origins)
-
-
-def _read_table(
-    source: Any, labels: Any, options: Options, report: Report
-) -> tuple[Table, Any, dict[str, Any]]:
-    """The table, the source of its labels if that is apart, and for files of bags their rows."""
-    if formats.is_frame(source):
-        return formats.read_frame(source, options), labels, {}
-    path, like, seeks_labels = (
-        Path(source),
-        options.like,
-        labels is None and options.label is not False,
+    return replace(
+        data, notes=notes, warnings=tuple(dict.fromkeys(report.warnings)), **table.origins
     )
+
+
+def _read_table(source: Any, labels: Any, options: Options, report: Report) -> tuple[Table, Any]:
+    """The table, and the source of its labels if they are kept apart."""
+    if formats.is_frame(source):
+        return formats.read_frame(source, options), labels
+    path, like = Path(source), options.like
+    seeks_labels = labels is None and options.label is not False
     if (path.is_dir() or options.bag is None) and (three := find_three_files(path)):
         table = read_three_files(three["data"], three["bagids"], options, report)
-        return table, three.get("labels") if seeks_labels else labels, {}
+        return table, three.get("labels") if seeks_labels else labels
     if path.is_dir():
         is_file = labels is not None and not formats.is_frame(labels)
         folder = BagFiles(path, Path(labels) if is_file else None, report)
         labels = folder.labels if seeks_labels and like is None else labels
         if labels is not None and not options.skip_empty:  # Find its faults before the long read.
             _join_labels(folder.outline(), labels, options, Report())
-        table, origins = folder.read(options, report)
-        return table, labels, origins
+        return folder.read(options, report), labels
     table = formats.parse(path, options, report)
     if like and "file" in like.roles and options.bag is None:
         width, n = len(like.columns) - 1 or like.n_features + len(like.skipped), table.n_rows
         if len(table.columns) <= width and all(c.role != "bag" for c in table.all_columns):
             report.note("the file is one bag, as each of the training files was")
             table.side.append(replace(Column.of_array("", np.full(n, bag_name(path))), role="bag"))
-            return (
-                table,
-                labels,
-                {"files": np.full(n, path.name, object), "file_rows": np.arange(n)},
-            )
-    return table, labels, {}
+            table.origins = {"files": np.full(n, path.name, object), "file_rows": np.arange(n)}
+    return table, labels
 
 
 def _join_labels(table: Table, labels: Any, options: Options, report: Report) -> Options:
@@ -126,14 +114,12 @@ def gather_bags(source: Any, given: dict[str, Any], options: Options) -> Dataset
     for role, vector in vectors.items():
         if np.shape(vector) != (table.n_rows,):
             raise DataError(f"{role} has shape {np.shape(vector)}, for {table.n_rows} rows")
-        table.side.append(
-            replace(next(formats.of_series(role, vector)), role=role, where=table.where)
-        )
-    with asking() as report, np.errstate(all="ignore"):
+        column = next(formats.of_series(role, vector))
+        table.side.append(replace(column, role=role, where=table.where))
+    with asking() as report:
         roles = Roles(table, options, report)
         for column in roles.free():
-            roles.give(
-                column, "ignored" if column.role else "category" if column.levels else "feature"
-            )
+            use = "category" if column.levels else "feature"
+            roles.give(column, "ignored" if column.role == "index" else use)
         data = assemble(roles, None, keep_all=True)
     return replace(data, notes=tuple(report.notes))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +29,14 @@ _UNTIDY = r"[^ -~]|  |^ | $"  # Only text that matches can be changed by trimmin
 _MISSING_IF_TYPED = ("", "?", "nan", *_cells.ERRORS)  # In a typed column, "NA" may be Namibia.
 
 
+class Entries(NamedTuple):
+    """The numbers of a sparse column: the rows that have one, those numbers, and its shape."""
+
+    rows: Ints
+    values: Matrix
+    shape: tuple[int]
+
+
 @dataclass(eq=False)
 class Column:
     """A column's values as they were stored, and as numbers.
@@ -37,7 +45,7 @@ class Column:
     """
 
     name: str
-    stored: Matrix  # The numbers, dense or as one CSC column, with NaN for gaps and words.
+    stored: Matrix  # The numbers, as a vector or as Entries, with NaN for gaps and words.
     cells: Any = None  # The values in Arrow's form, or their maker, unless the numbers say all.
     words: Bools | None = None  # Which cells are neither numbers nor missing, if any are.
     kind: Literal["number", "boolean", "string", "cell"] = "number"
@@ -79,12 +87,8 @@ class Column:
         """Python values of any types, as a sheet has them. Only the text among them is parsed."""
         if (kinds := set(map(type, values)) - {type(None)}) == {bool}:
             return cls.of_arrow(name, pa.chunked_array([values], pa.bool_()))
-        typed = np.array(
-            [value if type(value) in (int, float) else None for value in values], float
-        )
-        if (
-            kinds <= {int, float} and not (np.abs(typed) >= 2**53).any()
-        ):  # Long ids need their text.
+        typed = np.array([v if type(v) in (int, float) else None for v in values], float)
+        if kinds <= {int, float} and not (np.abs(typed) >= 2**53).any():  # Long ids need text.
             return cls(name, typed)
         cells = pa.chunked_array([list(map(cell_text, values))], pa.string())
         numbers, words = _cells.parse_cells(pc.if_else(np.isnan(typed), cells, None), decimal)
@@ -119,7 +123,7 @@ class Column:
 
     @property
     def numbers(self) -> Matrix:
-        return self.stored.toarray().ravel() if self.is_sparse else self.stored
+        return np.bincount(*self.stored[:2], *self.stored.shape) if self.is_sparse else self.stored
 
     @property
     def is_word(self) -> Bools:
@@ -172,9 +176,8 @@ class Column:
             is_whole = self.kind != "boolean" and _cells.is_whole(names * 1.0)
             return codes, names.astype(np.int64) if is_whole else names
         parts, whole = (distinct[:1], distinct), f"^(?:{_cells.WHOLE})$"
-        if self.kind == "cell" and all(
-            pc.all(pc.match_substring_regex(p, whole)).as_py() for p in parts
-        ):
+        are_whole = (pc.all(pc.match_substring_regex(part, whole)).as_py() for part in parts)
+        if self.kind == "cell" and all(are_whole):
             codes, distinct = _recode(codes, distinct, r"[.+]|^-0", _cells.plain_code)
             with suppress(pa.ArrowInvalid):
                 return codes, distinct.cast(pa.int64()).to_numpy()
@@ -217,6 +220,7 @@ class Table:
     of_instances: bool = False  # The format labels instances, and a bag has the largest label.
     usual_label: Column | None = None  # The format's custom, if nothing speaks against it.
     usual_bag: Column | None = None
+    origins: dict[str, Any] = field(default_factory=dict)  # The Dataset's `files` and `file_rows`.
     caveat: str = ""  # A judgement about the header, which a doubt about the label mentions.
 
     def __post_init__(self) -> None:
@@ -316,14 +320,10 @@ def _loosely(name: str) -> str:
     return fold(name).replace("_", " ")
 
 
-def _recode(
-    codes: Ints, texts: Any, pattern: str, change: Callable[[str], Any]
-) -> tuple[Ints, Any]:
+def _recode(codes: Ints, texts: Any, pattern: str, change: Any) -> tuple[Ints, Any]:
     """Change the distinct texts that match a pattern, and merge those that are now equal."""
-    if (
-        texts.type != pa.string()
-        or not (odd := pc.match_substring_regex(texts, pattern)).true_count
-    ):
+    odd = pc.match_substring_regex(texts, pattern) if texts.type == pa.string() else None
+    if odd is None or not odd.true_count:
         return codes, texts
     changed = pa.array(map(change, texts.filter(odd).to_pylist()), pa.string())
     new, texts = _cells.dictionary(pc.replace_with_mask(texts, odd, changed))

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from nsopt.data.roles import in_order
 _ENDING = re.compile(r"\.(npy|npz|h5|hdf5|hdf|he5|csv|tsv|txt|parquet)(\.gz)?$", re.IGNORECASE)
 _TEXT = re.compile(r"\.(csv|tsv|txt)(\.gz)?$", re.IGNORECASE)
 _LABEL_TABLE = re.compile(r"labels?\.(csv|tsv|txt|xlsx?|ods|parquet)", re.IGNORECASE)
+_THREE = re.compile(rf"(data|bag[-_]?ids|labels){_TEXT.pattern}", re.IGNORECASE)
 _LITTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__MACOSX|readme(\..*)?", re.IGNORECASE)
 _DOMINANT = 3  # Subfolders with so many times the files that lie beside them hold the bags.
 
@@ -29,10 +29,8 @@ class BagFiles:
     def __init__(self, folder: Path, labels: Path | None, report: Report) -> None:
         self.folder, top = folder, _entries(folder)
         inner = {path for each in top if each.is_dir() for path in _entries(each)}
-        tables = {path for path in top | inner if _LABEL_TABLE.fullmatch(path.name)}
-        tables |= {
-            p for p in top | inner if labels and p.name == labels.name and p.samefile(labels)
-        }
+        named = {path for path in top | inner if labels and path.resolve() == labels.resolve()}
+        tables = named | {path for path in top | inner if _LABEL_TABLE.fullmatch(path.name)}
         self.labels, others = min(tables & top, default=None), top - tables
         files, below = _bag_files(top - tables), _bag_files(inner - tables)
         if sum(path.suffix.lower() in (".pt", ".pth") for path in top | inner) > len(files | below):
@@ -51,11 +49,9 @@ class BagFiles:
         names = {path: bag_name(path) for path in files}
         if len(set(names.values())) < len(names) and files is below:
             names = {path: f"{tidy(path.parent.name)}/{name}" for path, name in names.items()}
-        for name, count in Counter(names.values()).most_common(1):
-            if count > 1:
-                raise DataError(
-                    f"{self._list({p for p in files if names[p] == name})} name the same bag"
-                )
+        commonest = Counter(names.values()).most_common(1)[0][0]
+        if len(same := {path for path in files if names[path] == commonest}) > 1:
+            raise DataError(f"{self._list(same)} name the same bag")
         self.names = dict(sorted(names.items(), key=lambda pair: _natural(pair[1])))
         check_room(sum(path.stat().st_size for path in files))
 
@@ -63,62 +59,43 @@ class BagFiles:
         """A table with a row for each file, to try the labels on before the files are read."""
         return self._table(list(self.names), 1, matrix=np.zeros((len(self.names), 1)))
 
-    def read(self, options: Options, report: Report) -> tuple[Table, dict[str, Any]]:
-        """All the instances as one table, and each row's file and index there."""
+    def read(self, options: Options, report: Report) -> Table:
+        """All the instances as one table. Arrays and nameless numbers are in memory only once."""
         stack, tables, paths, own = Stack(), list[Table](), list[Path](), Report()
         for path in options.progress(list(self.names)) if options.progress else self.names:
             with own.bag(self._shown(path), options.skip_empty):
                 part = parse_bag(path, options, own)
                 if tables or (not paths and isinstance(part, Table) and not _is_bare(part)):
-                    tables.append(_like_first(part, tables, paths))
+                    tables.append(_like_first(part, tables[0] if tables else part))
                 else:
                     stack.add(path.name, *([_numbers(part)] if isinstance(part, Table) else part))
                 paths.append(path)
-        sizes = stack.sizes or [table.n_rows for table in tables]
         if not paths:
             raise DataError("every file of the folder is empty")
-        starts, X = np.cumsum(sizes) - sizes, stack.matrix
-        if (
-            not tables
-            and options.header is None
-            and len(paths) > 1
-            and all(_TEXT.search(p.name) for p in paths)
-        ):
-            firsts = X[starts, int(np.isnan(X[0, 0])) :]
-            if min(sizes) > 1 and np.all(firsts == np.arange(firsts.shape[1])):  # pandas' header
+        sizes = stack.sizes or [table.n_rows for table in tables]
+        starts, is_text = np.cumsum(sizes) - sizes, all(_TEXT.search(p.name) for p in paths)
+        if is_text and options.header is None and len(stack.sizes) > 1 and min(sizes) > 1:
+            firsts = stack.matrix[starts, int(np.isnan(stack.matrix[0, 0])) :]
+            if np.all(firsts == np.arange(firsts.shape[1])):  # pandas heads columns 0, 1, 2.
                 return self.read(replace(options, header=True), report)
         report.add(own)
 
         def where(row: int) -> str:
-            path = paths[at := int(np.searchsorted(starts, row, side="right")) - 1]
-            part, row = parse_bag(path, options, Report()), row - starts[at]
-            return f"{path.name}, " + (
-                part.where(row) if isinstance(part, Table) else f"row {row + 1}"
-            )
+            at = int(np.searchsorted(starts, row, side="right")) - 1
+            part, row = parse_bag(paths[at], options, Report()), row - starts[at]
+            place = part.where(row) if isinstance(part, Table) else f"row {row + 1}"
+            return f"{paths[at].name}, {place}"
 
-        content = (
-            _content(X, options)
-            if not tables
-            else {
-                "columns": [
-                    Column.stacked(parts)
-                    for parts in zip(*(t.columns for t in tables), strict=True)
-                ],
-                "named": tables[0].named,
-            }
-        )
-        table = self._table(paths, sizes, where=where, **content)
-        table.side[1:1] = [
-            Column("coords", axis, role="coords") for axis in ([] if tables else stack.coords.T)
-        ]
+        table = self._table(paths, sizes, where=where, **_content(stack, tables, options))
+        axes = () if tables else stack.coords.T
+        table.side += [Column("coords", axis, role="coords") for axis in axes]
         files = np.repeat(np.array(list(map(self._shown, paths)), dtype=object), sizes)
-        return table, {
-            "files": files,
-            "file_rows": np.arange(len(files)) - np.repeat(starts, sizes),
-        }
+        rows = np.arange(len(files)) - np.repeat(starts, sizes)
+        table.origins = {"files": files, "file_rows": rows}
+        return table
 
     def _table(self, paths: list[Path], sizes: Any, **content: Any) -> Table:
-        """A table whose first side column is each row's file, and whose last is any subfolder."""
+        """A table whose first side column is each row's file, and whose second is any subfolder."""
         names = {"file": [self.names[path] for path in paths]}
         if paths[0].parent != self.folder:
             names["folder"] = [path.parent.name for path in paths]
@@ -136,36 +113,27 @@ class BagFiles:
 
 def find_three_files(path: Path) -> dict[str, Path]:
     """The files "data", "bagids" and perhaps "labels", if a path is the first or their folder."""
-
-    def part(file: Path) -> str:
-        return (
-            re.sub("[-_]", "", _TEXT.sub("", file.name).lower()) if _TEXT.search(file.name) else ""
-        )
-
-    if not path.is_dir() and not (path.is_file() and part(path) == "data"):
+    if not path.is_dir() and not (path.is_file() and _THREE.fullmatch(path.name)):
         return {}
-    parts = {
-        part(file): file for file in sorted((path if path.is_dir() else path.parent).iterdir())
-    }
-    parts |= {} if path.is_dir() else {"data": path}
-    found = {name: file for name, file in parts.items() if name in ("data", "bagids", "labels")}
-    return found if found.keys() >= {"data", "bagids"} else {}
+    files = sorted((path if path.is_dir() else path.parent).iterdir(), key=lambda p: (p == path, p))
+    matches = ((_THREE.fullmatch(file.name), file) for file in files)
+    found = {re.sub("[-_]", "", match[1].lower()): file for match, file in matches if match}
+    is_meant = path.is_dir() or path == found.get("data")
+    return found if is_meant and found.keys() >= {"data", "bagids"} else {}
 
 
 def read_three_files(data: Path, bagids: Path, options: Options, report: Report) -> Table:
     """The instances with their bags. An instance is a row, or a column if only that fits."""
-    read = cache(
-        lambda header: parse(bagids, Options(header=header, encoding=options.encoding), Report())
-    )
+
+    def read(header: bool | None) -> Table:
+        return parse(bagids, Options(header=header, encoding=options.encoding), Report())
+
     with within(data.name):
         if (table := parse(data, options, report)).matrix is not None:
             raise DataError("it is no table")
     with within(bagids.name):
-        X, count = (
-            _numbers(table) if _is_bare(table) else None,
-            read(None).n_rows * len(read(None).columns),
-        )
-        if X is not None and table.n_rows != count == X.shape[1]:
+        X, ids = _numbers(table) if _is_bare(table) else None, read(None)
+        if X is not None and table.n_rows != ids.n_rows * len(ids.columns) == X.shape[1]:
             report.note(f"each column of {data.name} is an instance")
             table = Table(format="", matrix=X.T)
         elif X is not None and not (options.like and options.like.columns):
@@ -188,28 +156,29 @@ def _numbers(table: Table) -> Any:
     return np.array([column.numbers for column in table.columns]).T
 
 
-def _content(X: Any, options: Options) -> dict[str, Any]:
-    """Nameless numbers are all features, unless an option or the training data give them roles."""
+def _content(stack: Stack, tables: list[Table], options: Options) -> dict[str, Any]:
+    """A Table's columns. Nameless numbers are all features, unless some are to have other roles."""
+    if tables:
+        columns = map(Column.stacked, zip(*(table.columns for table in tables), strict=True))
+        return {"columns": list(columns), "named": tables[0].named}
     keys = [key for option in ("label", "group", "weight") for key in options.keys(option)]
     has_roles = set(options.like.roles if options.like else ()) - {"file"} or options.categorical
-    if has_roles or any(position_of(key, X.shape[1]) is not None for key in keys):
-        return {"columns": columns_of_matrix(X), "named": False}
-    return {"matrix": X}
+    if has_roles or any(position_of(key, stack.matrix.shape[1]) is not None for key in keys):
+        return {"columns": columns_of_matrix(stack.matrix), "named": False}
+    return {"matrix": stack.matrix}
 
 
-def _like_first(part: Table | list[Any], tables: list[Table], paths: list[Path]) -> Table:
+def _like_first(part: Any, first: Any) -> Table:
     """A file's table with the columns of the first, and without the text that it came from."""
     if not isinstance(part, Table):
         part = Table(format="", columns=columns_of_matrix(np.atleast_2d(part[0])), named=False)
-    columns, first = part.columns, (tables or [part])[0]
-    if len(columns) != len(first.columns):
-        raise DataError(
-            f"it has {len(columns)} columns, but {paths[0].name} has {len(first.columns)}"
-        )
-    if part.named and first.named and [c.name for c in columns] != [c.name for c in first.columns]:
-        if absent := [c.name for c in first.columns if len(part.lookup(c.name)) != 1]:
+    columns, names = part.columns, [column.name for column in first.columns]
+    if len(columns) != len(names):
+        raise DataError(f"it has {len(columns)} columns, but the first bag has {len(names)}")
+    if part.named and first.named and [column.name for column in columns] != names:
+        if absent := [name for name in names if len(part.lookup(name)) != 1]:
             raise DataError(f"it lacks columns that other bags have: {listing(absent)}")
-        columns = [part.lookup(column.name)[0] for column in first.columns]
+        columns = [part.lookup(name)[0] for name in names]
     return Table(format="", columns=columns, named=part.named)
 
 

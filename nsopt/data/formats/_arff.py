@@ -16,14 +16,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse
 
 from nsopt._typing import Ints
 from nsopt.data._cells import is_missing, parse_cells, parse_number, plain_code, trim
 from nsopt.data._errors import DataError, EmptyError, Report, listing, quote
 from nsopt.data._read import Options
 from nsopt.data._source import text_beside
-from nsopt.data._table import Column, Table, columns_of_text
+from nsopt.data._table import Column, Entries, Table, columns_of_text
 from nsopt.data.formats import _arff_syntax as syntax
 from nsopt.data.formats._arff_syntax import ABSENT, Attribute, unquote
 from nsopt.data.formats._delimited import split
@@ -135,28 +134,29 @@ def _read_sparse(rows: syntax.Lines, attributes: list[Attribute]) -> list[Column
         ends.append(len(columns))
         cells = map(_as_cell, tokens) if "'" in line or '"' in line else tokens
         text.write("\n".join([*cells, ""]).encode())
-    n, [values] = len(ends) - 1, split(text.getvalue() + b"?\n", 1, nulls=ABSENT)
-    values = pa.chunked_array([values.combine_chunks()])
-    parts = np.arange(len(columns)), np.array(columns), ends
-    entries = scipy.sparse.csr_array(parts, shape=(n, len(attributes))).tocsc()
+    n, [cells] = len(ends) - 1, split(text.getvalue() + b"?\n", 1, nulls=ABSENT)
+    cells, order = pa.chunked_array([cells.combine_chunks()]), np.argsort(columns, kind="stable")
+    row_of = np.repeat(np.arange(n), np.diff(ends))
+    numbers, words = np.empty(len(columns)), np.zeros(len(columns), dtype=bool)
+    is_numeric = np.array([attribute.kind == "numeric" for attribute in attributes])[columns]
+    for part in map(np.flatnonzero, (is_numeric, ~is_numeric)):  # Words would slow the numbers.
+        numbers[part], are_words = parse_cells(cells.take(part), None)
+        words[part] = False if are_words is None else are_words
 
-    def filled(stored: Any, rows: Ints, default: str) -> Any:
-        places = np.full(n, len(rows))
-        places[rows] = np.arange(len(rows))
+    def filled(entries: Ints, default: str) -> Any:
+        places = np.full(n, len(entries))
+        places[row_of[entries]] = np.arange(len(entries))
         absent = pa.array([None if default == "?" else unquote(default)], pa.string())
-        return pa.chunked_array([*stored.chunks, absent]).take(places)
+        return pa.chunked_array([*cells.take(entries).chunks, absent]).take(places)
 
-    result = []
-    for at, attribute in enumerate(attributes):
-        span = slice(*entries.indptr[at : at + 2])
-        stored, places = values.take(entries.data[span]), entries.indices[span]
-        numbers, words = parse_cells(stored, None)
-        whole = partial(filled, stored, places, attribute.default)
-        if words is None and parse_number(unquote(attribute.default), None) == 0:
-            sparse = scipy.sparse.csc_array((numbers, places, [0, len(places)]), shape=(n, 1))
-            result.append(Column(attribute.name, sparse, whole, kind="cell"))
-        else:
+    result, ends = [], np.cumsum(np.bincount(columns, minlength=len(attributes))).tolist()
+    for attribute, entries in zip(attributes, np.split(order, ends), strict=False):
+        whole = partial(filled, entries, attribute.default)
+        if words[entries].any() or parse_number(unquote(attribute.default), None) != 0:
             result += columns_of_text([attribute.name], [whole()], None)
+        else:
+            stored = Entries(row_of[entries], numbers[entries], (n,))
+            result.append(Column(attribute.name, stored, whole, kind="cell"))
     return result
 
 
@@ -184,14 +184,12 @@ def _check_types(table: Table, attributes: list[Attribute]) -> None:
                     raise DataError(f"{cell} is not among the declared values {listing(known)}")
 
 
-def _declare_roles(
-    table: Table, declarations: dict[str, str], path: Path, options: Options
-) -> list[Column]:
+def _declare_roles(table: Table, declared: Any, path: Path, options: Options) -> list[Column]:
     """Pass on what a flat file says of its inputs, and return the labels that it names."""
     columns = table.columns
 
     def listed(keyword: str) -> list[Column]:
-        names = syntax.phrases(declarations.get(keyword, ""))
+        names = syntax.phrases(declared.get(keyword, ""))
         if unknown := [name for name in names if not table.lookup(name)]:
             raise DataError(f"{keyword}s names {quote(unknown[0])}, which is no attribute")
         return [table.lookup(name)[0] for name in names]
@@ -202,7 +200,7 @@ def _declare_roles(
     if (inputs or outputs) and columns[0].levels:
         table.usual_bag = columns[0]
     # MEKA writes "-C 3" in the relation's name for the first three, and "-C -3" for the last.
-    if meka := re.search(r":.*?-C\s+(-?[1-9]\d{0,8})\b", declarations.get("@relation", "")):
+    if meka := re.search(r":.*?-C\s+(-?[1-9]\d{0,8})\b", declared.get("@relation", "")):
         labels = columns[:count] if (count := int(meka[1])) > 0 else columns[count:]
         outputs = outputs or (labels if all(column.levels for column in labels) else [])
     # Mulan lists the labels in an XML file beside the data.

@@ -99,12 +99,8 @@ def unquote(token: str) -> str:
 
     if token[0] not in "'\"":
         return token
-    text = _ESCAPE.sub(character, token[1:-1].replace("\\\\", "\\134").replace("\\n", "\n"))
-    return (
-        text
-        if text.isascii()
-        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
+    text = _ESCAPE.sub(character, token[1:-1])  # Java's escapes may be halves of a character.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def phrases(text: str) -> list[str]:

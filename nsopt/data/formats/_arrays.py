@@ -70,9 +70,7 @@ def from_variables(format: str, variables: Mapping[str, Any], options: Options) 
     return with_variables(format, X, bags, int(bags.max()) + 1, others)
 
 
-def with_variables(
-    format: str, X: Matrix, bags: Ints, count: int, others: Mapping[str, Any]
-) -> Table:
+def with_variables(format: str, X: Matrix, bags: Ints, count: int, others: dict[str, Any]) -> Table:
     """The features, beside a column for each other variable. Each row has one of `count` bags."""
     (n, width), columns = X.shape, {}
     for name, value in others.items():
@@ -104,9 +102,7 @@ def columns_of(name: str, value: Any, *lengths: int) -> list[Column]:
     full, title = np.shape(value), f"variable {quote(name)}"
     shape = full if name == "coords" else tuple(size for size in full if size != 1) or (1,)
     if not set(shape) & set(lengths) or len(shape) > 2 or np.prod(shape) > _MOST_PARTS * max(shape):
-        fault = (
-            f"has shape {full}, but needs {' or '.join(map(str, dict.fromkeys(lengths)))} entries"
-        )
+        fault = f"has shape {full}, but needs {' or '.join(map(str, set(lengths)))} entries"
         return [Column(name, np.zeros(lengths[0]), fault=f"{title} {fault}")]
     array = np.reshape(dense(value, title) if scipy.sparse.issparse(value) else value, shape)
     if array.dtype.kind == "O" and all(np.size(cell) == 1 for cell in array.flat):
@@ -138,9 +134,7 @@ def has_features(variables: Mapping[str, Any]) -> bool:
 
 def parts_of_bag(arrays: Mapping[str, Any]) -> list[str]:
     """A bag's array of instances, by name or as its only other matrix, and any of coordinates."""
-    matrices = [
-        name for name, each in arrays.items() if each.ndim == 2 and "coord" not in fold(name)
-    ]
+    matrices = [name for name in arrays if arrays[name].ndim == 2 and "coord" not in fold(name)]
     if not (name := _usual(arrays, ("features", *_FEATURES))) and len(matrices) != 1:
         raise DataError(f"no array is called features; there are {listing(arrays)}")
     return [name or matrices[0], *filter(None, [_usual(arrays, ["coords"])])]
@@ -158,9 +152,8 @@ class Stack:
         """A matrix with a row for each instance, or the vector of one. An empty bag is refused."""
         if 0 in np.shape(X):
             raise EmptyError("the bag is empty")
-        X = dense(
-            X.reshape(-1, X.shape[-1]) if np.ndim(X) == 1 or np.shape(X)[:-2] == (1,) else X, "it"
-        )
+        is_wrapped = np.ndim(X) == 1 or np.shape(X)[:-2] == (1,)
+        X = dense(X.reshape(-1, X.shape[-1]) if is_wrapped else X, "it")
         self._first, self._width = self._first or title, self._width or X.shape[1]
         if X.shape[1] != self._width:
             raise DataError(f"it has {X.shape[1]} columns, but {self._first} has {self._width}")

@@ -73,16 +73,13 @@ def of_series(name: str, series: Any, decimal: str | None = None) -> Iterator[Co
 def _of_arrow(stored: Any, decimal: str | None) -> Iterator[Column]:
     described = stored.schema.pandas_metadata or {}
     types = {each["field_name"]: each["pandas_type"] for each in described.get("columns", ())}
+    indexes = described.get("index_columns", ())
     for name, values in zip(stored.column_names, stored.columns, strict=True):
         if types.get(name) == "categorical" and not pa.types.is_dictionary(values.type):
             values = values.dictionary_encode()  # Parquet stores categories of numbers as numbers.
         title = "" if name.startswith("__index_level_") else trim(name)
         for column in _flattened(title, values, decimal):
-            yield (
-                replace(column, role="index")
-                if name in described.get("index_columns", ())
-                else column
-            )
+            yield replace(column, role="index") if name in indexes else column
 
 
 def _flattened(name: str, values: Any, decimal: str | None) -> Iterator[Column]:
@@ -116,13 +113,11 @@ def _entries(name: str, lists: Any, decimal: str | None) -> Iterator[Column]:
         yield Column(name, np.zeros(len(lists)), fault=fault)
         return
     lengths = pc.list_value_length(lists).fill_null(-1).to_numpy()
-    width = int(lengths[first := int(np.argmax(lengths >= 0))])
+    width = int(lengths[np.argmax(lengths >= 0)])
     if (differs := (lengths != width) & (lengths >= 0)).any():
         row = int(differs.argmax())
-        fault = f"a list of {lengths[row]} values, but row {first + 1} has {width}"
-        yield Column(
-            name, np.zeros(len(lists)), fault=f"row {row + 1}, column {quote(name)}: {fault}"
-        )
+        fault = f"row {row + 1}, column {quote(name)}: a list of {lengths[row]} values, not {width}"
+        yield Column(name, np.zeros(len(lists)), fault=fault)
         return
     entries, starts = pc.list_flatten(lists), (np.cumsum(lengths >= 0) - 1) * width
     entries = pa.chunked_array([entries.combine_chunks()])

@@ -31,9 +31,7 @@ class _Names:
 def read_c45(text: bytes, path: Path, options: Options, report: Report) -> Table | None:
     """The table, if a .names file declares all its columns. Many are prose, and declare nothing."""
     name, is_data = re.subn(r"(?i)\.(data|test)(\.gz)?$", ".names", path.name)
-    declared = (
-        _parse_names(text_beside(path.with_name(name), options.encoding)) if is_data else None
-    )
+    declared = _parse_names(text_beside(path.with_name(name), options.encoding) if is_data else "")
     if declared is None or _contradicts(options.like, declared):
         return None
     if b"," in text and re.search(rb"(?m)[\\|]|\.\s*$", text):
@@ -99,9 +97,7 @@ def _parse_names(text: str) -> _Names | None:
         return None
     target, colon, _ = first.partition(":")
     if (target := _unescaped(target)) in declared.formulas or (colon and target in declared.names):
-        raise DataError(
-            f"the .names file computes the class from {quote(target)}; store it instead"
-        )
+        raise DataError(f"the .names file computes the class from {quote(target)}; store it")
     if target not in declared.names:  # The first entry lists the classes, which come last.
         declared.names.append(target := "class")
         declared.levels[target] = _values(first)

@@ -178,9 +178,7 @@ def _find_delimiter(text: bytes) -> str:
         if '"' in line or (line.strip(" \t;|,\n") and not line.startswith("#")):
             lines.append(line)
         size += len(line)
-        if len(lines) == grid.SAMPLE_ROWS or (
-            size > _SAMPLE_CHARACTERS and len(lines) >= _LEAST_LINES
-        ):
+        if len(lines) >= (_LEAST_LINES if size > _SAMPLE_CHARACTERS else grid.SAMPLE_ROWS):
             break
     present = [mark for mark in _DELIMITERS if any(mark in line for line in lines)]
     scores, last = {mark: _score(lines, mark) for mark in present}, lines[-grid.LAST_ROWS :]
@@ -204,7 +202,5 @@ def _score(lines: list[str], delimiter: str) -> float:
 
 def _parts_words(lines: list[str], delimiter: str) -> bool:
     """Whether every row has the delimiter inside a word, so that spaces are a part of its cells."""
-    return all(
-        any(delimiter in word.strip(delimiter) and not is_number(word) for word in line.split(" "))
-        for line in lines
-    )
+    inner = [[word.strip(delimiter) for word in line.split(" ")] for line in lines]
+    return all(any(delimiter in word and not is_number(word) for word in row) for row in inner)

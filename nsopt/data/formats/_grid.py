@@ -16,6 +16,7 @@ from nsopt.data._read import Options
 from nsopt.data.roles import is_role_name
 
 Row = tuple[int, list[Any]]  # A line number and the cells on that line.
+_Cells = list[list[str]]
 _Top = tuple[int | None, int]  # The places in the sample of any header and of the first data.
 
 SAMPLE_ROWS = 100
@@ -142,7 +143,7 @@ def share_of_numbers(cells: list[str]) -> float:
     return sum(map(is_number, cells[:FIRST_CELLS])) / len(cells[:FIRST_CELLS])
 
 
-def _find_width(rows: list[list[str]]) -> int:
+def _find_width(rows: _Cells) -> int:
     """The commonest number of fields, less those at the end that no row fills."""
     is_even = len(set(map(len, rows))) == 1
     numeric = [cells for cells in rows if is_even or share_of_numbers(cells) > _LEAST_NUMERIC]
@@ -154,7 +155,7 @@ def _find_width(rows: list[list[str]]) -> int:
     return width
 
 
-def _numeric_columns(rows: list[list[str]], width: int) -> list[int]:
+def _numeric_columns(rows: _Cells, width: int) -> list[int]:
     """Some columns that hold numbers in the lower half of the sample."""
     full = [cells[:_SAMPLE_COLUMNS] for cells in rows[len(rows) // 2 :] if len(cells) >= width]
     columns = enumerate(islice(zip(*full[-LAST_ROWS:], strict=False), width))
@@ -162,12 +163,8 @@ def _numeric_columns(rows: list[list[str]], width: int) -> list[int]:
     return [at for at, cells in filled.items() if cells and share_of_numbers(cells) >= 1 / 2]
 
 
-def _find_header(
-    rows: list[list[str]], width: int, numeric: list[int], wanted: bool | None
-) -> _Top:
-    start = next(
-        (at for at, cells in enumerate(rows) if _is_data(cells, numeric, width)), len(rows)
-    )
+def _find_header(rows: _Cells, width: int, numeric: list[int], wanted: bool | None) -> _Top:
+    start = next((at for at, row in enumerate(rows) if _is_data(row, numeric, width)), len(rows))
     if wanted is not False:
         if start < len(rows) - 1 and _is_numeric_header(rows[start], rows[start + 1 :], width):
             return start, start + 1
@@ -180,7 +177,7 @@ def _find_header(
     return None, next((at for at in range(start) if is_number(rows[at][0])), start)
 
 
-def _find_header_of_words(rows: list[list[str]], width: int, wanted: bool | None) -> _Top:
+def _find_header_of_words(rows: _Cells, width: int, wanted: bool | None) -> _Top:
     """In a table without numbers, a row whose words recur below it is data."""
     full = [
         at
@@ -191,9 +188,7 @@ def _find_header_of_words(rows: list[list[str]], width: int, wanted: bool | None
     rows = [[fold(cell) for cell in cells[:width]] for cells in rows]
 
     def recurs(at: int) -> bool:
-        below = [
-            row for row in rows[at + 1 :] if len(row) == width and (width == 1 or row != rows[at])
-        ]
+        below = [r for r in rows[at + 1 :] if len(r) == width and (width == 1 or r != rows[at])]
         pairs = zip(rows[at], zip(*below, strict=True), strict=False)
         return 2 * sum(word in column for word, column in pairs if word) >= width
 
@@ -235,7 +230,7 @@ def _is_data(cells: list[str], numeric: list[int], width: int) -> bool:
     return 2 * sum(map(is_number, filled)) >= len(filled) and not is_padded_pair
 
 
-def _is_numeric_header(first: list[str], below: list[list[str]], width: int) -> bool:
+def _is_numeric_header(first: list[str], below: _Cells, width: int) -> bool:
     """Whether a row names columns by numbers, as in "0,1,2" or "400,410,class"."""
     for at, name in _ends(list(enumerate(first[:width]))) if len(first) >= width else ():
         if is_role_name(name) and all(fold(row[at]) != fold(name) for row in below if row[at:]):

@@ -38,28 +38,22 @@ def read_hdf5(content: bytes, path: Path, options: Options, report: Report) -> T
     matrices = {name: {"features": array} for name, array in flat.items() if np.ndim(array)}
     bags = [g for g in groups.values() if "features" in g or 2 in map(np.ndim, g.values())]
     if len(bags) > 1 and 2 not in map(np.ndim, top.values()):
-        alike = {
-            name: g
-            for name, g in groups.items()
-            if g.keys() & bags[0].keys() or any(map(np.ndim, g.values()))
-        }
+        # A group of single values describes the file, unless it is a bag that lacks its instances.
+        notes = {k for k, g in groups.items() if not any(np.ndim(g[n]) or n in bags[0] for n in g)}
+        alike = {name: group for name, group in groups.items() if name not in notes}
         return _gather_bags(alike, options, report)
-    is_all_bags = len(matrices) > 1 and all(
-        np.ndim(bag["features"]) == 2 for bag in matrices.values()
-    )
+    is_all_bags = len(matrices) > 1 and all(np.ndim(flat[name]) == 2 for name in matrices)
     if is_all_bags and not arrays.has_features(flat):
         return _gather_bags(matrices, options, report)
     return arrays.from_variables("HDF5", {name: flat[name] for name in matrices}, options)
 
 
-def load_hdf5(
-    content: bytes, path: Path, wanted: Callable[[dict[str, Any]], list[str]] | None = None
-) -> dict[str, Any]:
+def load_hdf5(content: bytes, path: Path, wanted: Callable[[Any], Any] = list) -> dict[str, Any]:
     """The arrays of a file and the single attributes of its groups, by path, or the wanted ones."""
     with refusing("the HDF5 file is truncated or damaged"), ExitStack() as stack:
         files = _Files(stack)
-        found = dict(files.walk(files.open(path, content), path, "", ()))
-        found = found if wanted is None else {name: found[name] for name in wanted(found)}
+        found = dict(files.walk(files.open(path, content), path, ""))
+        found = {name: found[name] for name in wanted(found)}
         stored = {name: array for name, array in found.items() if hasattr(array, "external")}
         check_unpacked(sum(array.nbytes for array in stored.values() if array.shape), files.size)
         for name, array in stored.items():
@@ -85,9 +79,7 @@ class _Files:
             self.opened[path] = self.stack.enter_context(self.h5py.File(io.BytesIO(content)))
         return self.opened[path]
 
-    def walk(
-        self, group: Any, path: Path, prefix: str, above: tuple[Any, ...]
-    ) -> Iterator[tuple[str, Any]]:
+    def walk(self, group: Any, path: Path, prefix: str, *above: Any) -> Iterator[tuple[str, Any]]:
         for name in group.attrs if prefix else ():
             if group.attrs.get_id(name).shape in ((), (1,)) and name not in group:
                 yield prefix + name, np.asarray(group.attrs[name]).reshape(())
@@ -96,7 +88,7 @@ class _Files:
             if isinstance(item, self.h5py.Dataset):
                 yield prefix + cell_text(name), item
             elif isinstance(item, self.h5py.Group) and item not in (group, *above):
-                yield from self.walk(item, file, f"{prefix}{cell_text(name)}/", (group, *above))
+                yield from self.walk(item, file, f"{prefix}{cell_text(name)}/", group, *above)
 
     def _follow(self, group: Any, name: str, path: Path, title: str) -> tuple[Any, Path]:
         """What a link leads to, and the file that has it. Relative paths start at its own."""
@@ -143,8 +135,7 @@ def _gather_bags(groups: dict[str, dict[str, Any]], options: Options, report: Re
             values = {k: v.item() for k, v in group.items() if v.size == 1 and k not in parts}
             singles.append(values | {"bag": name if are_distinct else path})
     bags = np.repeat(np.arange(len(singles)), stack.sizes)
-    others = {
-        k: np.array([bag.get(k) for bag in singles], object) for k in sorted(set().union(*singles))
-    }
+    keys = sorted(set().union(*singles))
+    others = {key: np.array([bag.get(key) for bag in singles], object) for key in keys}
     others |= {"coords": stack.coords} if singles and stack.coords.size else {}
     return arrays.with_variables("HDF5", stack.matrix, bags, len(singles), others)

@@ -39,9 +39,7 @@ def read_matlab(content: bytes, options: Options, report: Report) -> Table:
         return arrays.from_variables("MATLAB", variables, options)
     likely = [name for name in names if not mentions_label(name) and "coord" not in name]
     if len(names := [str(options.bag)] if options.bag in names else likely or names) > 1:
-        raise DataError(
-            f"each of the cells {listing(names)} could hold the bags; name one with `bag=`"
-        )
+        raise DataError(f"each of {listing(names)} could hold the bags; name one with `bag=`")
     return _read_cells(variables, names[0], cells[names[0]].ravel(), options, report)
 
 
@@ -85,9 +83,7 @@ def _ends_in_labels(table: Table, sizes: list[int], options: Options, report: Re
         return False
     if like is not None:
         return bool(width == like.n_features + len(like.skipped) + 1)
-    kept = [
-        k for k in options.keys("keep") if k == f"f{width}" or position_of(k, width) == width - 1
-    ]
+    kept = {f"f{width}", width - 1} & {position_of(k, width) or k for k in options.keys("keep")}
     if kept or len(labels) != 1:
         return False
     starts, label = np.cumsum(sizes) - sizes, labels[0]

@@ -14,7 +14,7 @@ from nsopt.data._dataset import Dataset, Layout
 from nsopt.data._errors import DataError, Report, listing, quote
 from nsopt.data._read import Key
 from nsopt.data._source import MAX_CELLS
-from nsopt.data._table import Column, position_of, take_columns
+from nsopt.data._table import Column, Entries, position_of, take_columns
 from nsopt.data.roles._like import Features, match_matrix
 from nsopt.data.roles._patterns import counts_rows, find_copies
 from nsopt.data.roles._roles import Roles
@@ -23,6 +23,7 @@ from nsopt.data.roles._targets import Samples
 _TILE_CELLS, _LEAST_TILE_ROWS = 1 << 16, 512  # Columns become rows in tiles that fit the cache.
 
 _Place = Callable[[int, int], str]  # Where a row's feature is in the file.
+_Taken = tuple[Matrix, Layout, _Place]
 _Copies = Callable[[Matrix], list[tuple[int, str, bool]]]  # As `find_copies`, for all the labels.
 
 
@@ -66,20 +67,14 @@ def _set_aside(report: Report, title: str, key: str, how: str, sure: bool) -> No
     if sure:
         report.warn(f"left out {title}: it {how}; `keep={key}` makes it a feature")
     else:
-        report.doubt(
-            f"{title} {how}; choose `drop={key}` if it comes from the label, or `keep={key}`"
-        )
+        report.doubt(f"{title} {how}; choose `drop={key}` if it is a leak, or `keep={key}`")
 
 
-def _from_columns(
-    roles: Roles, features: Features | None, copies: _Copies
-) -> tuple[Matrix, Layout, _Place]:
+def _from_columns(roles: Roles, features: Features | None, copies: _Copies) -> _Taken:
     table, layout = roles.table, roles.options.like
     features = features or {column: _levels(roles, column) for column in roles.features()}
     X = _stack(features, roles.report)
-    origins = [
-        (c, level) for c, each in features.items() for level in ([None] if each is None else each)
-    ]
+    origins = [(c, x) for c, each in features.items() for x in ([None] if each is None else each)]
     if layout is None:
         kept = set(table.chosen(roles.options, "keep"))
         for at, how, sure in copies(X):
@@ -132,8 +127,10 @@ def _stack(features: Features, report: Report) -> Matrix:
         numbers = np.zeros(n_rows) if is_faulty else column.stored
         parts += [numbers] if levels is None else list(_one_hot(column, levels, report))
     if any(column.is_sparse for column in features):
-        blocks = [scipy.sparse.csc_array(p[:, None]) if p.ndim == 1 else p for p in parts]
-        return scipy.sparse.hstack(blocks, format="csc")
+        pairs = [p[:2] if isinstance(p, Entries) else (p.nonzero()[0], p[p != 0]) for p in parts]
+        rows, values = map(np.concatenate, zip(*pairs, strict=True))
+        starts = np.cumsum([0, *(len(each) for each, _ in pairs)])
+        return scipy.sparse.csc_array((values, rows, starts), shape=(n_rows, len(parts)))
     X = np.empty((n_rows, len(parts)), np.result_type(np.float32, *{part.dtype for part in parts}))
     width = _TILE_CELLS // (height := max(_LEAST_TILE_ROWS, _TILE_CELLS // max(1, len(parts))))
     for top in range(0, n_rows, height):
@@ -158,7 +155,7 @@ def _one_hot(column: Column, levels: list[str], report: Report) -> Matrix:
     return np.where(column.codes < 0, np.nan, coded)
 
 
-def _from_matrix(roles: Roles, copies: _Copies) -> tuple[Matrix, Layout, _Place]:
+def _from_matrix(roles: Roles, copies: _Copies) -> _Taken:
     table, options, X = roles.table, roles.options, roles.table.matrix
     own = table.layout or Layout(n_features=X.shape[1])
 
@@ -174,9 +171,7 @@ def _from_matrix(roles: Roles, copies: _Copies) -> tuple[Matrix, Layout, _Place]
     if (layout := options.like) is not None:
         X, columns = match_matrix(table, own, layout, roles.report)
     else:
-        keys = [
-            key for key in options.keys("drop") if not table.lookup(str(key), table.all_columns)
-        ]
+        keys = [k for k in options.keys("drop") if not table.lookup(str(k), table.all_columns)]
         dropped = {find(key, "drop") for key in keys}
         settled = dropped | {find(key, "keep") for key in options.keys("keep")}
         for at, how, sure in copies(X) if X.shape[1] else ():

@@ -116,9 +116,8 @@ def _fewest_classes(free: list[Column]) -> list[Column]:
         return texts
     fewest = [column for column, count in counts.items() if count == least]
     if len(fewest) == 1:  # Text that subdivides its classes names bags.
-        texts = [
-            c for c in texts if counts[c] < _LEAST_BAGS or not subdivides(c.codes, fewest[0].codes)
-        ]
+        finer = [column for column in texts if subdivides(column.codes, fewest[0].codes)]
+        texts = [column for column in texts if column not in finer or counts[column] < _LEAST_BAGS]
     rivals = sorted({*fewest, *texts, free[-1]} & counts.keys(), key=lambda c: c.position)
     return rivals if len(rivals) > 1 or rivals[0] in (free[0], free[-1], *texts) else list(counts)
 
@@ -206,9 +205,8 @@ def _names_bags(roles: Roles, column: Column) -> bool:
 
 def _judge_text(roles: Roles, column: Column) -> None:
     n, is_nominal, meaning = roles.table.n_rows, column.levels is not None, roles.meaning[column]
-    nested = column.count < n and subdivides(
-        column.codes, roles.classes, _BITS_IF_NOMINAL * is_nominal
-    )
+    bits = _BITS_IF_NOMINAL if is_nominal else 0
+    nested = column.count < n and subdivides(column.codes, roles.classes, bits)
     may_be_bag = nested and roles.wants("bag") and (not is_nominal or column.position == 0)
     some = [] if is_nominal or column.words is None else column.coded[1][:_PROBED].to_pylist()
     quantities = sum(is_number(_DRESS.sub("", text)) for text in some)
@@ -243,11 +241,8 @@ def _judge_numbers(roles: Roles, column: Column, leads: bool) -> None:
     """`leads` says that the column stands where ids do, before any feature."""
     meaning, values = roles.meaning[column], column.numbers
     is_naming, counts = meaning in NAMING, patterns.counts_rows(values)
-    if (
-        meaning == "feature"
-        or not (leads or is_naming or counts)
-        or not patterns.holds_names(column)
-    ):
+    is_suspect = meaning != "feature" and (leads or is_naming or counts)
+    if not is_suspect or not patterns.holds_names(column):
         return roles.give(column, "feature")
     says_id, names_rows = bool(_SAYS_ID.search(column.name)), _names_rows(roles, column)
     bits = _BITS_IF_CALLED_ID if says_id else _BITS_IF_NUMBERS

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -108,15 +109,9 @@ def _our_key(table: Table, labels: Table, options: Options) -> Column | None:
         for column in table.own(theirs.name)
         if column.role != "label" and meaning(column.name) not in ("label", "outcome")
     ]
-    ids = (
-        column
-        for column in own
-        if column.role in ("id", "index") or meaning(column.name) in NAMING or column.is_text
-        if column.count == table.n_rows
-    )
-    return next(iter([key for key in keys if key in shared] + shared + keys), None) or next(
-        ids, None
-    )
+    naming = [c for c in own if c.role in ("id", "index") or meaning(c.name) in NAMING or c.is_text]
+    ids = (column for column in naming if column.count == table.n_rows)
+    return next(chain((key for key in keys if key in shared), shared, keys, ids), None)
 
 
 def _their_key(table: Table, ours: Column, labels: Table, options: Options) -> tuple[Column, Ints]:
@@ -125,7 +120,8 @@ def _their_key(table: Table, ours: Column, labels: Table, options: Options) -> t
     columns = (labels.chosen(options, "id") if is_asked else []) or labels.columns
     found = {column: _match(ours.texts, column.texts) for column in columns}
     if table.format == FOLDER and max(np.mean(codes >= 0) for codes in found.values()) < 1 / 2:
-        homes = table.side[-1].take(first_rows(ours.codes))  # It may be a table of patients.
+        # It may be a table of patients.
+        homes = (table.lookup("folder", table.side) or [ours])[0].take(first_rows(ours.codes))
         paths = [(name, homes.text(at)) for at, name in enumerate(ours.texts)]
         for column in columns:
             is_key = column.is_text or meaning(column.name) in NAMING or len(columns) == 1

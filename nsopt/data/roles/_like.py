@@ -60,9 +60,7 @@ def match(roles: Roles, like: Layout) -> tuple[Roles, Features]:
 def _match_by_name(roles: Roles, like: Layout, names: list[str]) -> list[Column]:
     table = roles.table
     if absent := [name for name in names if not table.lookup(name)]:
-        raise DataError(
-            f"the header lacks {len(absent)} of the model's features: {listing(absent)}"
-        )
+        raise _lacking("the header", absent)
     columns = [table.find(name, "like")[0] for name in names]
     if twice := [column for column, count in Counter(columns).items() if count > 1]:
         raise DataError(f"{twice[0].title} could be each of several features of the model")
@@ -86,6 +84,10 @@ def _match_by_name(roles: Roles, like: Layout, names: list[str]) -> list[Column]
     if spare := roles.free():
         roles.report.note(f"the model does not use {listing(column.name for column in spare)}")
     return columns
+
+
+def _lacking(what: str, names: list[str]) -> DataError:
+    return DataError(f"{what} lacks {len(names)} of the model's features: {listing(names)}")
 
 
 def _match_by_position(roles: Roles, like: Layout, count: int) -> Roles:
@@ -144,7 +146,7 @@ def match_matrix(table: Table, own: Layout, like: Layout, report: Report) -> tup
     if own.names is not None and like.names is not None:
         position = {form(name): at for form in (fold, str) for at, name in enumerate(own.names)}
         if absent := [name for name in like.names if not {name, fold(name)} & position.keys()]:
-            raise DataError(f"it lacks {len(absent)} of the model's features: {listing(absent)}")
+            raise _lacking("it", absent)
         return X, np.array([position.get(name, position.get(fold(name))) for name in like.names])
     if own.open_ended:
         X = _on_training_indices(table, own.first, like, report)

@@ -28,13 +28,10 @@ def holds_names(column: Column) -> bool:
 
 def count_classes(column: Column) -> int:
     """How many classes a column would give as the label, or 0 if it is unlike a label."""
+    most = MAX_CLASSES**2  # So many values show whether there are too many classes.
     if column.is_text:
-        count = len(
-            {fold(text).rstrip(".") for text in column.coded[1][: MAX_CLASSES**2].to_pylist()}
-        )
-    elif len(np.unique(column.numbers[: MAX_CLASSES**2])) > MAX_CLASSES + 1 or not holds_names(
-        column
-    ):
+        count = len({fold(text).rstrip(".") for text in column.coded[1][:most].to_pylist()})
+    elif len(np.unique(column.numbers[:most])) > MAX_CLASSES + 1 or not holds_names(column):
         return 0
     else:
         count = int(np.count_nonzero(~np.isnan(np.unique(column.numbers))))
@@ -55,9 +52,8 @@ def resembles_ids(values: Floats) -> bool:
         if part.min() < 0 or (count := len(np.unique(part))) < NEARLY_ALL**2 * len(part):
             return False
     is_long = count >= NEARLY_ALL * len(values) and np.median(values) >= _LONG_ID
-    return bool(
-        is_long or count == len(values) == np.ptp(values) + 1 or (np.diff(values) > 0).all()
-    )
+    fills_range = count == len(values) == np.ptp(values) + 1
+    return bool(is_long or fills_range or (np.diff(values) > 0).all())
 
 
 def resembles_bag_numbers(values: Floats, classes: Ints) -> bool:
@@ -65,12 +61,9 @@ def resembles_bag_numbers(values: Floats, classes: Ints) -> bool:
     distinct, firsts = np.unique(values, return_index=True)
     if np.count_nonzero(np.diff(values)) + 1 == len(distinct):  # Each value has one run of rows.
         return len(distinct) >= _LEAST_ADJACENT_BAGS
-    counted = (
-        distinct[0] in (0, 1) and _LEAST_NUMBERED_BAGS <= len(distinct) == np.ptp(distinct) + 1
-    )
-    return bool(
-        counted or np.count_nonzero(np.diff(classes[firsts])) > classes.max() + _SPARE_SWITCHES
-    )
+    counted = distinct[0] in (0, 1) and len(distinct) == np.ptp(distinct) + 1
+    switches = np.count_nonzero(np.diff(classes[firsts])) - classes.max()
+    return bool((counted and len(distinct) >= _LEAST_NUMBERED_BAGS) or switches > _SPARE_SWITCHES)
 
 
 def decides(codes: Ints, other: Ints) -> bool:

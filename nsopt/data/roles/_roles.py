@@ -80,6 +80,8 @@ class Roles:
                 self.give(column, role if is_open else "ignored")
             elif role in ("ignored", "coords"):
                 self.give(column, role)
+                if role == "coords" and column.parent:
+                    report.note(f"{column.parent!r} places the instances, and is no feature")
 
     def column(self, role: str) -> Column | None:
         """The column that is the label, the bag, the id or the weight."""

@@ -41,12 +41,12 @@ class Samples:
 
     def groups(self, labeled: Bools) -> NDArray[Any] | None:
         """Every sample's group. Unlabelled samples may lack one, and then share the group "?"."""
-        if (column := self.roles.group) and (
-            absent := (column.codes < 0) & labeled[self.of_row]
-        ).any():
+        if (column := self.roles.group) is None:
+            return None
+        if (absent := (column.codes < 0) & labeled[self.of_row]).any():
             place = column.place(int(absent.argmax()))
             raise DataError(f"{place}: the row has no group; fill it in, or say `group=False`")
-        return self._shared(column, _names(column, "?"), "group") if column else None
+        return self._shared(column, _names(column, "?"), "group")
 
     def weights(self, labeled: Bools) -> Floats | None:
         """Every sample's weight. An unlabelled sample without one has the weight 1."""
@@ -78,13 +78,11 @@ class Samples:
     def _label(self, column: Column) -> tuple[NDArray[Any], Ints]:
         numbers = column.numbers[first_rows(column.codes)].astype(np.float64)
         if np.isinf(numbers).any() and not column.is_text:
-            raise DataError(
-                f"{column.where(np.isinf(column.numbers).argmax())}: the label is infinite"
-            )
+            row = np.isinf(column.numbers).argmax()
+            raise DataError(f"{column.where(row)}: the label is infinite")
         marked = self._marked(column, numbers)
-        classes, ranks = np.unique(
-            self._classes(column, numbers, marked)[~marked], return_inverse=True
-        )
+        values = self._classes(column, numbers, marked)
+        classes, ranks = np.unique(values[~marked], return_inverse=True)
         rank_of = np.full(len(marked) + 1, -1)
         rank_of[np.flatnonzero(~marked)] = ranks
         ranks = self._largest(column, rank_of[column.codes])
@@ -92,74 +90,53 @@ class Samples:
             classes = classes.astype(np.int64)
         if ranks.min() >= 0:
             return classes[ranks], ranks
-        for row in np.flatnonzero((column.codes < 0) & (ranks < 0)[self.of_row])[
-            : self.options.needs_labels
-        ]:
+        missing = (column.codes < 0) & (ranks < 0)[self.of_row]
+        if missing.any() and self.options.needs_labels:
             remedy = "if the row is meant to have none, say `unlabeled='?'`"
-            self.report.doubt(f"{column.place(row)}: the label is missing; {remedy}")
+            self.report.doubt(
+                f"{column.place(int(missing.argmax()))}: the label is missing; {remedy}"
+            )
         # Samples without a label share a value that is no class: the file's mark, if that is one.
-        none: Any = (
-            "?" if classes.dtype.kind in "UO" else classes.min() - 1 if -1 in classes else -1
-        )
-        is_own = none != "?" and marked.any() and is_whole(numbers[marked])
-        return np.append(classes, int(numbers[marked][0]) if is_own else none)[ranks], ranks
+        none: Any = classes.min() - 1 if -1 in classes.tolist() else -1
+        none = int(numbers[marked][0]) if marked.any() and is_whole(numbers[marked]) else none
+        return np.append(classes, "?" if classes.dtype.kind in "UO" else none)[ranks], ranks
 
     def _marked(self, column: Column, numbers: Floats) -> Bools:
         """Which of the distinct values is the mark of rows without a label."""
         if isinstance(mark := self.options.unlabeled, bool | None):
             if mark is False or self.roles.table.format != "LIBSVM" or set(numbers) != {-1, 0, 1}:
                 return np.zeros(len(numbers), dtype=bool)
-            self.report.note(
-                "label 0 means unlabelled, as in SVMlight; `unlabeled=False` makes it a class"
-            )
+            self.report.note("label 0 means unlabelled; `unlabeled=False` makes it a class")
             mark = 0
         same: Bools = np.array([fold(text) == fold(str(mark)) for text in column.texts], dtype=bool)
-        return (
-            same
-            if (number := parse_number(str(mark), None)) is None
-            else same | np.equal(numbers, number)
-        )
+        number = parse_number(str(mark), None)
+        return same if number is None else same | np.equal(numbers, number)
 
     def _classes(self, column: Column, numbers: Floats, marked: Bools) -> NDArray[Any]:
         """The class that each distinct value means."""
         if len(self.roles.labels) > 1:
-            numbers = np.array(
-                [_ANSWERS.get(plain_code(fold(text)), np.nan) for text in column.texts]
-            )
-            if not any(set(numbers[~marked]) <= pair for pair in ({0, 1}, {-1, 1})):
-                rule = "each of several labels must be 0 or 1, or yes or no"
-                raise DataError(f"{column.title} has the values {listing(column.texts)}; {rule}")
-            return numbers
+            return _indicators(column, marked)
         if column.kind in ("number", "boolean"):
             return column.keys[1]
         texts, kept = list(column.texts), np.flatnonzero(~marked).tolist()
-        is_plain = column.kind == "cell" and not any(texts[at].isalpha() for at in kept)
-        is_numeric = is_plain and not np.isnan(numbers[kept]).any()
-        if column.kind == "cell" and not (column.levels or self.options.like or is_numeric):
+        is_parsed = column.kind == "cell"
+        is_numeric = is_parsed and not any(np.isnan(numbers[i]) or texts[i].isalpha() for i in kept)
+        if is_numeric:
+            texts = list(map(plain_code, texts))
+        elif is_parsed and not (column.levels or self.options.like):
             _check_rare_words(column, marked)
         spellings = defaultdict(list)
         for at in kept:
             spellings[numbers[at] if is_numeric else fold(texts[at]).removesuffix(".")].append(at)
-        for alike in spellings.values():
-            if (
-                len(alike) > 1
-                and len({plain_code(texts[at]) if is_numeric else at for at in alike}) > 1
-            ):
-                usual = self._usual(column, alike, may_slip=not is_numeric and len(spellings) > 1)
-                is_numeric &= usual is not None
-                texts = [
-                    texts[usual] if usual is not None and at in alike else t
-                    for at, t in enumerate(texts)
-                ]
-        if (
-            column.kind == "cell"
-            and not column.levels
-            and all(texts[at][-1:] == "." for at in kept)
-        ):
+        may_slip = not is_numeric and len(spellings) > 1
+        for alike in [each for each in spellings.values() if len({texts[i] for i in each}) > 1]:
+            if (usual := self._usual(column, alike, may_slip=may_slip)) is None:
+                is_numeric = False
+            else:
+                texts = [texts[usual] if at in alike else text for at, text in enumerate(texts)]
+        if is_parsed and not column.levels and all(texts[at].endswith(".") for at in kept):
             texts = [text[:-1] or text for text in texts]  # C4.5 ends a row with a full stop.
-        return (
-            numbers if is_numeric else as_text(list(map(plain_code, texts)) if is_plain else texts)
-        )
+        return numbers if is_numeric else as_text(texts)
 
     def _usual(self, column: Column, alike: list[int], *, may_slip: bool) -> int | None:
         """The spelling that stands for some similar ones, or None if they are classes apart."""
@@ -206,16 +183,21 @@ def _names(column: Column, absent: str) -> NDArray[Any]:
     return (names if codes.min() >= 0 else as_text([*map(str, names), absent]))[codes]
 
 
+def _indicators(column: Column, marked: Bools) -> Floats:
+    """The distinct values of one of several labels, as numbers."""
+    values = np.array([_ANSWERS.get(plain_code(fold(text)), np.nan) for text in column.texts])
+    if not any(set(values[~marked]) <= pair for pair in ({0, 1}, {-1, 1})):
+        rule = "each of several labels must be 0 or 1, or yes or no"
+        raise DataError(f"{column.title} has the values {listing(column.texts)}; {rule}")
+    return values
+
+
 def _check_rare_words(column: Column, marked: Bools) -> None:
     """Refuse a fault that would pass for a class of one row."""
     codes, last = column.codes, column.text(-1)
     if len(codes) > _FEW_ROWS and column.is_word.sum() == 1 and not marked[codes[column.is_word]]:
         raise DataError(f"{column.first_word()}; the other labels are numbers")
-    is_start = any(
-        text.removesuffix(".") != last and text.startswith(last)
-        for text in column.texts
-        if text != last
-    )
+    is_start = any(t.startswith(last) and t not in (last, f"{last}.") for t in column.texts)
     if len(codes) > _FEW_ROWS and is_start and codes[-1] >= 0 and np.sum(codes == codes[-1]) == 1:
         place = column.place(len(codes) - 1)
         raise DataError(f"{place}: the label {quote(last)} is cut short; the file is truncated")

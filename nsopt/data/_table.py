@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -25,7 +24,7 @@ from nsopt.data._read import Key, Options
 
 FOLDER = "folder of bags"
 _BATCH_CELLS = 1 << 18  # One call to Arrow converts about so many cells.
-_UNTIDY = r"[^ -~]|  |^ | $"  # Only text that matches can be changed by trimming or tidying.
+_VISIBLE = bytes(range(ord("!"), ord("~") + 1))
 _MISSING_IF_TYPED = ("", "?", "nan", *_cells.ERRORS)  # In a typed column, "NA" may be Namibia.
 
 
@@ -114,7 +113,7 @@ class Column:
         cells = None if self.cells is None else self.values.take(pa.array(rows, mask=rows < 0))
         part = replace(self, stored=np.append(self.numbers, np.nan)[rows], cells=cells)
         part.words = words if (words := np.append(self.is_word, False)[rows]).any() else None
-        part.where = lambda row: self.where(int(rows[row]))
+        part.where = lambda row: self.where(int(rows[row])) if rows[row] >= 0 else "an absent row"
         return part
 
     @property
@@ -145,14 +144,11 @@ class Column:
     @cached_property
     def coded(self) -> tuple[Ints, Any]:
         """Each row's index among the distinct values, or -1 if it is missing, and those values."""
-        words = _MISSING_IF_TYPED if self.kind == "string" else _cells.MISSING
-        missing = () if self.levels else words
-
-        def cleaned(text: str) -> str | None:
-            return None if (text := _cells.trim(text)).lower() in missing else text
-
-        odd = rf"{_UNTIDY}|(?i)^({'|'.join(map(re.escape, missing))})$"
-        return _recode(*_cells.dictionary(self.values), odd, cleaned)
+        codes, distinct = _tidied(*_cells.dictionary(self.values), _cells.trim)
+        if distinct.type != pa.string() or self.levels:
+            return codes, distinct
+        missing = pa.array(_MISSING_IF_TYPED if self.kind == "string" else _cells.MISSING)
+        return _recode(codes, distinct, pc.is_in(pc.ascii_lower(distinct), missing), lambda _: None)
 
     @property
     def codes(self) -> Ints:
@@ -170,7 +166,7 @@ class Column:
     @cached_property
     def keys(self) -> tuple[Ints, NDArray[Any]]:
         """As `coded`, for the names of bags, groups or rows: integers where that loses nothing."""
-        codes, distinct = _recode(*self.coded, _UNTIDY, _cells.tidy)
+        codes, distinct = _tidied(*self.coded, _cells.tidy)
         if distinct.type != pa.string():
             names = distinct.to_numpy(zero_copy_only=False)
             is_whole = self.kind != "boolean" and _cells.is_whole(names * 1.0)
@@ -178,7 +174,8 @@ class Column:
         parts, whole = (distinct[:1], distinct), f"^(?:{_cells.WHOLE})$"
         are_whole = (pc.all(pc.match_substring_regex(part, whole)).as_py() for part in parts)
         if self.kind == "cell" and all(are_whole):
-            codes, distinct = _recode(codes, distinct, r"[.+]|^-0", _cells.plain_code)
+            odd = pc.invert(pc.utf8_is_digit(distinct))
+            codes, distinct = _recode(codes, distinct, odd, _cells.plain_code)
             with suppress(pa.ArrowInvalid):
                 return codes, distinct.cast(pa.int64()).to_numpy()
         return codes, _cells.as_text(distinct.to_numpy(zero_copy_only=False).tolist())
@@ -320,11 +317,17 @@ def _loosely(name: str) -> str:
     return fold(name).replace("_", " ")
 
 
-def _recode(codes: Ints, texts: Any, pattern: str, change: Any) -> tuple[Ints, Any]:
-    """Change the distinct texts that match a pattern, and merge those that are now equal."""
-    odd = pc.match_substring_regex(texts, pattern) if texts.type == pa.string() else None
-    if odd is None or not odd.true_count:
+def _tidied(codes: Ints, texts: Any, change: Callable[[str], str]) -> tuple[Ints, Any]:
+    """Trim or tidy the distinct texts. That can change only those with odd characters or spaces."""
+    if texts.type != pa.string() or not bytes(texts.buffers()[2] or b"").translate(None, _VISIBLE):
+        return codes, texts
+    return _recode(codes, texts, pc.match_substring_regex(texts, r"[^ -~]|  |^ | $"), change)
+
+
+def _recode(codes: Ints, texts: Any, odd: Any, change: Callable[[str], Any]) -> tuple[Ints, Any]:
+    """Change the distinct texts that are odd, and merge those that are now equal."""
+    if not odd.true_count:
         return codes, texts
     changed = pa.array(map(change, texts.filter(odd).to_pylist()), pa.string())
     new, texts = _cells.dictionary(pc.replace_with_mask(texts, odd, changed))
-    return codes if len(texts) == len(new) else np.append(new, -1)[codes], texts
+    return np.append(new, -1)[codes], texts

@@ -90,7 +90,7 @@ def test_frames_with_categories_nulls_and_mixed_cells():
     frame = pl.DataFrame({"a": A, "c": pl.Series(words, dtype=pl.Categorical), "label": Y == 1})
     train = read(frame)
     assert train.feature_names == ["a", "c=u", "c=v", "c=w"] and train.y.dtype == bool
-    new = pd.DataFrame({"c": ["v", None], "a": pd.Series(["0.5", 1], dtype=object)})
+    new = pd.DataFrame({"c": ["v", "NA"], "a": pd.Series(["0.5", 1], dtype=object)})
     np.testing.assert_array_equal(
         read(new, like=train, allow_missing=True).X, [[0.5, 0, 1, 0], [1, *[np.nan] * 3]]
     )

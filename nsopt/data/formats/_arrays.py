@@ -159,7 +159,7 @@ class Stack:
             raise DataError(f"it has {X.shape[1]} columns, but {self._first} has {self._width}")
         if self._dtype == "f4" and (X.dtype.kind != "f" or X.itemsize > 4):
             self._buffer, self._dtype = bytearray(self.matrix.astype("f8")), "f8"
-        check_room(len(self._buffer) + np.dtype(self._dtype).itemsize * X.size)
+        check_room(8 * (len(self._buffer) // np.dtype(self._dtype).itemsize + X.size))
         self._buffer += np.ascontiguousarray(X, self._dtype).data
         self.sizes.append(len(X))
         fits = np.ndim(coords) == 2 and len(coords) == len(X) and coords.dtype.kind in "iuf"
@@ -178,7 +178,8 @@ class Stack:
 
 
 def check_room(size: int) -> None:
-    if size > (limit := room_for(2)):  # A fit needs as much again.
+    """Refuse bags of so many bytes, on disk or as float64, as a fit needs as much again."""
+    if size > (limit := room_for(2)):
         raise DataError(f"the bags take more than {limit >> 20} MiB, half of this machine's memory")
 
 

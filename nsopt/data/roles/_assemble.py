@@ -9,7 +9,7 @@ import scipy.sparse
 
 from nsopt._names import with_names
 from nsopt._typing import Matrix
-from nsopt.data._cells import fold, parse_number, plain_code
+from nsopt.data._cells import fold, is_missing, parse_number, plain_code
 from nsopt.data._dataset import Dataset, Layout
 from nsopt.data._errors import DataError, Report, listing, quote
 from nsopt.data._read import Key
@@ -149,10 +149,11 @@ def _one_hot(column: Column, levels: list[str], report: Report) -> Matrix:
         place_of = {key: at for at, key in enumerate(keys) if counts[key] == 1 and key is not None}
         for at in np.flatnonzero(places < 0).tolist():
             places[at] = place_of.get(form(column.texts[at]), -1)
-    if unknown := sorted(column.texts[at] for at in np.flatnonzero(places < 0)):
+    is_gap = [place < 0 and is_missing(t) for place, t in zip(places, column.texts, strict=True)]
+    if unknown := [t for at, t in enumerate(column.texts) if places[at] < 0 and not is_gap[at]]:
         report.warn(f"{column.title} has values that count as none: {listing(unknown)}")
     coded = np.equal.outer(np.arange(len(levels)), np.append(places, -1)[column.codes])
-    return np.where(column.codes < 0, np.nan, coded)
+    return np.where(np.append(is_gap, True)[column.codes], np.nan, coded)
 
 
 def _from_matrix(roles: Roles, copies: _Copies) -> _Taken:

@@ -180,6 +180,8 @@ class Samples:
 
 def _names(column: Column, absent: str) -> NDArray[Any]:
     codes, names = column.keys
+    if len(names) == len(codes):
+        return names
     return (names if codes.min() >= 0 else as_text([*map(str, names), absent]))[codes]
 
 

@@ -104,19 +104,23 @@ class _Rounds:
 
     def _lower_knees(self, x: Floats) -> bool:
         """Put each knee well below its argument, unless that is 0. Return whether one has moved."""
-        moved, zero = False, self._as_good_as_zero(x)
-        for node, u in self._arguments(x).items():
+        moved, arguments = False, self._arguments(x)
+        zero = self._as_good_as_zero(x, arguments)
+        for node, u in arguments.items():
             on_the_chord = (zero[node] < u) & (u < _CLEAR * self.knees[node])
             self.knees[node] = np.where(on_the_chord, u / 2, self.knees[node])
             moved |= bool(on_the_chord.any())
         return moved
 
-    def _as_good_as_zero(self, x: Floats) -> dict[Node, Floats]:
-        """The arguments up to which f cannot be told from its chords: by a tolerance that allows
-        for the solver's error if f and the chords agree, and else by the rounding of x alone."""
+    def _as_good_as_zero(self, x: Floats, arguments: dict[Node, Floats]) -> dict[Node, Floats]:
+        """The sizes up to which arguments count as 0. They allow for the solver's error only if f
+        and its chords agree all the same, and otherwise for the rounding of x alone."""
+        vanished = {node: _VANISHED * knee for node, knee in self.knees.items()}
+        if not any(((u > 0) & (u <= vanished[node])).any() for node, u in arguments.items()):
+            return vanished
         f, chords = self.problem.function(x), with_capped_roots(self.graph, self.knees)(x)
         if abs(f - chords) <= self.monitor._accuracy(f).tolerable():
-            return {node: _VANISHED * knee for node, knee in self.knees.items()}
+            return vanished
         return {node: blur_of(node, self.graph.layout, x) for node in self.knees}
 
     def _steepen(self, x: Floats, nodes: list[Node]) -> bool:

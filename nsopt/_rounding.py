@@ -11,6 +11,9 @@ ROUNDING = 16 * EPSILON
 NOISE_MARGIN = 10.0
 """Estimates of rounding error are off by up to this factor."""
 
+PROJECTION_MARGIN = 1e6
+"""A point within so many rounding errors of a constraint counts as projected on it."""
+
 _SWEEPS = 10  # equilibration gains little after these
 _SMALL = 50_000  # entries, up to which dense sweeps take less than SciPy's calls alone
 

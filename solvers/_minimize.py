@@ -121,13 +121,14 @@ def minimize(
         detailed=detailed,
         random_state=random_state,
     )
-    problem = _problem(objective, x0, bounds, constraints)
-    solver = _wrapped(as_solver(method), problem)
     if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
         raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}")
-    if check_count("n_starts", n_starts) > 1:
-        solver = Restarted(solver, n_starts, n_jobs, _wrapped(as_solver(method), problem, True))
     try:
+        with interrupted_by(monitor._budget.check):
+            problem = _problem(objective, x0, bounds, constraints)
+        solver = _wrapped(as_solver(method), problem)
+        if check_count("n_starts", n_starts) > 1:
+            solver = Restarted(solver, n_starts, n_jobs, _wrapped(as_solver(method), problem, True))
         return _completed(_solve(solver, problem, monitor), problem, verbose)
     except KeyboardInterrupt as interrupt:
         so_far = monitor.result("stopped", "Stopped by Ctrl-C.") if monitor.nit >= 0 else None
@@ -166,9 +167,10 @@ def as_solver(method: Any) -> Solver:
 
 def _wrapped(method: Solver, problem: Problem, is_restart: bool = False) -> Solver:
     """The method, within what it needs for cusps, for nonlinear constraints and for domains."""
-    solver: Solver = WithChords(method)
+    shows_steps = isinstance(method, DCA)
+    solver: Solver = WithChords(method, shows_steps)
     if problem._nonlinear is not None:
-        solver = Penalised(solver, WithChords(Auto()))
+        solver = Penalised(solver, WithChords(Auto()), shows_steps)
         if isinstance(method, Auto) or method in (DCA(), DCA(subsolver="conic")):
             solver = ConvexConcave(solver, method == DCA(subsolver="conic"), is_restart)
     return Interior(solver, Auto())
@@ -182,8 +184,11 @@ def _solve(solver: Solver, problem: Problem, monitor: Monitor) -> Result:
             return (
                 monitor.result("infeasible") if is_empty else monitor.result("undecided", _NO_START)
             )
+        problem = problem._with(start=start.copy())
+        if any(form.awaits_signs for form in problem._forms):
+            monitor._budget.check()  # The time may have run out before the signs were settled.
         with interrupted_by(monitor._budget.check):
-            result = solver.solve(problem._with(start=start.copy()), monitor)
+            result = solver.solve(problem, monitor)
             if (strict := _without_tolerance(problem, result, monitor)) is not None:
                 result = solver.solve(strict, monitor)
     except OutOfTime:

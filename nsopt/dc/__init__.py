@@ -6,12 +6,13 @@ are imported with ``as`` serve the other layers, and are not public.
 
 from nsopt.dc._asking import NotFinite as NotFinite
 from nsopt.dc._check import check
-from nsopt.dc._domain import blur_of as blur_of
+from nsopt.dc._domain import blurs_at as blurs_at
 from nsopt.dc._domain import cusps as cusps
 from nsopt.dc._domain import is_root as is_root
 from nsopt.dc._domain import linear_domain as linear_domain
 from nsopt.dc._domain import restricted as restricted
 from nsopt.dc._domain import room_of as room_of
+from nsopt.dc._domain import rooms_at as rooms_at
 from nsopt.dc._domain import singular as singular
 from nsopt.dc._domain import with_capped_roots as with_capped_roots
 from nsopt.dc._domain import without_flat_pieces as without_flat_pieces

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -25,10 +25,17 @@ def room_of(node: Node) -> Form:
     return Form(np.full(node.size, node.domain_end)) - node.argument
 
 
-def blur_of(node: Node, layout: Layout, x: Floats) -> Floats:
-    """By how much the rounding of x, and of the sums that read it, can change a node's argument."""
+def rooms_at(nodes: Collection[Node], layout: Layout, x: Floats) -> dict[Node, Floats]:
+    """The value at x of each node's `room_of`, from one pass over the graph."""
+    values = layout.node_values([node.argument for node in nodes], x)
+    return {node: node.domain_end - node.argument.evaluate(values) for node in nodes}
+
+
+def blurs_at(nodes: Collection[Node], layout: Layout, x: Floats) -> dict[Node, Floats]:
+    """By how much the rounding of x, and of the sums that read it, can change those rooms."""
     reach = ROUNDING * np.abs(x)
-    return np.asarray(np.ptp(layout.interval(node.argument, x - reach, x + reach), axis=0))
+    known = layout.intervals([node.argument for node in nodes], x - reach, x + reach)
+    return {node: np.ptp(node.argument.interval(known), axis=0) for node in nodes}
 
 
 def linear_domain(forms: Iterable[Form]) -> list[Form]:
@@ -58,8 +65,8 @@ def cusps(graph: Graph, x: Floats) -> dict[Node, list[int]]:
     if not roots:
         return {}
     found, sides = singular(graph), sides_needed(graph.form, ABOVE)
-    at_zero = [node for node in roots if not graph.layout.evaluate(room_of(node), x).all()]
-    return {node: sides[node] for node in sides if is_root(node) and node in (*found, *at_zero)}
+    at_zero = {node for node, room in rooms_at(roots, graph.layout, x).items() if not room.all()}
+    return {n: sides[n] for n in sides if is_root(n) and (n in found or n in at_zero)}
 
 
 def is_root(node: Node) -> bool:
@@ -70,6 +77,8 @@ def with_capped_roots(graph: Graph, knees: Mapping[Node, Floats]) -> DCFunction:
     """f with each of these roots replaced, from 0 to its knees, by its chord."""
 
     def capped(node: Node, argument: Form) -> Form | None:
+        if node.is_clip:  # A chord needs no clip, whose flat side would hide the root's slope.
+            return argument.take(node.segments[1:] - 1)
         if node not in knees:
             return None
         assert node.primitive is not None

@@ -58,10 +58,10 @@ class Layout:
                 ) from None
         return x
 
-    def node_values(self, form: Form, x: Floats) -> dict[Node, Floats]:
-        """The value at x of every node that a form depends on."""
+    def node_values(self, forms: Iterable[Form], x: Floats) -> dict[Node, Floats]:
+        """The value at x of every node that the forms depend on."""
         values: dict[Node, Floats] = {}
-        for node in nodes_of([form]):
+        for node in interruptible(nodes_of(forms)):
             if node.variable is not None:
                 values[node] = x[self.span(node.variable)]
             else:
@@ -79,7 +79,7 @@ class Layout:
         return flat.reshape(expression.shape) if expression.shape else float(flat[0])
 
     def evaluate(self, form: Form, x: Floats) -> Floats:
-        return form.evaluate(self.node_values(form, x))
+        return form.evaluate(self.node_values([form], x))
 
     def interval(self, form: Form, lower: Floats, upper: Floats) -> Interval:
         """Bounds on a form that hold in a box."""

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from nsopt._typing import Floats, Matrix
+from nsopt._work import interruptible
 from nsopt.dc._layout import Layout
 from nsopt.dc.graph import Form, Node, nodes_of
 from nsopt.dc.primitives import Power, Product
@@ -87,5 +88,7 @@ class Ray:
 def affine_maps(forms: list[Form], layout: Layout) -> tuple[Matrix, Floats]:
     """The rows and the offsets of all the affine maps through which these forms read x."""
     forms = [*forms, *(node.argument for node in nodes_of(forms) if not node.is_affine)]
-    matrices, offsets = zip(*(layout.affine_map(form.affine_part()) for form in forms), strict=True)
+    matrices, offsets = zip(
+        *(layout.affine_map(form.affine_part()) for form in interruptible(forms)), strict=True
+    )
     return scipy.sparse.vstack(matrices, format="csr"), np.concatenate(offsets)

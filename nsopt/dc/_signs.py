@@ -10,13 +10,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from nsopt._rounding import ROUNDING
 from nsopt._typing import Floats
 from nsopt.dc._expression import Expression, form_of
-from nsopt.dc.atoms import pos
+from nsopt.dc.atoms import clipped, pos
 from nsopt.dc.graph import Form, Interval, Node, NotDCError, rewritten
 from nsopt.dc.primitives import Power, Primitive, Reciprocal, Root
-
-_ROUNDING = 1e-9  # An interval may miss a bound that holds by this share of the form's offset.
 
 _CHANGES_SIGN = "is not DC where its denominator changes its sign"
 _NOT_REAL = "is not real where its base is negative"
@@ -52,7 +51,9 @@ def with_signs(
             return _concave(Reciprocal(-p), argument * signs, node.text) * -signs
         if p < 1:
             return _concave(Root(p), argument, node.text)
-        base = argument if argument.is_affine else _positive_part(argument)
+        base = (
+            argument if argument.is_affine else form_of(pos(Expression(argument, (node.size,), "")))
+        )
         return base.apply(Power(p), node.segments, text=node.text)
 
     return rewritten(forms, settled)
@@ -61,17 +62,13 @@ def with_signs(
 def _concave(primitive: Primitive, form: Form, text: str) -> Form:
     """ψ of a form. Where it is a root's, and no solver guards its domain, rounding is clipped."""
     if isinstance(primitive, Root) and not (form * -1.0).is_convex:
-        form = _positive_part(form)
+        form = form_of(clipped(Expression(form, (form.size,), "")))
     return (form * -1.0).apply(primitive, np.arange(form.size + 1), text=text) * -1.0
-
-
-def _positive_part(form: Form) -> Form:
-    return form_of(pos(Expression(form, (form.size,), "")))
 
 
 def _signs(form: Form, interval: Callable[[Form], Interval]) -> Floats:
     """1 for each entry that is never negative, −1 if it is never positive, and else 0."""
-    (lower, upper), slack = interval(form), _ROUNDING * np.abs(form.offset)
+    (lower, upper), slack = interval(form), ROUNDING * np.abs(form.offset)
     return np.where(lower >= -slack, 1.0, np.where(upper <= slack, -1.0, 0.0))
 
 

@@ -11,6 +11,7 @@ import math
 
 import numpy as np
 
+from nsopt.solvers.bundle._conjugate import FEW_SECANTS
 from nsopt.solvers.bundle._descent import LOOKAHEAD, Descent, End
 from nsopt.solvers.bundle._state import CONSTRAINT, F1
 from nsopt.solvers.certificates import NO_PROOF, DenseRows, Evidence, Gap, Lagrangian
@@ -24,6 +25,7 @@ _CHECK = 30  # iterations in the new metric, which suffice to find a hidden slop
 _MOST_CHECK = 1000  # the same for a convex function, where about 4n of them give a proof
 _ALWAYS_CONJUGATED = 200  # variables, up to which a conjugate metric takes a tenth of a second
 MOST_CONJUGATED = 2500  # for which it takes some tens of seconds
+_MOST_SECANTS = 1000  # So many may rule out a flat direction, where nothing else can.
 _EVEN = 1e2  # a ratio of columns at which the stopping test misses no more than is tolerable
 _UNEVEN = 1e4  # one at which a column can hide the others' slopes altogether
 _LONGER = 1.5  # times as many iterations in each further metric
@@ -47,13 +49,18 @@ def confirmed(descent: Descent, end: End | None = None) -> tuple[Descent, End, E
             # Near f = 0 the stopping test is so fine that only a very flat variable escapes it.
             if n > FEW_VARIABLES and abs(descent.f) <= clear and descent.unevenness() <= _UNEVEN:
                 return descent, end, evidence
-            if n > _ALWAYS_CONJUGATED and _is_even(descent):
-                return descent, end, evidence
             if n > MOST_CONJUGATED:
                 if (lower := descent.along_a_flat(clear)) is None:
-                    return descent, end, evidence._replace(converged=False)
+                    has_no_flat = descent.flatness(_MOST_SECANTS) <= _UNEVEN
+                    return (
+                        descent,
+                        end,
+                        evidence._replace(converged=evidence.converged and has_no_flat),
+                    )
                 descent, end = lower, None
                 continue
+            if n > _ALWAYS_CONJUGATED and _is_even(descent):
+                return descent, end, evidence
             fork = descent.conjugated()
         except OutOfTime:
             descent.monitor.expired()  # so that it knows which limit was met
@@ -70,7 +77,7 @@ def confirmed(descent: Descent, end: End | None = None) -> tuple[Descent, End, E
 
 def _is_even(descent: Descent) -> bool:
     """Whether no direction is flat enough to hide a slope. The cheaper test comes first."""
-    return descent.unevenness() <= _EVEN and descent.flatness() <= _EVEN
+    return descent.unevenness() <= _EVEN and descent.flatness(FEW_SECANTS) <= _EVEN
 
 
 def _in_fitted_metrics(descent: Descent, end: End | None) -> tuple[Descent, End, Evidence]:

@@ -28,7 +28,7 @@ _LONGEST = 1e10  # times a variable's own length: further out, rounding passes f
 _SLOPE_SHARE = 1e-4  # of a linear change, which counts as a rise so that it too gets a length
 _PROBES = 4  # random directions, so that no column's change vanishes in all of them by chance
 _UNEXPLAINED = 1e-4  # of a standard normal slope: the chance that a flat direction gets no more
-_MOST_SECANTS = 150  # to explain a slope, which suffice where the columns' condition is below 25
+FEW_SECANTS = 150  # to explain a slope, which suffice where the columns' condition is below 25
 _MOST_ENTRIES = 10_000_000  # of those secants, and of their steps: 80 MB each
 _SHORTER = 3.0  # between the lengths tried of a Newton step, which overshoots on a norm
 _DEPENDENT = 1e-10  # of a change of gradient: a smaller new part of it is rounding error
@@ -82,7 +82,9 @@ def unevenness(problem: Problem, x: Floats, tilt: Floats, rise: float, monitor: 
     return float(max(sizes.max() / sizes[real].min(), singular[0] / singular[-1]))
 
 
-def flatness(problem: Problem, x: Floats, tilt: Floats, rise: float, monitor: Monitor) -> float:
+def flatness(
+    problem: Problem, x: Floats, tilt: Floats, rise: float, monitor: Monitor, secants: int
+) -> float:
     """About the columns' condition number, or ∞ if a flat direction cannot be ruled out.
 
     Random steps miss a few flat directions among many. But no change of gradient has a part along
@@ -95,7 +97,7 @@ def flatness(problem: Problem, x: Floats, tilt: Floats, rise: float, monitor: Mo
     if not slope.any():
         return 1.0
     steepest = flattest = 0.0
-    for probe in _explaining(secant, slope, rise):
+    for probe in _explaining(secant, slope, rise, secants):
         steepest, flattest = max(steepest, probe.curvature), max(flattest, probe.compliance)
         if probe.unexplained <= _UNEXPLAINED:
             return math.sqrt(steepest * flattest)
@@ -153,13 +155,15 @@ class _Probe(NamedTuple):
     """The step that changes the gradient by the rest of it."""
 
 
-def _explaining(secant: _Secant, slope: Floats, rise: float) -> Iterator[_Probe]:
+def _explaining(
+    secant: _Secant, slope: Floats, rise: float, secants: int = FEW_SECANTS
+) -> Iterator[_Probe]:
     """Fit the slope by changes of gradient, each from a step along what is left of it.
 
     For a quadratic f1 this is the method of conjugate residuals.
     """
     n, length, solution = len(slope), _FIRST_LENGTH, 0 * slope
-    most = max(min(n // 2, _MOST_SECANTS, _MOST_ENTRIES // n), _PROBES)
+    most = max(min(n // 2, secants, _MOST_ENTRIES // n), _PROBES)
     changes, steps = np.zeros((2, most, n))
     for k in range(most):
         if not (left := np.linalg.norm(slope)):

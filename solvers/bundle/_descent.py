@@ -181,9 +181,11 @@ class Descent:
         """About the ratio of the largest column's size to the smallest's."""
         return unevenness(self.problem, self.x, *self._probing(self.noise()[0]), self.monitor)
 
-    def flatness(self) -> float:
+    def flatness(self, secants: int) -> float:
         """About the condition number of the columns, or ∞ if a direction may be flat."""
-        return flatness(self.problem, self.x, *self._probing(self.noise()[0]), self.monitor)
+        return flatness(
+            self.problem, self.x, *self._probing(self.noise()[0]), self.monitor, secants
+        )
 
     def along_a_flat(self, fall: float) -> Descent | None:
         """A descent from a point that is lower by over `fall`, if a flat direction leads to one."""

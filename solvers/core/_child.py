@@ -15,10 +15,18 @@ _T = TypeVar("_T")
 
 _POLL = 0.05  # So many seconds pass between two looks at the limits and at Ctrl-C.
 
-# The answer goes through a file, so nothing that the child prints can be mistaken for it.
+# The answer goes through a file, so nothing that the child prints can be mistaken for it. The
+# child's standard input closes when its parent dies, and it then clears up and ends as well.
 _PROGRAM = """
-import pathlib, pickle, sys
+import os, pathlib, pickle, shutil, sys, threading
 file, sys.path[:] = pathlib.Path(sys.argv[1]), sys.argv[2:]
+
+def end_with_the_parent():
+    os.read(0, 1)
+    shutil.rmtree(file.parent, ignore_errors=True)
+    os._exit(1)
+
+threading.Thread(target=end_with_the_parent, daemon=True).start()
 try:
     outcome = pickle.loads(file.read_bytes())(), None
 except Exception as error:
@@ -33,7 +41,10 @@ def in_a_child(call: Callable[[], _T], check: Callable[[], None]) -> _T:
         file, log = Path(folder, "call"), Path(folder, "log")
         file.write_bytes(pickle.dumps(call))
         command = [sys.executable, "-c", _PROGRAM, str(file), *map(str, sys.path)]
-        with log.open("wb") as out, subprocess.Popen(command, stdout=out, stderr=out) as child:
+        with (
+            log.open("wb") as out,
+            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=out, stderr=out) as child,
+        ):
             try:
                 while child.returncode is None:
                     check()

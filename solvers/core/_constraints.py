@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,12 @@ import scipy.sparse
 
 from nsopt._rounding import ROUNDING
 from nsopt._typing import Floats, Matrix
-from nsopt.dc import Constraint, Expression, Layout, as_matrix, linear_domain, sides_of, with_signs
+from nsopt._work import interrupted_by
+from nsopt.dc import Constraint, Expression, Layout, as_matrix, linear_domain, sides_of
 from nsopt.dc.graph import Form
 from nsopt.solvers.core._nonlinear import Nonlinear
 from nsopt.solvers.core._polyhedron import Polyhedron
-from nsopt.solvers.core._ranges import interval_on
+from nsopt.solvers.core._ranges import with_signs_on
 
 _UNSEEN = 1e-9  # a larger crossing of two bounds that were given as they are is a conflict
 
@@ -59,7 +59,8 @@ def read(items: list[Any], layout: Layout | None, size: int) -> tuple[Polyhedron
                 nonlinear += [form, form * -1.0] if is_equality else [form]
                 has_equality |= is_equality
                 continue
-            matrix, offset = layout.affine_map(form)
+            with interrupted_by(lambda: None):  # Even a run that has no time needs its rows.
+                matrix, offset = layout.affine_map(form)
             low, high = -offset if is_equality else np.full(form.size, -np.inf), -offset
         else:
             matrix, low, high = _scipy_rows(item, size)
@@ -94,7 +95,7 @@ def read(items: list[Any], layout: Layout | None, size: int) -> tuple[Polyhedron
     polyhedron = Polyhedron(lower, upper, *stacked)
     if not (nonlinear and layout):
         return polyhedron, None
-    [form] = with_signs([Form.stack(nonlinear)], partial(interval_on, polyhedron, layout))
+    form = with_signs_on(polyhedron, layout, Form.stack(nonlinear))
     return polyhedron, Nonlinear(form, layout, has_equality)
 
 

@@ -104,6 +104,7 @@ class Monitor:
         self._rows: list[tuple[float, int, float, float]] = []
         self._batches: list[_Batch] = []
         self._first = math.nan
+        self._passed_on = 0
         self._details: dict[str, dict[int, Any]] = {}
         self._subsolvers: list[str] = []
         self._explains = verbose
@@ -214,9 +215,24 @@ class Monitor:
         if self._verbose:
             self._print(log[-1, 0], self.nfev, self.elapsed, log[-1, 1])
 
-    def _inner(self, tol: float | None = None, max_iter: int | None = None) -> Monitor:
-        """A silent monitor for a run within this one, with the time and evaluations left."""
+    def _inner(
+        self,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        show: Callable[[Floats, int, Mapping[str, Any]], bool] | None = None,
+    ) -> Monitor:
+        """A silent monitor for a run within this one, with the time and evaluations left.
+
+        `show` gets each of that run's steps: the point, its evaluations and its details. It
+        returns whether to stop. The inner monitor's `_passed_on` adds up those evaluations.
+        """
+
+        def pass_on(step: Progress) -> bool:
+            evaluations, inner._passed_on = step.nfev - inner._passed_on, step.nfev
+            return show is not None and show(step.x, evaluations, step.details)
+
         inner = Monitor(tol=tol or self.tol, max_iter=max_iter, random_state=self.rng)
+        inner._callback = show and pass_on
         inner._budget, inner._max_nfev = Budget(self.remaining), self._max_nfev - self.nfev
         inner._subsolvers, inner._explains = self._subsolvers, self._explains
         return inner

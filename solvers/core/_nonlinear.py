@@ -55,7 +55,7 @@ class Nonlinear:
 
     def _sizes(self, x: Floats) -> tuple[Floats, Floats]:
         """The summed sizes of each constraint's terms, and of the nonlinear ones' coefficients."""
-        values = self.layout.node_values(self.form, x)
+        values = self.layout.node_values([self.form], x)
         size, coefficients = np.abs(self.form.affine_part().evaluate(values)), 0 * self.form.offset
         for node, rows in self.form.terms.items():
             if not node.is_affine:

@@ -6,7 +6,6 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,14 +25,14 @@ from nsopt.dc import (
     restricted,
     scalar_form,
     sides_of,
-    with_signs,
 )
+from nsopt.dc.graph import Form
 from nsopt.solvers.core import _constraints
 from nsopt.solvers.core._budget import Budget
 from nsopt.solvers.core._nonlinear import Nonlinear
 from nsopt.solvers.core._phase_one import phase_one
 from nsopt.solvers.core._polyhedron import Polyhedron
-from nsopt.solvers.core._ranges import interval_on
+from nsopt.solvers.core._ranges import with_signs_on
 from nsopt.solvers.core._result import Result
 
 
@@ -140,6 +139,11 @@ class Problem:
         return not broken and self._polyhedron.accepts(x, self.start)
 
     @property
+    def _forms(self) -> list[Form]:
+        """Those of the objective and of the nonlinear constraints, where there are any."""
+        return [each.form for each in (graph_of(self.function), self._nonlinear) if each]
+
+    @property
     def _floor(self) -> float:
         """The lower bound on f that interval arithmetic gives within the bounds."""
         graph, lower, upper = (
@@ -216,7 +220,7 @@ def _function_and_layout(objective: Any, items: list[Any]) -> tuple[DCFunction, 
 
 def _on_the_polyhedron(function: DCFunction, graph: Graph, polyhedron: Polyhedron) -> DCFunction:
     """The function, with what the constraints tell of its signs and its domains."""
-    [form] = with_signs([graph.form], partial(interval_on, polyhedron, graph.layout))
+    form = with_signs_on(polyhedron, graph.layout, graph.form)
     if not polyhedron.is_everything and restricted([form]):
         return function_of(graph._replace(form=form, box=(polyhedron.lower, polyhedron.upper)))
     return function if form is graph.form else function_of(graph._replace(form=form))

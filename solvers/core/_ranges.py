@@ -1,21 +1,32 @@
-"""Bounds on a form that hold on a polyhedron, sharp enough to tell its sign."""
+"""The signs that a polyhedron gives to the arguments of quotients, powers and logarithms."""
 
 from __future__ import annotations
+
+from functools import partial
 
 import numpy as np
 
 from nsopt._rounding import ROUNDING, unit_rows
 from nsopt._typing import Floats, Matrix
-from nsopt.dc import Layout
+from nsopt._work import check_limit
+from nsopt.dc import Layout, with_signs
 from nsopt.dc.graph import Form, Interval, Node, Rows, nodes_of
-from nsopt.solvers.core._budget import Budget
+from nsopt.solvers.core._budget import Budget, OutOfTime
 from nsopt.solvers.core._highs import linear_program
 from nsopt.solvers.core._polyhedron import Polyhedron
 
 _INFEASIBLE = 2  # This is linprog's status for a program with no feasible point.
 
 
-def interval_on(polyhedron: Polyhedron, layout: Layout, form: Form) -> Interval:
+def with_signs_on(polyhedron: Polyhedron, layout: Layout, form: Form) -> Form:
+    """The form with its signs settled; or as it is, if a run's time limit ends that work."""
+    try:
+        return with_signs([form], partial(_interval, polyhedron, layout))[0]
+    except OutOfTime:
+        return form
+
+
+def _interval(polyhedron: Polyhedron, layout: Layout, form: Form) -> Interval:
     """Interval arithmetic, in which each affine part is bounded as a whole."""
     if (polyhedron.lower > polyhedron.upper).any():
         return np.full(form.size, np.inf), np.full(form.size, -np.inf)
@@ -40,6 +51,7 @@ def _with_known(
     upper = high + offset - _rough_least(polyhedron, -matrix)
     # A linear program is solved only for an entry whose sign is still open.
     for i in np.flatnonzero((lower < 0) & (upper > 0)) if len(polyhedron.limit) else ():
+        check_limit()
         row = matrix[[i]].toarray()[0]
         lower[i] = _least(polyhedron, row) + offset[i] + low[i]
         if lower[i] < 0:

@@ -125,4 +125,10 @@ class Auto:
     """``method="auto"``: DCA if its subproblems have structure, else the bundle method."""
 
     def solve(self, problem: Problem, monitor: Monitor) -> Result:
-        return DCA()._solve(problem, monitor, structured_only=True)
+        result = DCA()._solve(problem, monitor, structured_only=True)
+        if result.status != "undecided" or "quasi-newton" in result.subsolver:
+            return result
+        # The majorants of a deep composition can be too steep for any subsolver to move on.
+        if (whole := without_a_loose_split(problem.function)) is problem.function:
+            return result
+        return ProximalBundle().solve(problem._with(function=whole, start=result.x), monitor)

@@ -96,15 +96,15 @@ class Run:
         if monitor.nit >= _PATIENCE:
             at.search(step, self.decrease)
             y, at.majorant = at.x, here
-            self._go_lower(y)
+            self._is_refuted_by(y)
         elif monitor.nit >= self.next_look:
             self.next_look = 2 * monitor.nit
             if is_unbounded(self.problem, at.x, step, monitor):
                 return monitor.result("unbounded")
         return None
 
-    def _go_lower(self, y: Floats | None, margin: float = 0.0) -> bool:
-        """Act on a point that a check has found, and return whether it is lower.
+    def _is_refuted_by(self, y: Floats | None, margin: float = 0.0) -> bool:
+        """Whether a point that a check has found is lower, so that the run must go on.
 
         If DCA's own steps are still under way and can get that far, they go on with a finer
         stopping test. Otherwise the run jumps there, and the history marks that as an escape.
@@ -131,7 +131,7 @@ class Run:
         is_near = solution.evidence is not None
         if is_near and not goal.gap / 2 < gain <= _PATIENCE * self.decrease:
             return self._conclude(here.value, solution.evidence or Evidence())
-        self._go_lower(y)
+        self._is_refuted_by(y)
         return None
 
     def _step(self, majorant: Majorant, goal: Goal) -> Solution:
@@ -191,7 +191,7 @@ class Run:
             return None if monitor.expired() else monitor.result("undecided", remedy)
         if self._probe():
             return None
-        if self._go_lower(below_directly(problem, majorant, evidence.noise, monitor, at.x)):
+        if self._is_refuted_by(below_directly(problem, majorant, evidence.noise, monitor, at.x)):
             return None
         if monitor.expired():
             return None
@@ -202,7 +202,7 @@ class Run:
         y, certified = escape(problem, at.x, at.f, monitor)
         if certified:
             return monitor.result("stationary")
-        return None if self._go_lower(y) or monitor.expired() else monitor.result("critical")
+        return None if self._is_refuted_by(y) or monitor.expired() else monitor.result("critical")
 
     def _at_the_floor(self) -> Result | None:
         """End at an exact fit, where all pieces tie and dual weights are slow to prove anything."""
@@ -250,7 +250,7 @@ class Run:
                 break
         margin = goal.enough + at.noise()
         further = at.beyond(solution.x - at.x) if smooth else ()
-        return any(self._go_lower(y, margin) for y in itertools.chain([solution.x], further))
+        return any(self._is_refuted_by(y, margin) for y in itertools.chain([solution.x], further))
 
     def _length_scale(self) -> float:
         return length_scale(self.at.x, self.problem.start)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,16 +37,32 @@ class Incumbent:
         monitor.record(problem.start, self.best.f, violation=self.best.violation)
 
     def record(self, x: Floats, evaluations: int, violation: float = 0.0) -> Point:
-        """Make an iteration of x. It counts with this violation if it seems to have none."""
+        """Make an iteration of x, which `consider` takes in."""
+        point, best = self.consider(x, violation), self.best
+        self._monitor.record(best.x, best.f, evaluations=evaluations, violation=best.violation)
+        return point
+
+    def consider(self, x: Floats, violation: float = 0.0) -> Point:
+        """Keep x if it is the best. It counts with this violation if it seems to have none."""
         with np.errstate(all="ignore"):
             point = self.point(x)
         point = point._replace(violation=point.violation or violation)
         if point[:2] <= self.best[:2] and math.isfinite(point.f):
             self.best = point
-        best = self.best
-        self._monitor._replace_best(best.x, best.f)
-        self._monitor.record(best.x, best.f, evaluations=evaluations, violation=best.violation)
+        self._monitor._replace_best(self.best.x, self.best.f)
         return point
+
+    def show(self, x: Floats, evaluations: int, details: Mapping[str, Any]) -> bool:
+        """Make an iteration of a step within a descent, as it is. Return whether to stop."""
+        with np.errstate(all="ignore"):
+            violation, f, _ = self.point(x)
+        f = math.inf if math.isnan(f) else f
+        try:
+            return self._monitor.record(
+                x, f, evaluations=evaluations, violation=violation, **details
+            )
+        finally:
+            self._monitor._replace_best(self.best.x, self.best.f)
 
     def point(self, x: Floats) -> Point:
         problem = self._problem

@@ -8,13 +8,16 @@ such a point is a minimum of f. Knees are lowered until a descent ends at one.
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse.linalg
 
+from nsopt._rounding import PROJECTION_MARGIN
 from nsopt._typing import Floats
-from nsopt.dc import affine_maps, blur_of, cusps, graph_of, room_of, with_capped_roots
+from nsopt.dc import affine_maps, blurs_at, cusps, graph_of, rooms_at, with_capped_roots
 from nsopt.dc.graph import ABOVE, Node
 from nsopt.solvers.certificates import is_unbounded
 from nsopt.solvers.core import Monitor, Problem, Result, Solver, finite_start
@@ -32,16 +35,18 @@ _NO_END = "The arguments of {} kept nearing 0. Add a small constant to them."
 
 @dataclass(frozen=True)
 class WithChords:
-    """Runs a solver on f, or if f has cusps, on its chords. Each descent is then one iteration."""
+    """Runs a solver on f, or if f has cusps, on its chords."""
 
     solver: Solver
+    shows_steps: bool = False
+    """Whether each of the solver's steps is an iteration. Otherwise each descent is one."""
 
     def solve(self, problem: Problem, monitor: Monitor) -> Result:
         graph = graph_of(problem.function)
         roots = {} if graph is None else cusps(graph, problem.start)
         if not roots:
             return self.solver.solve(problem, monitor)
-        return _Rounds(problem, monitor, roots).to_the_end(self.solver)
+        return _Rounds(problem, monitor, roots).to_the_end(self.solver, self.shows_steps)
 
 
 class _Rounds:
@@ -51,20 +56,29 @@ class _Rounds:
         self.problem, self.monitor, self.graph, self.sides = problem, monitor, graph, roots
         arguments = self._arguments(problem.start)
         self.first = {node: _FIRST_KNEE * max(u.max(), 1.0) for node, u in arguments.items()}
-        self.knees = {n: np.where(u > 0, u / 2, self.first[n]) for n, u in arguments.items()}
+        blurs = blurs_at(roots, graph.layout, problem.start)
+        self.knees = {
+            node: np.where(u > PROJECTION_MARGIN * blurs[node], u / 2, self.first[node])
+            for node, u in arguments.items()
+        }
 
-    def to_the_end(self, solver: Solver) -> Result:
+    def to_the_end(self, solver: Solver, shows_steps: bool) -> Result:
         problem, monitor, x = self.problem, self.monitor, self.problem.start
         monitor.record(x, finite_start(problem.function(x)))
-        while not monitor.expired() and monitor.nit < _MOST_ROUNDS:
+        for _ in range(_MOST_ROUNDS):
+            if monitor.expired():
+                break
             chords = problem._with_function(with_capped_roots(self.graph, self.knees), x)
-            result = solver.solve(chords, monitor._inner(max_iter=_MOST_ITERATIONS))
+            inner = monitor._inner(None, _MOST_ITERATIONS, self._show if shows_steps else None)
+            result = solver.solve(chords, inner)
             # A chord goes on below 0, but the root itself has no value there.
             origin, end = x, problem._polyhedron.where_defined(problem.function, result.x)
             x, f = self._with_exact_zeros(end)
             if math.isnan(f):
                 break
-            monitor.record(x, f, evaluations=result.nfev)
+            monitor.nfev += result.nfev - inner._passed_on
+            if not (shows_steps and (monitor.expired() or np.array_equal(x, result.x))):
+                monitor.record(x, f, evaluations=0)
             if result.status == "unbounded" and is_unbounded(problem, x, x - origin, monitor):
                 return monitor.result("unbounded")
             # What the descent has shown holds for x only if the chords are as low there.
@@ -76,10 +90,10 @@ class _Rounds:
             if min(f, level) > monitor.fun + accuracy.wanted:
                 x = monitor.x
                 self._lower_knees(x)
-                if self._steepen(x, list(self.knees)):
+                if self._steepen(x, set(self.knees)):
                     continue
                 break
-            if not self._steepen(x, [node for node in self.knees if ABOVE in self.sides[node]]):
+            if not self._steepen(x, {node for node in self.knees if ABOVE in self.sides[node]}):
                 if f > monitor.fun + accuracy.wanted:  # The status is about x, and not the lowest.
                     monitor._replace_best(x, f)
                 return self._conclude(result)
@@ -89,6 +103,13 @@ class _Rounds:
             if monitor.expired()
             else monitor.result("undecided", _NO_END.format(names))
         )
+
+    def _show(self, x: Floats, evaluations: int, details: Mapping[str, Any]) -> bool:
+        """Record a step of a descent, with the value of f itself."""
+        x = self.problem._polyhedron.where_defined(self.problem.function, x)
+        f = self.problem.function(x)
+        f = math.inf if math.isnan(f) else f
+        return self.monitor.record(x, f, evaluations=evaluations, **details)
 
     def _conclude(self, result: Result) -> Result:
         """The chords lie below f, so their bound is f's, but not their ray."""
@@ -100,7 +121,7 @@ class _Rounds:
         return monitor.result(result.status, result.message)
 
     def _arguments(self, x: Floats) -> dict[Node, Floats]:
-        return {node: self.graph.layout.evaluate(room_of(node), x) for node in self.sides}
+        return rooms_at(self.sides, self.graph.layout, x)
 
     def _lower_knees(self, x: Floats) -> bool:
         """Put each knee well below its argument, unless that is 0. Return whether one has moved."""
@@ -121,9 +142,9 @@ class _Rounds:
         f, chords = self.problem.function(x), with_capped_roots(self.graph, self.knees)(x)
         if abs(f - chords) <= self.monitor._accuracy(f).tolerable():
             return vanished
-        return {node: blur_of(node, self.graph.layout, x) for node in self.knees}
+        return blurs_at(self.knees, self.graph.layout, x)
 
-    def _steepen(self, x: Floats, nodes: list[Node]) -> bool:
+    def _steepen(self, x: Floats, nodes: set[Node]) -> bool:
         """Lower the knees of these roots' arguments of 0. A subtracted root may then push off."""
         moved = False
         for node, u in self._arguments(x).items():

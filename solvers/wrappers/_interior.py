@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from nsopt._rounding import PROJECTION_MARGIN
 from nsopt._typing import Floats
 from nsopt.dc import (
     Expression,
     Graph,
     NotFinite,
-    blur_of,
+    blurs_at,
     form_of,
     function_of,
     graph_of,
@@ -22,6 +24,7 @@ from nsopt.dc import (
     maximum,
     restricted,
     room_of,
+    rooms_at,
     singular,
     without_flat_pieces,
 )
@@ -52,16 +55,16 @@ class Interior:
     finder: Solver
 
     def solve(self, problem: Problem, monitor: Monitor) -> Result:
-        graph, nonlinear = graph_of(problem.function), problem._nonlinear
-        forms = [each.form for each in (graph, nonlinear) if each is not None]
-        if not (nodes := restricted(forms)):
+        if not (nodes := restricted(problem._forms)):
             return until_overflow(self.solver, problem, monitor)
         # The root of a term such as |x| is defined everywhere, and may well start at 0.
         nodes = [node for node in nodes if not is_root(node) or node.argument.is_convex]
         with np.errstate(all="ignore"):
+            clear = _clearances(problem, nodes, problem.start)
             for count, node in enumerate(nodes, 1):
-                if not _is_clear(problem, node, problem.start):
+                if not clear[node] > PROJECTION_MARGIN:
                     problem = problem._with(start=self._inside(problem, nodes[:count], monitor))
+                    clear = _clearances(problem, nodes, problem.start)
             return self._away_from_poles(problem, monitor)
 
     def _away_from_poles(self, problem: Problem, monitor: Monitor) -> Result:
@@ -82,7 +85,8 @@ class Interior:
         for x in itertools.chain([problem.start], _other_starts(problem, monitor)):
             with suppress(NotFinite):  # A descent cannot begin on the pole of an inner term.
                 for y in (self._deepest(problem, nodes, x, monitor), x):
-                    if all(_admits(problem, each, y) for each in nodes):
+                    clear = _clearances(problem, nodes, y).items()
+                    if all(room >= 0 if is_root(node) else room > 1 for node, room in clear):
                         return y
         monitor._budget.check()
         raise ValueError(
@@ -109,28 +113,20 @@ def _other_starts(problem: Problem, monitor: Monitor) -> Iterator[Floats]:
             yield nearest
 
 
-def _margin(problem: Problem, node: Node, x: Floats) -> float:
+def _clearances(problem: Problem, nodes: list[Node], x: Floats) -> dict[Node, float]:
+    """How far inside each node's domain x is, as a multiple of what rounding could account for."""
     assert problem._layout is not None
-    return float(problem._layout.evaluate(room_of(node), x).min())
-
-
-def _is_clear(problem: Problem, node: Node, x: Floats) -> bool:
-    """Whether x is inside a node's domain by more than rounding could account for."""
-    layout = problem._layout
-    assert layout is not None
-    return bool((layout.evaluate(room_of(node), x) > blur_of(node, layout, x)).all())
-
-
-def _admits(problem: Problem, node: Node, x: Floats) -> bool:
-    return _margin(problem, node, x) >= 0 if is_root(node) else _is_clear(problem, node, x)
+    rooms, blurs = (at(nodes, problem._layout, x) for at in (rooms_at, blurs_at))
+    return {n: float((rooms[n] / np.maximum(blurs[n], math.ulp(0))).min()) for n in nodes}
 
 
 def _pole(problem: Problem, x: Floats, share: float) -> Node | None:
     """A term that draws a descent to where it is infinite, if x is all but there."""
-    graph = graph_of(problem.function)
-    for node, sides in singular(graph).items() if graph else ():
-        first = min(_margin(problem, node, problem.start), 1.0)
-        is_near = _margin(problem, node, x) <= share * first or not _is_clear(problem, node, x)
-        if BELOW in sides and not is_root(node) and is_near:
+    if (graph := graph_of(problem.function)) is None:
+        return None
+    poles = [n for n, sides in singular(graph).items() if BELOW in sides and not is_root(n)]
+    first, last = (rooms_at(poles, graph.layout, y) for y in (problem.start, x))
+    for node, clearance in _clearances(problem, poles, x).items():
+        if last[node].min() <= share * min(first[node].min(), 1.0) or not clearance > 1:
             return node
     return None

@@ -50,12 +50,14 @@ _NO_WEIGHT = "No penalty weight made the constraints hold. Add bounds, or rescal
 class Penalised:
     """Runs a solver on penalised problems, and the `prover` on the violation alone.
 
-    Each descent is one iteration of the history, which follows the best point: the lowest feasible
-    one, or until there is one, the least infeasible.
+    The result is the best point: the lowest feasible one, or else the least infeasible.
     """
 
     solver: Solver
     prover: Solver
+    shows_steps: bool = False
+    """Whether each of the solver's steps is an iteration. Otherwise each descent is one, and the
+    history follows the best point."""
 
     def solve(self, problem: Problem, monitor: Monitor) -> Result:
         return _Rounds(self, problem, monitor).to_the_end()
@@ -78,7 +80,7 @@ class _Rounds:
         self.solvers, self.problem, self.monitor = solvers, problem, monitor
         self.constraints, self.x = problem._nonlinear, problem.start
         self.incumbent = Incumbent(problem, monitor)
-        self.latest, self.first_round = self.best, monitor.nit
+        self.latest, self.round = self.best, 0
         self.weights = self.first_weights = balancing_weights(problem, self.x, monitor)
         self.sufficient, self.insufficient = 0 * self.weights, 0 * self.weights
         """Weights that were seen to hold, and to fail; or 0."""
@@ -97,7 +99,7 @@ class _Rounds:
             ran_off = result.status == "unbounded" or (
                 self.latest.violation > 0 and result.fun < -HEAVIEST  # and may overflow next
             )
-            if monitor.status is not None:
+            if monitor.expired():
                 return monitor.result()
             if result.status == "max_iter":
                 if not self._lighten():
@@ -134,7 +136,11 @@ class _Rounds:
         if cube is not None:
             start = self.x if cube.has_well_inside(self.x) else cube.center
             problem = problem._with(start=start, _polyhedron=problem._polyhedron.near(*cube))
-        return until_overflow(solver, problem, self.monitor._inner(tol, self.iterations))
+        shows = self.solvers.shows_steps and solver is self.solvers.solver
+        inner = self.monitor._inner(tol, self.iterations, self.incumbent.show if shows else None)
+        result = until_overflow(solver, problem, inner)
+        result.nfev -= inner._passed_on
+        return result
 
     def _advance_to_the_boundary(self, far: Floats) -> None:
         """Move the best point towards one that is infeasible, and weigh the constraints there.
@@ -163,8 +169,13 @@ class _Rounds:
         return True
 
     def _keep(self, result: Result) -> Point:
+        self.round += 1
         is_doubtful = result.status == "unbounded" and self._in_doubt(result.x)
-        return self.incumbent.record(result.x, result.nfev, math.inf if is_doubtful else 0.0)
+        violation = math.inf if is_doubtful else 0.0
+        if not self.solvers.shows_steps:
+            return self.incumbent.record(result.x, result.nfev, violation)
+        self.monitor.nfev += result.nfev
+        return self.incumbent.consider(result.x, violation)
 
     def _in_doubt(self, x: Floats) -> bool:
         """Whether x may only seem feasible, since it lies so far out."""
@@ -174,10 +185,6 @@ class _Rounds:
     @property
     def best(self) -> Point:
         return self.incumbent.best
-
-    @property
-    def round(self) -> int:
-        return self.monitor.nit - self.first_round
 
     def _goes_on(self, result: Result, from_best: bool) -> bool:
         """After a descent to a feasible point: whether there is reason for another."""

@@ -92,7 +92,7 @@ RECURRENCES = {
     "Euler steps": lambda h, u: h + 0.1 * (u - np.sin(h)),
     "leak": lambda h, u: h + 0.1 * np.maximum(u - h, 0),
     "roots": lambda h, u: np.sqrt(1 + u**2 + abs(h)),
-    "discounts": lambda h, u: 0.99 * h + abs(u - 1),
+    "moving average": lambda h, u: 0.9 * h + abs(u - 1),
 }
 
 
@@ -104,8 +104,8 @@ def total_cost(step, inputs):
     state, cost = 1.0, 0
     for u in inputs:
         state = step(state, u)
-        cost = cost + u**2
-    return cost + state
+        cost = 0.99 * cost + u**2 + np.maximum(state - 1, 0)
+    return cost
 
 
 @pytest.mark.parametrize("name", RECURRENCES)
@@ -122,6 +122,15 @@ def test_the_split_of_a_recurrence_is_short_and_convex(name):
     short, long = (ns.split(total_cost(RECURRENCES[name], ns.Variable(n))) for n in (60, 240))
     ns.check(pickle.loads(pickle.dumps(short)), n_samples=20)
     assert size(long._subtracted) < 4.5 * size(short._subtracted)
+
+
+def test_a_linear_recurrence_of_many_variables_stays_affine_and_short():
+    def cost(inputs):
+        return total_cost(lambda h, u: 0.9 * h + u, inputs)
+
+    short, f = (cost([ns.Variable() for _ in range(n)]) for n in (100, 400))
+    assert f.is_convex and size(form_of(f)) < 4.5 * size(form_of(short))
+    assert value(f, x := np.linspace(-1, 1, 400)) == pytest.approx(cost(x), rel=1e-12)
 
 
 def test_a_long_sum_that_reuses_its_parts():

@@ -45,3 +45,14 @@ def test_a_jump_off_a_maximum_is_marked():
 def test_a_convex_function_takes_one_step():
     result = ns.minimize(ns.norm(ns.Variable(3) - [1, 2, 3]) + 1, method="dca")
     assert (result.status, result.nit, result.fun) == ("optimal", 1, pytest.approx(1))
+
+
+def test_the_steps_show_under_a_constraint_and_at_a_root():
+    options = {"method": ns.DCA(proximal=10), "detailed": True, "max_iter": 20}
+    steps = 1.5 + 1.5 * (10 / 12) ** np.arange(21)
+    history = ns.minimize(
+        (t - 1) ** 2 - abs(t), [3.0], constraints=[t**2 <= 100], **options
+    ).history
+    np.testing.assert_allclose(history.x[:, 0], steps, atol=2e-3)
+    x = ns.minimize((t - 3) ** 2 + ns.sqrt(abs(t)), [6.0], **options).history.x[:8, 0]
+    np.testing.assert_allclose(x[1:], (6 + 10 * x[:-1] - 0.5 / np.sqrt(x[:-1])) / 12, atol=1e-2)

@@ -47,7 +47,11 @@ def test_roots_poles_and_products(name):
     check(name, range(first, first + 48), may_give_up=0.15)
     # These end on a root's edge, where rounding can leave its argument below 0.
     check(name, [CURVED + 10**7 + k for k in (8, 45, 186, 210, 675, 777)], may_give_up=0.2)
-    check(name, [CURVED + k for k in (20000902, 20002013, 30000061, 50000252)], may_give_up=1)
+    check(
+        name,
+        [CURVED + k for k in (20000902, 20002013, 30000061, 50000252, 70000522)],
+        may_give_up=1,
+    )
 
 
 @pytest.mark.parametrize("name", ["auto", "bundle"])

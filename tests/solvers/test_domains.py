@@ -123,6 +123,8 @@ RATE, MIXING = np.array([1.0, 4, 9]), np.array([[0.3, 0.1, 0], [0, 0.7, 0.2], [0
         (ns.sum(RATE / (w - RATE)), [w >= RATE, ns.sum(w) <= 20], 6),
         (ns.sum(1 / (MIXING @ w - 1) + MIXING @ w), [MIXING @ w >= 1], 9),
         (1 / w[0] + w[0] + ns.sum_squares(w[1:]), [w[0] >= w[1] + w[2], w[1:] >= 0], 2),
+        (1 / (2 * w[0] + w[1] - 1) + ns.sum_squares(w), [2 * w[0] + w[1] >= 1], 1.79104288),
+        (-1 / (x - 1.7e9), [x >= 1.7e9 - 1, x <= 1.7e9 - 0.5], 1),
         (-1 / x - x, [x <= 0], 2),
         (ns.sum([1, -1, 1] * (1 / w + w)), [[1, -1, 1] * w >= 0], 6),
         (x**1.5 - 3 * x, [x >= 0], -4),
@@ -146,3 +148,5 @@ def test_a_known_sign_makes_a_quotient_convex(method):
     assert ns.minimize(1 / x, constraints=[x >= 1, x <= -1], method=method).status == "infeasible"
     with pytest.raises(ns.NotDCError, match="changes its sign"):
         ns.minimize(1 / w[0], constraints=[w[0] >= w[1]], method=method)
+    with pytest.raises(ns.NotDCError, match="changes its sign"):
+        ns.minimize(1 / (x - 1.7e9), bounds=(1.7e9 - 1, 1.7e9 + 100), method=method)

@@ -1,8 +1,10 @@
 """A limit or Ctrl-C ends all work: in the set-up, and in libraries that cannot be interrupted."""
 
 import os
+import sys
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -79,3 +81,30 @@ def test_the_set_up_of_a_long_recurrence_obeys_the_limit(method, monkeypatch):
     result = ns.minimize(cost + ns.sum_squares(u), method=method, time_limit=10)
     assert (result.status, result.nit) == ("time_limit", 0) and result.time < 15
     assert result.fun == pytest.approx(result[cost])
+
+
+def test_settling_signs_obeys_the_limit(monkeypatch):
+    ticks, u = iter(range(10**6)), ns.Variable(200)
+    monkeypatch.setattr("nsopt.solvers.core._budget.thread_clock", lambda: ticks.__next__)
+    monkeypatch.setattr("nsopt.solvers.core._ranges._least", lambda *_: 0.0)
+    f = ns.sum(1 / (u[2:] - u[:-2]))
+    result = ns.minimize(f, np.arange(200), constraints=[u[1:] >= u[:-1]], time_limit=5)
+    assert (result.status, result.fun) == ("time_limit", 99) and result.time < 15
+
+
+def test_a_long_call_ends_with_its_parent():
+    code = (
+        "import functools, time; from nsopt.solvers.core import Budget; "
+        "Budget().run(functools.partial(time.sleep, 60), 1e99)"
+    )
+    parent = psutil.Popen([sys.executable, "-c", code])
+    while not (children := parent.children()):
+        time.sleep(0.05)
+    parent.kill()
+    parent.wait()
+    with suppress(psutil.NoSuchProcess):
+        for _ in range(400):
+            if children[0].status() == psutil.STATUS_ZOMBIE:
+                return
+            time.sleep(0.05)
+        pytest.fail("the child runs on")

@@ -150,3 +150,12 @@ def test_the_rounding_of_two_oracles_far_out_is_no_descent():
     oracles = ns.DCFunction(problem.function.f1, problem.function.f2)
     result = ns.minimize(oracles, problem.start, method="dca")
     assert result.success and result.fun >= 11 / 6 - 1e-9
+
+
+def test_a_deep_recurrence_whose_majorants_are_too_steep():
+    u, level, cost = ns.Variable(300), 0, 0
+    for step in u:
+        level = level + 0.3 * (ns.pos(1 - level) + step)
+        cost = cost + (level - 2) ** 2
+    result = ns.minimize(cost + ns.sum_squares(u))
+    assert result.success and result.fun == pytest.approx(7.63304918)

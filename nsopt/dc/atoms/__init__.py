@@ -8,7 +8,7 @@ from nsopt.dc.atoms._norms import norm, squared_distances, sum_squares
 from nsopt.dc.atoms._oracle import convex
 from nsopt.dc.atoms._order import quantile, singular_values, sort
 from nsopt.dc.atoms._penalties import capped_l1, log_sum, mcp, scad
-from nsopt.dc.atoms._piecewise import abs, clip, maximum, minimum, pos
+from nsopt.dc.atoms._piecewise import abs, clip, clipped, maximum, minimum, pos
 from nsopt.dc.atoms._powers import power, sqrt, square
 from nsopt.dc.atoms._products import divide, inner_product, multiply, quad_form
 from nsopt.dc.atoms._reductions import max, mean, min, sum, sum_largest, sum_smallest
@@ -21,6 +21,7 @@ __all__ = [
     "arctan",
     "capped_l1",
     "clip",
+    "clipped",
     "concatenate",
     "convex",
     "cos",

@@ -36,6 +36,14 @@ def pos(x: Any) -> Any:
     return Expression(_highest([Form(np.zeros(x.size)), x._form]), x.shape, f"pos({x})")
 
 
+def clipped(x: Expression) -> Expression:
+    """An x that is nonnegative but for rounding, with that rounding taken off."""
+    result = pos(x)
+    for node in result._form.terms:
+        node.is_clip = True
+    return cast(Expression, result)
+
+
 @atom
 def abs(x: Any) -> Any:
     """|x|, elementwise."""

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from nsopt.dc._expression import Expression, lift
-from nsopt.dc.atoms._piecewise import abs, absolute_of, magnitude, pos
+from nsopt.dc.atoms._piecewise import abs, absolute_of, clipped, magnitude, pos
 from nsopt.dc.atoms._smooth import exp, log
 from nsopt.dc.atoms._support import atom, concave, elementwise, summands
 from nsopt.dc.graph import Form, NotDCError
@@ -91,7 +91,7 @@ def _root(x: Expression, p: float, text: str) -> Expression:
     if (norm := _as_power_of_a_norm(x, p)) is not None:
         return norm._named(text)
     if any(node.may_round for node in x._form.terms) and x._form.is_nonnegative:
-        x = pos(x)
+        x = clipped(x)
     return concave(Root(p), x, text)
 
 

@@ -23,7 +23,7 @@ from nsopt.dc.graph._form import Form, Interval, Node, NotDCError, nodes_of
 from nsopt.dc.primitives import Max, Role
 
 _LARGEST_EXPANSION = 2_000_000  # coefficients, some 30 MB
-_MOST_REPEATED = 8  # The part of a deeper node becomes a node itself, if it reads more.
+_MOST_REPEATED = 16  # A part that reads more nodes than these becomes a node itself.
 _TANGENT_POINTS = (0.0, 1.0, 1e-3)  # of all variables; the later ones are for logarithms and roots
 
 Parts = dict[Node, Form]
@@ -70,6 +70,7 @@ def _split_nodes(
     """
     added: Parts = {}
     subtracted: Parts = {}
+    tangents = [_Tangents(point) for point in _TANGENT_POINTS]
     for node in interruptible(nodes_of([root], expanded=True)):
         if node.primitive is None:
             continue
@@ -77,7 +78,7 @@ def _split_nodes(
             added[node], subtracted[node] = Form.of(node), Form(np.zeros(node.size))
             continue
         h = _combine(node.argument, subtracted, added)
-        total = _convexifier(node, h, ranges, minorants)
+        total = _convexifier(node, h, ranges, minorants, tangents)
         added[node] = Form.of(node) + total
         if explicit and node.primitive.role is Role.MAXIMUM:
             counts = np.diff(node.segments)
@@ -86,11 +87,13 @@ def _split_nodes(
                 g += _combine(node.argument, added, subtracted)
                 others = total.take(np.arange(node.size).repeat(counts)) - h
                 added[node] = (g + others).apply(Max(), node.segments)
-        added[node], subtracted[node] = _shared(added[node], node), _shared(total, node)
+        added[node], subtracted[node] = _shared(added[node]), _shared(total)
     return added, subtracted
 
 
-def _convexifier(node: Node, h: Form, ranges: Ranges, minorants: Parts) -> Form:
+def _convexifier(
+    node: Node, h: Form, ranges: Ranges, minorants: Parts, tangents: list[_Tangents]
+) -> Form:
     """A convex form that makes the node convex when it is added, as h does its argument."""
     primitive = node.primitive
     assert primitive is not None and node.not_convex is not None
@@ -108,19 +111,19 @@ def _convexifier(node: Node, h: Form, ranges: Ranges, minorants: Parts) -> Form:
             "argument, or pass the expression itself to nsopt.minimize, which needs no split"
         )
     if node not in minorants:
-        minorants[node] = _affine_minorant(h, node)
+        minorants[node] = _affine_minorant(h, node, tangents)
     k = node.argument + (h - minorants[node]) * 2.0
     return Form.of(Node(node.size, k, node.segments, primitive, least=node.least))
 
 
-def _affine_minorant(h: Form, node: Node) -> Form:
+def _affine_minorant(h: Form, node: Node, tangents: list[_Tangents]) -> Form:
     """Of a convex form: its floor, or else a tangent."""
     floor = h.interval()[0]
     if np.isfinite(floor).all():
         return Form(floor)
-    for point in _TANGENT_POINTS:
+    for each in tangents:
         with np.errstate(all="ignore"):
-            tangent = _tangent(h, point)
+            tangent = each.of(h)
         numbers = [tangent.offset, *(rows.val for rows in tangent.terms.values())]
         if np.isfinite(np.concatenate(numbers)).all():
             return tangent
@@ -130,21 +133,27 @@ def _affine_minorant(h: Form, node: Node) -> Form:
     )
 
 
-def _tangent(form: Form, point: float) -> Form:
-    """Its linearisation where every variable has this value."""
-    values: dict[Node, Floats] = {}
-    tangents: Parts = {}
-    for node in nodes_of([form]):
-        argument = node.argument.evaluate(values)
-        if node.primitive is None:
-            values[node] = (
-                np.full(node.size, point) if node.matrix is None else node.evaluate(argument)
-            )
-            continue
-        values[node], slope = node.primitive.evaluate(argument, node.segments)
-        change = (node.argument.substituted(tangents) - Form(argument)) * slope
-        tangents[node] = change.summed(node.segments) + Form(values[node])
-    return form.substituted(tangents)
+class _Tangents:
+    """Linearisations where every variable has one value. Each node's is worked out once."""
+
+    def __init__(self, point: float) -> None:
+        self._point = point
+        self._values: dict[Node, Floats] = {}
+        self._tangents: Parts = {}
+
+    def of(self, form: Form) -> Form:
+        values, tangents = self._values, self._tangents
+        for node in interruptible(nodes_of([form], done=values.__contains__)):
+            argument = node.argument.evaluate(values)
+            if node.variable is not None:
+                values[node] = np.full(node.size, self._point)
+            elif node.primitive is None:
+                values[node] = node.evaluate(argument)
+            else:
+                values[node], slope = node.primitive.evaluate(argument, node.segments)
+                change = (node.argument.substituted(tangents) - Form(argument)) * slope
+                tangents[node] = change.summed(node.segments) + Form(values[node])
+        return form.substituted(tangents)
 
 
 def _combine(form: Form, positive: Parts, negative: Parts) -> Form:
@@ -159,6 +168,6 @@ def _combine(form: Form, positive: Parts, negative: Parts) -> Form:
     return Form.total(summands)
 
 
-def _shared(form: Form, node: Node) -> Form:
+def _shared(form: Form) -> Form:
     """A long convex form as one node, so that each level of a recurrence need not repeat it."""
-    return form.shared() if node.depth > _MOST_REPEATED < len(form.terms) else form
+    return form.shared() if len(form.terms) > _MOST_REPEATED else form

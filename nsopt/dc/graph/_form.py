@@ -16,10 +16,11 @@ import numpy as np
 import scipy.sparse
 
 from nsopt._memory import check_room
+from nsopt._rounding import ROUNDING
 from nsopt._typing import Bools, Floats, Ints, Matrix
 from nsopt.dc.graph._rows import ENTRY_BYTES, Rows, pointers
 from nsopt.dc.graph._snapshot import snapshot
-from nsopt.dc.graph._terms import Terms, if_short, plus, times, total
+from nsopt.dc.graph._terms import Terms, is_read_over_and_over, plus, times, total
 from nsopt.dc.primitives import (
     Curvature,
     Max,
@@ -34,8 +35,6 @@ Interval = tuple[Floats, Floats]
 
 _SMALL_MATRIX = 16  # entries; up to here a dense matrix is folded like a sparse one
 _SMALL_PRODUCT = 2000  # coefficients; beyond, SciPy's product repays its checks
-_ROUNDING = 1e-9  # of an offset, by which an interval may miss a bound that holds
-_LONGEST_STATE = 8  # A sum that is both deeper and longer than this becomes a node.
 _FOLDING_GROWTH = 4  # how many times a matrix's entries its product may take, when it is folded
 
 
@@ -94,10 +93,7 @@ class Form:
         return Form(self.offset + other.offset, plus(self.terms, other.terms))
 
     def __mul__(self, factor: float | Floats) -> Form:
-        if not isinstance(factor, np.ndarray):
-            return Form(self.offset * factor, times(self.terms, factor))
-        terms = {node: rows.scaled(factor) for node, rows in self.terms.items()}
-        return Form(self.offset * factor, terms)
+        return Form(self.offset * factor, times(self.terms, factor))
 
     def __sub__(self, other: Form) -> Form:
         return self + other * -1.0
@@ -134,13 +130,15 @@ class Form:
         if dense and matrix.size > _SMALL_MATRIX and self.terms and self.is_affine:
             if self._is_recurrence(matrix, columns):
                 return self._folded(matrix, columns)
-            is_bounded = any(node.is_bounded or node.least > -math.inf for node in self.terms)
-            size = len(matrix) * columns
-            return Form.of(Node(size, self, matrix=snapshot(matrix), is_bounded=is_bounded))
+            return self._times_dense(snapshot(matrix), columns)
         if columns > 1:
             check_room("an expression's matrix", matrix.size * columns, ENTRY_BYTES)
             matrix = scipy.sparse.kron(matrix, scipy.sparse.eye_array(columns))
         return self.mapped(Rows.from_scipy(scipy.sparse.csr_array(matrix)))
+
+    def _times_dense(self, matrix: Floats, columns: int) -> Form:
+        is_bounded = any(node.is_bounded or node.least > -math.inf for node in self.terms)
+        return Form.of(Node(len(matrix) * columns, self, matrix=matrix, is_bounded=is_bounded))
 
     def _is_recurrence(self, matrix: Floats, columns: int) -> bool:
         """Whether products pile up, as in x + A @ x repeated, so that each would read all the
@@ -179,7 +177,6 @@ class Form:
             return Form(primitive.evaluate(self.offset, segments)[0])
         least = max(least, 0.0) if primitive.sign is Sign.NONNEGATIVE else least
         node = Node(len(counts), self.unmarked, segments, primitive, least=least, text=text)
-        node.depth = 1 + max(each.depth for each in self.terms)
         node.may_round = any(each.may_round for each in self.terms)
         node.needs_a_sign = needs_a_sign
         node.awaits_signs = needs_a_sign or self.awaits_signs
@@ -212,23 +209,23 @@ class Form:
         form, segments = self.unmarked, np.arange(self.size + 1)
         mark = Node(self.size, form, segments, Max(), least=least, is_mark=True)
         mark.expansion, mark.may_round = form.expanded, True
-        mark.depth = max(node.depth for node in form.terms)
         mark.awaits_signs = form.awaits_signs
         return Form.of(mark)
 
     def shared(self) -> Form:
         """The same values and curvature from one node, which later forms can read at no cost."""
+        if self.is_affine:
+            return self._times_dense(np.ones((1, 1)), self.size)
         sign = np.where(self.not_convex, -1.0, 1.0)
         return (self * sign).apply(Max(), np.arange(self.size + 1)) * sign
 
     def added(self, other: Form) -> Form:
         """The sum, kept short if it is the state of a recurrence such as h = h + φ(h).
 
-        Each step adds a node to that state, and would otherwise read all the earlier ones.
+        Each step adds a term to that state, and would otherwise read all the earlier ones.
         """
-        form, nodes = self + other, (*if_short(self.terms), *if_short(other.terms))
-        is_deep = any(node.depth > _LONGEST_STATE for node in nodes)
-        return form.shared() if is_deep and len(form.terms) > _LONGEST_STATE else form
+        form = self + other
+        return form.shared() if is_read_over_and_over(form.terms) else form
 
     @property
     def unmarked(self) -> Form:
@@ -287,7 +284,7 @@ class Form:
 
     @property
     def is_nonnegative(self) -> bool:
-        return bool((self.interval()[0] >= -_ROUNDING * np.abs(self.offset)).all())
+        return bool((self.interval()[0] >= -ROUNDING * np.abs(self.offset)).all())
 
     def interval(self, known: Mapping[Node, Interval] | None = None) -> Interval:
         """Bounds on each entry, from `known` bounds on the nodes or for all values of x."""
@@ -320,10 +317,10 @@ class Node:
     """Whether it is a product that reads a bounded variable, so that it may have bounds too."""
     is_mark: bool = False
     """Whether it only passes its argument on, with the bound `least`."""
+    is_clip: bool = False
+    """Whether it is max(0, t) of a t that only rounding can take below 0."""
     marked: Form | None = None
     """The argument as it was given, if that had marks."""
-    depth: int = 0
-    """The most primitives on any way down from it to a variable."""
     may_round: bool = False
     """Whether it, or a node below it, has bounds that hold only in exact arithmetic."""
     needs_a_sign: bool = False

@@ -10,6 +10,9 @@ from __future__ import annotations
 from collections.abc import ItemsView, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from nsopt._typing import Floats
 from nsopt.dc.graph._rows import Rows
 
 if TYPE_CHECKING:
@@ -18,7 +21,11 @@ if TYPE_CHECKING:
 Terms = Mapping["Node", Rows]
 """The coefficients of a form, for each node that it reads."""
 
-_MANY_NODES = 32  # Up to here, a sum of terms takes about as long as the rest of an addition.
+Factor = float | Floats
+"""One for all the rows, or one for each."""
+
+_MOST_READINGS = 4  # A model may well use one long sum in a few places.
+_MANY_NODES = 12  # Up to here, a sum of terms takes about as long as the rest of an addition.
 _LONG_ROW = 2000  # The same holds for a single row of up to so many coefficients.
 
 
@@ -30,13 +37,13 @@ def plus(first: Terms, second: Terms) -> Terms:
     return total([first, second])
 
 
-def times(terms: Terms, factor: float) -> Terms:
+def times(terms: Terms, factor: Factor) -> Terms:
     return _Deferred((factor, terms)) if _is_long(terms) else _scaled(terms, factor)
 
 
-def if_short(terms: Terms) -> Terms:
-    """The terms, or none if it would take long to list them."""
-    return {} if _is_long(terms) else terms
+def is_read_over_and_over(terms: Terms) -> bool:
+    """Whether long terms keep being worked out as they grow, which would take quadratic time."""
+    return isinstance(terms, _Deferred) and terms.readings > _MOST_READINGS
 
 
 def total(summands: Iterable[Terms]) -> dict[Node, Rows]:
@@ -48,8 +55,10 @@ def total(summands: Iterable[Terms]) -> dict[Node, Rows]:
     return {node: Rows.total(each, node.size) for node, each in gathered.items()}
 
 
-def _scaled(terms: Terms, factor: float) -> Terms:
-    return terms if factor == 1 else {node: rows.scaled(factor) for node, rows in terms.items()}
+def _scaled(terms: Terms, factor: Factor) -> Terms:
+    if not isinstance(factor, np.ndarray) and factor == 1:
+        return terms
+    return {node: rows.scaled(factor) for node, rows in terms.items()}
 
 
 def _is_long(terms: Terms) -> bool:
@@ -61,8 +70,10 @@ def _is_long(terms: Terms) -> bool:
 class _Deferred(Terms):
     """A linear combination of other terms, which may be deferred in their turn."""
 
-    def __init__(self, *parts: tuple[float, Terms]) -> None:
-        self._parts: tuple[tuple[float, Terms], ...] | dict[Node, Rows] = parts
+    def __init__(self, *parts: tuple[Factor, Terms]) -> None:
+        self._parts: tuple[tuple[Factor, Terms], ...] | dict[Node, Rows] = parts
+        self.readings: int = max(getattr(terms, "readings", 0) for _, terms in parts)
+        """How often it, or the terms that it has grown from, were worked out."""
 
     def __bool__(self) -> bool:
         return True
@@ -81,18 +92,21 @@ class _Deferred(Terms):
 
     def _worked_out(self) -> dict[Node, Rows]:
         if not isinstance(self._parts, dict):
-            order, factors = _in_order(self), {id(self): 1.0}
+            order = _in_order(self)
+            factors: dict[int, Factor] = {id(self): 1.0}
             for terms, parts in reversed(order):
+                if isinstance(terms, _Deferred):
+                    terms.readings += 1
                 for factor, part in parts:
                     factors[id(part)] = factors.get(id(part), 0.0) + factor * factors[id(terms)]
             self._parts = total(_scaled(t, factors[id(t)]) for t, parts in order if not parts)
         return self._parts
 
 
-def _in_order(root: _Deferred) -> list[tuple[Terms, tuple[tuple[float, Terms], ...]]]:
+def _in_order(root: _Deferred) -> list[tuple[Terms, tuple[tuple[Factor, Terms], ...]]]:
     """All that a combination is made of, each once and after its own parts, from left to right."""
     order, seen = [], set()
-    pending: list[tuple[Terms, tuple[tuple[float, Terms], ...] | None]] = [(root, None)]
+    pending: list[tuple[Terms, tuple[tuple[Factor, Terms], ...] | None]] = [(root, None)]
     while pending:
         terms, parts = pending.pop()
         if parts is not None:

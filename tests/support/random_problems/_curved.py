@@ -193,7 +193,10 @@ def false_curved_claims(case, result):
         return []
     # A root magnifies the rounding of its argument, so the floats around z are looked at too.
     nearby = z + 1e-15 * (1 + abs(z) + abs(case.shift)) * case.draw.rng.normal(size=(50, len(z)))
-    nearby[0] = z + 1e-14 * (1 + np.max(abs(case.shift))) * (case.draw.inside - z)
+    if np.isnan(case.value(z)):  # NumPy's own rounding has left a root's domain.
+        nearby[:2] = z + np.c_[[1e-15, 1e-13]] * (1 + np.max(abs(case.shift))) * (
+            case.draw.inside - z
+        )
     if not case.violation(z) <= 1e-5 + np.ptp([case.violation(y) for y in [z, *nearby]]):
         return [f"{result.status}, but a constraint is broken by {case.violation(z):.3g}"]
     values, f = np.array([case.value(y) for y in [z, *nearby]]), result.fun / case.unit

@@ -56,5 +56,5 @@ def check_room(what: str, count: float, size: float) -> None:
     if count > room_for(size):
         raise TooLarge(
             f"{what} is too large: its {count:.3g} entries need about {count * size / 1e9:.3g} GB, "
-            f"and this machine has {_memory() / 1e9:.3g} GB"
+            f"and this process may use {_memory() / 1e9:.3g} GB"
         )

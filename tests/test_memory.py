@@ -29,5 +29,5 @@ def test_the_least_limit_counts(groups, files, expected, tmp_path, monkeypatch):
     monkeypatch.setattr(_memory, "_memory", _memory._memory.__wrapped__)
     expected = expected or psutil.virtual_memory().total
     _memory.check_room("it", expected // 8, 8)
-    with pytest.raises(_memory.TooLarge, match="it is too large"):
+    with pytest.raises(_memory.TooLarge, match=r"it is too large.*this process may use"):
         _memory.check_room("it", expected // 8 + 1, 8)

@@ -128,7 +128,9 @@ def minimize(
             problem = _problem(objective, x0, bounds, constraints)
         solver = _wrapped(as_solver(method), problem)
         if check_count("n_starts", n_starts) > 1:
-            solver = Restarted(solver, n_starts, n_jobs, _wrapped(as_solver(method), problem, True))
+            solver = Restarted(
+                solver, n_starts, n_jobs, method, lambda m: _wrapped(as_solver(m), problem, True)
+            )
         return _completed(_solve(solver, problem, monitor), problem, verbose)
     except KeyboardInterrupt as interrupt:
         so_far = monitor.result("stopped", "Stopped by Ctrl-C.") if monitor.nit >= 0 else None

@@ -27,6 +27,7 @@ _NOISE = (1.0, 0.5, 2.0, 0.25)  # of the restarts in a round, relative to the va
 _LARGEST = 1e100  # of f at a start, so that its slopes can be squared
 _MOST_RETREATS = 50  # each halves the way back from where f is larger
 _FINAL = ("optimal", "unbounded", "infeasible")  # no restart can change these
+_UNSENDABLE = "the restarts run in this process, as the problem or the method cannot be pickled"
 
 
 class _Limits(NamedTuple):
@@ -54,21 +55,23 @@ class Restarted:
     solver: Solver
     n_starts: int
     n_jobs: int | None
-    again: Solver
-    """The solver of the restarts."""
+    method: Any
+    """As the user gave it."""
+    build: Callable[[Any], Solver]
+    """Makes a restart's solver of a method."""
 
     def solve(self, problem: Problem, monitor: Monitor) -> Result:
         best = self.solver.solve(problem, monitor)
         seeds = monitor.rng.integers(2**62, size=self.n_starts).tolist()
         n_jobs = 1 if best.status in _FINAL or monitor.status else self.n_jobs
-        with _executor(n_jobs, (self.again, problem)) as run_all:
+        with self._executor(n_jobs, problem) as run_all:
             for first in range(1, self.n_starts, _ROUND):
                 if best.status in _FINAL or monitor.expired():
                     break
                 nfev, deadline = monitor._max_nfev - monitor.nfev, time.time() + monitor.remaining
                 limits = _Limits(monitor.tol, monitor._max_iter, nfev, deadline)
                 numbers = range(first, min(first + _ROUND, self.n_starts))
-                tasks = [(self.again, problem, best.x, k, seeds[k], limits) for k in numbers]
+                tasks = [(problem, best.x, k, seeds[k], limits) for k in numbers]
                 for result in _results(run_all(tasks), monitor):
                     if _rank(problem, result) < _rank(problem, best):
                         best = result
@@ -78,6 +81,24 @@ class Restarted:
         if monitor.status is not None and best.status not in _FINAL:
             return monitor.result()
         return monitor.result(best.status, best.message, bound=best.bound)
+
+    @contextmanager
+    def _executor(self, n_jobs: int | None, problem: Problem) -> Iterator[Callable[[Any], Any]]:
+        """Maps `_restart` over tasks, in order."""
+        from joblib import Parallel, delayed, effective_n_jobs
+
+        count, solver = effective_n_jobs(n_jobs), self.build(self.method)
+        if count > 1 and not shares_memory() and (reason := why_unsendable((solver, problem))):
+            warnings.warn(f"{_UNSENDABLE} ({reason})", RuntimeWarning, stacklevel=6)
+            count = 1
+        if count == 1:
+            yield lambda tasks: (_restart(solver, *task) for task in tasks)
+            return
+        # A user's method may keep the state of a run in its attributes, so each has a copy of it.
+        with Parallel(count, backend=sound_backend()) as parallel:
+            yield lambda tasks: parallel(
+                delayed(_restart)(self.build(copy.copy(self.method)), *task) for task in tasks
+            )
 
 
 def _results(outcomes: Any, monitor: Monitor) -> Iterator[Result]:
@@ -90,34 +111,6 @@ def _results(outcomes: Any, monitor: Monitor) -> Iterator[Result]:
 def _rank(problem: Problem, result: Result) -> tuple[bool, float, float]:
     violation = 0.0 if problem._is_feasible(result.x) else problem.violation(result.x)
     return result.status not in _FINAL, violation, result.fun
-
-
-@contextmanager
-def _executor(n_jobs: int | None, carried: object) -> Iterator[Callable[[list[Any]], Any]]:
-    """Maps `_restart` over tasks, in order. `carried` is what each takes to its worker."""
-    from joblib import Parallel, delayed, effective_n_jobs
-
-    count = effective_n_jobs(n_jobs)
-    if count > 1 and not shares_memory() and (reason := why_unsendable(carried)):
-        message = "the restarts run in this process, as the problem or the method cannot be pickled"
-        warnings.warn(f"{message} ({reason})", RuntimeWarning, stacklevel=6)
-        count = 1
-    if count == 1:
-        yield lambda tasks: (_restart(*task) for task in tasks)
-    else:
-        with Parallel(count, backend=sound_backend()) as parallel:
-            yield lambda tasks: parallel(delayed(_restart)(_copy(s), *rest) for s, *rest in tasks)
-
-
-def _copy(solver: Any) -> Any:
-    """A user's solver may keep the state of a run in its attributes, so threads share none.
-
-    The wrappers of this folder are copied down to that solver.
-    """
-    solver = copy.copy(solver)
-    if type(solver).__module__.startswith(__package__) and hasattr(solver, "solver"):
-        vars(solver)["solver"] = _copy(vars(solver)["solver"])
-    return solver
 
 
 def _worker() -> tuple[int, int]:

@@ -170,3 +170,20 @@ def test_runs_that_cannot_be_sent_or_that_leave_a_worker_behind_fail_alone(tmp_p
     is_over.touch()
     assert [run.error.split(":")[0] for run in study.runs] == ["Unsent", "Unsent", "Died"]
     assert not gave_up.exists()
+
+
+@pytest.mark.parametrize("name", ["solve", "__call__"])
+def test_restarts_in_threads_have_a_copy_each_of_the_method(name):
+    seen = []
+
+    def solve(self, problem, monitor):
+        seen.append(self)
+        monitor.record(problem.start, problem.function(problem.start))
+        return monitor.result("critical")
+
+    methods = {"solve": solve, "__call__": lambda self, problem, x: seen.append(self)}
+    with parallel_config("threading"):
+        ns.minimize(
+            SQUARE, method=type("Method", (), {name: methods[name]})(), n_starts=5, n_jobs=2
+        )
+    assert len(set(seen)) == len(seen) == 5

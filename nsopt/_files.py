@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_VALUE = r"(?i)\W*\d[\d\W]*(e[+-]?\d+)?|true|false"
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -32,3 +34,10 @@ def inert(cell: object) -> object:
     if not isinstance(cell, str) or re.fullmatch(r"[+-]\d+(\.\d*)?", cell):
         return cell
     return f"'{cell}" if re.match(r"[\t\r\n]|\s*[=+\-@＝＋－＠]", cell) else cell
+
+
+def as_text(cell: object) -> object:
+    """As `inert`, but also for text that a spreadsheet would read as a number, date or truth."""
+    if isinstance(cell, str) and re.fullmatch(_VALUE, cell.strip()):
+        return f"'{cell}"
+    return inert(cell)

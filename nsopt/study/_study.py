@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from nsopt._checks import check_choice, check_positive
-from nsopt._files import inert, replacing
+from nsopt._files import as_text, replacing
 from nsopt._typing import Floats
 from nsopt.study import _format, _latex, _text
 from nsopt.study._checkpoint import Checkpoint
@@ -203,11 +203,11 @@ class Study:
         return _latex.tabular(self, [columns] if isinstance(columns, str) else columns, accuracy)
 
     def to_csv(self, path: FilePath) -> None:
-        """Write the table, with every digit. A name such as ``=1+1`` gets an apostrophe."""
+        """Write the table, with every digit. A name like ``=1+1`` or ``007`` gets an apostrophe."""
         with replacing(Path(path)) as draft, draft.open("w", encoding="utf-8", newline="") as file:
             writer = csv.DictWriter(file, self._columns)
             writer.writeheader()
-            writer.writerows({k: inert(v) for k, v in row.items()} for row in self.table)
+            writer.writerows({k: as_text(v) for k, v in row.items()} for row in self.table)
 
     def to_json(self, path: FilePath) -> None:
         """Write the settings, the table and all histories, for `from_json` or another program."""

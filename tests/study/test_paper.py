@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 from classical_problems._scalable import scalable
 from matplotlib.figure import Figure
@@ -61,6 +62,19 @@ def test_names_stay_text_in_a_table(tmp_path):
         rows = [(row["problem"], row["method"][:3], row["fun"]) for row in csv.DictReader(file)]
     assert rows == [(f"'{name}", "'=m", "-1.0") for name in names]
     assert "\x1b" not in str(study)
+
+
+def test_only_names_that_look_like_values_are_marked_as_text(tmp_path):
+    values = ["+1", "-5", "007", "1e5", "1.5E-3", ".5", " 12 ", "1,000", "5%", "$5", "1/2", "TRUE"]
+    ordinary = ["academic 1, n=2", "e5", "1e", "2d", "C=0.1", "l1-svm", 'a "b"', "true-ish", "λ"]
+    study = compare(dict.fromkeys(values + ordinary, abs(ns.Variable()) - 1), {"1": "bundle"})
+    study.to_csv(path := tmp_path / "runs.csv")
+    expected = [f"'{name}" for name in values] + ordinary
+    with path.open(encoding="utf-8", newline="") as file:
+        assert [row["problem"] for row in csv.DictReader(file)] == expected
+    frame = pd.read_csv(path)
+    assert frame["problem"].tolist() == expected
+    assert set(frame["method"]) == {"'1"} and set(frame["fun"]) == {-1.0}
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

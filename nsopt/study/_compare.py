@@ -16,11 +16,11 @@ import numpy as np
 import nsopt as ns
 from nsopt._checks import check_count, check_positive
 from nsopt.study import _format, identity
-from nsopt.study._checkpoint import Checkpoint, Digests, own_changes_noted
 from nsopt.study._rescue import rescuing
 from nsopt.study._run import Job, Key, Run
 from nsopt.study._scipy import SciPySolver, is_scipys, listed_options
 from nsopt.study._study import FilePath, Study
+from nsopt.study.checkpoint import SEEDS, Digests, Resumed, own_changes_noted
 from nsopt.study.distributed import execute
 
 if TYPE_CHECKING:
@@ -71,6 +71,7 @@ def compare(
     checkpoint : path, optional
         A file that gets each run as it ends. The same call later makes only the runs that are
         missing or that failed. A file of other settings, data or code is refused, and left alone.
+        To tell, the beginning of one run of each method of yours is made again.
     verbose : bool
         Whether to show a progress bar on standard error.
     oracle_only : bool
@@ -117,14 +118,15 @@ def compare(
         jobs = list(_jobs(starts, solvers, options, seed, timeout=patience, **extras))
         empty, stored = Study(facts, tuple(solvers), settings, (), provenance), None
         if path is not None:
-            stored = Checkpoint.resume(path, _header(empty, starts) | {"digests": digests})
+            header = _header(empty, starts) | {"digests": digests}
+            stored = Resumed(path, header, jobs, n_jobs, timeout is not None)
         return _completed(empty, jobs, stored, n_jobs, timeout is not None, verbose)
 
 
 def _completed(
     empty: Study,
     jobs: list[Job],
-    stored: Checkpoint | None,
+    stored: Resumed | None,
     n_jobs: int | None,
     must_isolate: bool,
     verbose: bool,
@@ -134,8 +136,8 @@ def _completed(
 
     done, provenance = {}, dict(empty.provenance)
     if stored is not None:
-        done = {key: run for key, run in stored.runs.items() if run.result is not None}
-        if done and (earlier := stored.header.get("provenance")) != provenance:
+        done = stored.checkpoint.finished
+        if done and (earlier := stored.checkpoint.header.get("provenance")) != provenance:
             provenance["resumed_from"] = earlier
 
     def study() -> Study:
@@ -291,7 +293,7 @@ def _digests(problems: Mapping[str, Problem], methods: Mapping[str, Any]) -> Dig
         f"the {kind} {name!r}": identity.Fingerprint(value).parts
         for kind, named in (("problem", problems), ("method", methods))
         for name, value in named.items()
-    }
+    } | {SEEDS: identity.global_seeds()}
 
 
 def _header(study: Study, starts: Mapping[str, list[Problem]]) -> dict[str, Any]:
@@ -308,8 +310,8 @@ def _header(study: Study, starts: Mapping[str, list[Problem]]) -> dict[str, Any]
 def _in_order(jobs: list[Job], done: Mapping[Key, Run]) -> tuple[Run, ...]:
     from nsopt.solvers.core import with_variables_of
 
-    finished = [(job, done[job.key]) for job in jobs if job.key in done]
-    for job, run in finished:
+    ended = [(job, done[job.key]) for job in jobs if job.key in done]
+    for job, run in ended:
         if run.result is not None:
             with_variables_of(job.problem, run.result)  # a checkpoint holds no Variables
-    return tuple(run for _, run in finished)
+    return tuple(run for _, run in ended)

@@ -19,13 +19,14 @@ if TYPE_CHECKING:
 
 EXPORT = "nsopt study"
 CHECKPOINT = "nsopt study checkpoint"
-VERSION = 2
-"""Version 2 added the provenance, and to a run its access, trace, seed and stationarity."""
+VERSIONS = {EXPORT: 2, CHECKPOINT: 3}
+"""Version 2 added the provenance, and to a run its access, trace, seed and stationarity. Version 3
+added the digests of the code, and to a run its draws."""
 _NUMBERS = ("fun", "time", "bound", "violation")
 _OTHERS: dict[str, type] = {"status": str, "message": str, "nit": Real, "nfev": Real}
 
 
-def stamp(kind: str, version: int = VERSION) -> dict[str, Any]:
+def stamp(kind: str, version: int) -> dict[str, Any]:
     return {"format": kind, "version": version}
 
 
@@ -58,10 +59,10 @@ def decode(text: bytes, kind: str, path: object) -> dict[str, Any]:
         raise ValueError(f"{path}: this is not an {kind}, but an {found}, for Study.{reader}")
     if not isinstance(document, dict) or found != kind:
         raise ValueError(f"{path}: this is not an {kind}, or it is damaged")
-    if document.get("version") not in range(1, VERSION + 1):
+    if document.get("version") not in range(1, VERSIONS[kind] + 1):
         raise ValueError(
             f"{path}: its format has version {document.get('version')!r}, but this nsopt reads "
-            f"versions 1 to {VERSION}"
+            f"versions 1 to {VERSIONS[kind]}"
         )
     return document
 

@@ -19,8 +19,8 @@ from nsopt._checks import check_choice, check_positive
 from nsopt._files import as_text, replacing
 from nsopt._typing import Floats
 from nsopt.study import _format, _latex, _text
-from nsopt.study._checkpoint import Checkpoint
 from nsopt.study._run import Key, Run, course
+from nsopt.study.checkpoint import Checkpoint
 
 if TYPE_CHECKING:
     from nsopt.solvers import History
@@ -123,7 +123,7 @@ class Study:
     @property
     def _version(self) -> int:
         """Of the format that holds all of it."""
-        return _format.VERSION if self.provenance else 1
+        return _format.VERSIONS[_format.EXPORT] if self.provenance else 1
 
     @property
     def _columns(self) -> tuple[str, ...]:

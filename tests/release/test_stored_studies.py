@@ -1,6 +1,6 @@
 """The studies and checkpoints of format 1, which release 4646197 wrote, open whole.
 
-The files in ``stored`` never change. The samples of format 2 are in ``tests/study/stored``.
+The files in ``stored`` never change. The samples of later formats are in ``tests/study/stored``.
 """
 
 import json

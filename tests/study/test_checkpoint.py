@@ -10,6 +10,7 @@ import pytest
 
 import nsopt as ns
 from nsopt.study import Study, compare
+from nsopt.study.checkpoint import Checkpoint
 
 SCRIPT = """
 import os, sys
@@ -62,7 +63,7 @@ def test_a_killed_study_resumes_to_the_same_table(tmp_path, values):
     assert len(path.read_text().splitlines()) == 1 + 5
     defined = runpy.run_path(str(script))
     resumed = defined["study"](path)
-    assert defined["calls"] == ["academic 10, n=5"] * 2
+    assert defined["calls"] == ["academic 1, n=2"] + ["academic 10, n=5"] * 2  # The first replays.
     assert values(resumed) == values(defined["study"](None))
 
 
@@ -167,3 +168,16 @@ def test_the_samples_of_version_2_open(tmp_path):
     assert Study.from_checkpoint(folder / "checkpoint-2.jsonl").table == study.table
     study.to_json(tmp_path / "again.json")
     assert (tmp_path / "again.json").read_text() == (folder / "study-2.json").read_text()
+
+
+def test_the_sample_of_version_3_opens_whole():
+    """It is never made again. Its method ``noisy`` drew from both global generators."""
+    path = Path(__file__).with_name("stored") / "checkpoint-3.jsonl"
+    header, *records = map(json.loads, path.read_text().splitlines())
+    study = Study.from_checkpoint(path)
+    assert header["version"] == 3 and study.best == {"academic 6, n=2": -2.5}
+    assert [run.error for run in study.runs] == [None, None, "ZeroDivisionError: division by zero"]
+    for run, record in zip(study.runs[:2], records, strict=False):
+        assert run.result.x.tolist() == record["result"]["x"]
+        assert run.result.history.fun.tolist() == record["result"]["history"]["fun"]
+    assert Checkpoint.read(path).draws[study.runs[1].key].seeds.keys() == {"numpy.random", "random"}

@@ -49,6 +49,7 @@ SOURCES = [
     "class E(enum.Enum):\n a = ?\ndef method(): return E.a",
     "class A:\n def __init__(self): self.a = ?\ndef method(): return A()",
     "class A:\n steps = (1, [?])\nclass B(A): pass\nmethod = B()",
+    "class A:\n _step_ = ?\nmethod = A()",
     "class A:\n @property\n def a(self): return ?\nmethod = A()",
     "class A:\n @staticmethod\n def a(): return ?\nmethod = A()",
     "class A:\n @classmethod\n def a(cls): return S\nS = ?\nmethod = A.a",
@@ -147,7 +148,7 @@ def test_a_change_to_nsopts_own_source_counts(tmp_path, monkeypatch):
 
     assert any((folder / "_minimize.py").exists() for folder in _code._OWN)
     monkeypatch.setattr(_code, "_OWN", {tmp_path})
-    monkeypatch.setattr("nsopt.study.identity.own_code", _code.own_code.__wrapped__)
+    monkeypatch.setattr(_code, "_source_digest", _code._source_digest.__wrapped__)
     compare(academic.instance(1), "bundle", checkpoint=tmp_path / "s")
     (tmp_path / "_new.py").write_text("changed = True")
     with pytest.raises(ValueError, match=r"nsopt was \S+, and is now"):

@@ -38,7 +38,7 @@ def execute(jobs: list[Job], n_jobs: int | None, must_isolate: bool) -> Generato
     if not (jobs := [job for job in jobs if job not in sharded]):
         return
     count = effective_n_jobs(n_jobs)
-    if count == 1 and not must_isolate:
+    if is_in_turn(n_jobs, must_isolate):
         yield from (job.run(_alarm) for job in jobs)
     elif shares_memory() and not must_isolate:
         with one_thread():  # The runs would else restore each other's limits, in any order.
@@ -49,6 +49,13 @@ def execute(jobs: list[Job], n_jobs: int | None, must_isolate: bool) -> Generato
         except BaseException:
             end_idle_children()
             raise
+
+
+def is_in_turn(n_jobs: int | None, must_isolate: bool) -> bool:
+    """Whether `execute` makes each run in this thread, and only when it is asked for."""
+    from joblib import effective_n_jobs
+
+    return effective_n_jobs(n_jobs) == 1 and not must_isolate
 
 
 def _unordered(tasks: Iterable[Any], count: int) -> Iterator[Run]:

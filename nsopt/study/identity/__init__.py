@@ -2,10 +2,14 @@
 
 from nsopt.study.identity._code import has_users_modules, own_code
 from nsopt.study.identity._fingerprint import Fingerprint
+from nsopt.study.identity._generators import Generators, States, global_seeds
 from nsopt.study.identity._study import library_versions, of_problem, provenance
 
 __all__ = [
     "Fingerprint",
+    "Generators",
+    "States",
+    "global_seeds",
     "has_users_modules",
     "library_versions",
     "of_problem",

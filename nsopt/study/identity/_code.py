@@ -36,12 +36,9 @@ class Reading(NamedTuple):
     """Of a relative import."""
 
 
-@functools.cache
 def own_code() -> str:
     """nsopt's version, and a digest of its source, which also changes between versions."""
-    files = {file.resolve() for folder in _OWN for file in folder.rglob("[!.]*.py")}
-    sources = sorted(file.read_text(encoding="utf-8") for file in files)
-    return f"{nsopt.__version__}+{hashlib.sha256(''.join(sources).encode()).hexdigest()[:12]}"
+    return f"{nsopt.__version__}+{_source_digest(*_OWN)}"
 
 
 @functools.cache
@@ -73,12 +70,21 @@ def is_users_module(name: object) -> bool:
 
 
 def edition(module: object) -> str:
-    """What stands for the code of a module that is not looked into: its version, and its file."""
+    """What stands for the code of a module that is not looked into: its version and its file, or
+    without a version, all the code of its package."""
     top = str(module).partition(".")[0]
     if top in sys.stdlib_module_names or top == "nsopt":
         return top
-    version = getattr(sys.modules.get(top), "__dict__", {}).get("__version__")
+    package = getattr(sys.modules.get(top), "__dict__", {})
+    version = package.get("__version__") or _source_digest(*package.get("__path__", ()))
     return f"{top} {version} {file_digest(getattr(sys.modules.get(str(module)), '__file__', None))}"
+
+
+@functools.cache
+def _source_digest(*folders: str | Path) -> str:
+    files = {file.resolve() for folder in folders for file in Path(folder).rglob("[!.]*.py")}
+    sources = sorted(file.read_bytes().replace(b"\r\n", b"\n") for file in files)
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
 @functools.cache

@@ -61,11 +61,14 @@ class Fingerprint:
     settings : dict
         By module or class, the values of those globals and class attributes which another process
         would import afresh. If only these are wanted, ``reads_data=False`` saves reading arrays.
+    generators : dict
+        By id, the random generators that it can reach, other than the global ones.
     """
 
     def __init__(self, value: object, reads_data: bool = True) -> None:
         self.parts: dict[str, str] = {}
         self.settings: dict[Any, dict[str, Any]] = {}
+        self.generators: dict[int, Any] = {}
         self._names: dict[tuple[int, str], str] = {}
         self._reads_data, self._pending = reads_data, [(ITSELF, value)]
         for name, part in self._pending:  # This list grows as globals are met.
@@ -144,6 +147,8 @@ class Fingerprint:
         elif isinstance(value, types.ModuleType):
             yield from _of_module(value)
         elif not (isinstance(value, _NO_SETTINGS) or _is_a_shared_generator(value)):
+            if kind in (np.random.Generator, np.random.RandomState, random.Random):
+                self.generators[id(value)] = value
             yield kind
             yield from _state(value)
 
@@ -176,7 +181,8 @@ class Fingerprint:
             yield edition(kind.__module__)
         is_by_name = getattr(_importable(kind.__module__), kind.__qualname__, None) is kind
         for name, member in list(vars(kind).items()):
-            is_pythons = name.startswith("_") and (name.endswith("_") or name == "_abc_impl")
+            mark = "_" if issubclass(kind, enum.Enum) else "__"
+            is_pythons = (name.startswith(mark) and name.endswith(mark)) or name == "_abc_impl"
             if not is_pythons or callable(member):
                 yield name, member
                 if is_by_name and not (hasattr(member, "__get__") or isinstance(member, enum.Enum)):

@@ -102,6 +102,12 @@ class Task:
             scaling=self.scaling if "scaling" in params else settings.get("scaling", self.scaling),
         )
 
+    def in_working_precision(self) -> Task:
+        """The task with float64 data, if a fit to all of them would hold such a copy anyway."""
+        if len(self.pipeline) > 1 or scales_itself(self.estimator):
+            return self
+        return replace(self, data=replace(self.data, X=self.data.X.astype(float, copy=False)))
+
     def title(self) -> str:
         """The model with the parameters that were set, and what is done to the features."""
         settings = ", ".join(f"{name}={value!r}" for name, value in self.params.items())

@@ -195,12 +195,15 @@ class DCEstimator(KernelFeatures, Generic[S]):
 
     def problem(self, X: Any, y: Any, sample_weight: Any = None) -> ns.Problem:
         """The optimisation problem for two classes or one output, to study with any solver."""
-        model = type(self)(**self.get_params(deep=False))
-        samples = model._gather(X, y, sample_weight)
-        model._check_one_problem(samples)
+        return type(self)(**self.get_params(deep=False))._pose(X, y, sample_weight)
+
+    def _pose(self, X: Any, y: Any, sample_weight: Any) -> ns.Problem:
+        """The problem. This estimator keeps what was chosen for it, such as the positive class."""
+        samples = self._gather(X, y, sample_weight)
+        self._check_one_problem(samples)
         budget = Budget(self.time_limit)
-        shared = model._shared_data(samples, random_generator(self.random_state), budget)
-        return model._problem(model._only_problem(samples, shared, budget))
+        shared = self._shared_data(samples, random_generator(self.random_state), budget)
+        return self._problem(self._only_problem(samples, shared, budget))
 
     def _only_problem(self, samples: S, shared: TrainingData, budget: Budget) -> TrainingData:
         return next(self._each_problem(samples, shared))

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +15,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from nsopt._typing import Floats, Ints, Matrix
-from nsopt.learn import _outcome, _positive, inputs
+from nsopt.learn import _outcome, _positive, _witnesses, inputs
 from nsopt.learn._base import DCEstimator, takes_bags
 from nsopt.learn._hooks import Solution
 from nsopt.learn._training import ClassSamples, Solved, TrainingData, gather_classes
 from nsopt.solvers.core import Budget
+
+_SCORING = "decision_function", "instance_scores"
+_ANSWERING = "predict", "predict_proba", "predict_log_proba", "witnesses"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -92,6 +98,7 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
     """
 
     _can_take: ClassVar[tuple[str, ...]] = ("rows", "bags", "unlabeled")
+    _has_own_predictions: ClassVar[bool] = False
 
     class_weight: Mapping[Any, float] | str | None = None
     positive: Any = None
@@ -101,6 +108,12 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
         if cls.takes == "unlabeled" and not hasattr(cls, "unlabeled"):
             cls.unlabeled = -1
             cls.__annotations__.setdefault("unlabeled", object)
+        # A fit of the user's own may learn from the public scores, for the answers to use.
+        for name in _SCORING + _ANSWERING * (cls.fit is DCClassifier.fit):
+            method = inspect.getattr_static(cls, name, None)
+            if inspect.isfunction(method) and not method.__module__.startswith("nsopt."):
+                setattr(cls, name, _in_hooks_orientation(method, name))
+                cls._has_own_predictions = True
 
     # Fitting.
 
@@ -127,10 +140,11 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
         if len(fits) == 1:
             return fits[0]
         best = self._better_fit([fit[0] for fit in fits], states, samples)
-        if best is None:  # Both are one model, which is kept in scikit-learn's orientation.
-            self.__dict__ = states[candidates.index(1)]
+        if best is None:  # Both are one model, so the choice only names the positive class.
+            best = 0 if self._follows_positive else candidates.index(1)
+            self.__dict__ = states[best]
             self._name_positive(candidates[0])
-            return fits[candidates.index(1)]
+            return fits[best]
         self.__dict__ = states[best] | {"positive_by_": "fit"}
         lost = fits[1 - best][0].result
         if fits[best][0].result.success and lost.status in ("time_limit", "max_iter"):
@@ -145,12 +159,27 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
         ]
         if any(failed):
             return int(not failed[1])
-        sides = []
+        sides, evidence = [], []
         for (data, solution, result), state in zip(fits, states, strict=True):
             self.__dict__ = state
-            scores = self.orientation_ * self._training_scores(data, solution)
-            sides.append(_positive.Side(scores, result.fun))
+            scores = self._training_scores(data, solution)
+            sides.append(_positive.Side(self.orientation_ * scores, result.fun))
+            if data.X.shape[0] > len(data.y):
+                evidence.append(self._witness_evidence(data, solution, scores))
+        if _positive.are_one_fit(sides):
+            return None
+        if evidence:
+            return int(evidence[1] > evidence[0])
         return _positive.better_side(sides, 2.0 * samples.codes - 1, fits[0].data._weight)
+
+    def _witness_evidence(self, data: TrainingData, solution: Solution, pooled: Floats) -> float:
+        assert data.groups is not None
+        scores = self._checked_scores(data.X, data.residual, solution)
+        means = np.bincount(data.groups, scores) / np.bincount(data.groups)
+        # A pool of the user's own may seek the lowest score, and so witnesses of the class −1.
+        sign = 1.0 if pooled.sum() >= means.sum() else -1.0
+        scores, pooled = np.nan_to_num(sign * scores), np.nan_to_num(sign * pooled)
+        return _witnesses.witness_evidence(scores, pooled, data.groups, sign * data.y > 0)
 
     def _candidates(self, samples: ClassSamples, shared: TrainingData, budget: Budget) -> list[Any]:
         """The index of each class that may be the positive one, or None for more than two."""
@@ -163,8 +192,11 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
         if stated is not None:
             self.positive_by_ = "labels" if self.positive is None else "parameter"
             return [stated]
-        self.positive_by_, rarer = "rarity", int(self.tie_order_[1])
-        return [rarer] if self._treats_classes_alike(shared) else [rarer, 1 - rarer]
+        self.positive_by_, likelier = "rarity", int(self.tie_order_[1])
+        if samples.groups is not None and len(samples.groups) > len(samples.codes):
+            lead = _witnesses.witness_lead(samples.X, samples.groups, samples.codes == likelier)
+            self.positive_by_, likelier = "fit", likelier if lead >= 0 else 1 - likelier
+        return [likelier] if self._treats_classes_alike(shared) else [likelier, 1 - likelier]
 
     def _treats_classes_alike(self, data: TrainingData) -> bool:
         """Whether exchanging the two classes is known to change only the sign of the scores."""
@@ -172,7 +204,13 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
 
     def _take_as_positive(self, code: int | None, data: TrainingData) -> None:
         self._name_positive(code)
-        self.orientation_ = -1.0 if code == 0 and not self._treats_classes_alike(data) else 1.0
+        matters = self._follows_positive or not self._treats_classes_alike(data)
+        self.orientation_ = -1.0 if code == 0 and matters else 1.0
+
+    @property
+    def _follows_positive(self) -> bool:
+        """Whether methods of the user's own may count on the witnesses' having high scores."""
+        return self.takes == "bags" and self._has_own_predictions
 
     def _name_positive(self, code: int | None) -> None:
         self.positive_ = None if code is None else self.classes_.tolist()[code]
@@ -217,26 +255,12 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
 
     def _conclude(self, samples: ClassSamples, solved: list[Solved]) -> None:
         scores = [self.orientation_ * self._training_scores(*each[:2]) for each in solved]
-        if self.positive_by_ == "rarity" and samples.X.shape[0] > len(samples.weight):
-            self._find_witness_class(samples, solved[0].data)
         if self.takes == "unlabeled":
             self.transduction_ = self._transduce(samples)
         results = [each.result for each in solved]
         if constant := _outcome.constant_classes(scores, samples.codes, results):
             labels = self.classes_[constant].tolist() if len(results) > 1 else []
             _outcome.warn_of_constant_scores(self, labels)
-
-    def _find_witness_class(self, samples: ClassSamples, data: TrainingData) -> None:
-        """Choose the positive class of a fit to bags that was the same either way."""
-        if lead := self.orientation_ * self._witness_lead(samples, data):
-            self._name_positive(int(lead > 0))
-            self.positive_by_ = "fit"
-
-    def _witness_lead(self, samples: ClassSamples, data: TrainingData) -> float:
-        """Above 0 if the class +1 of `data` holds the witnesses, and below 0 if the other does."""
-        assert data.groups is not None
-        scores = np.asarray(self._call_scores(data.X, data.residual, self.solutions_[0]))
-        return _positive.witness_lead(scores, inputs.first_instances(data.groups), data.y)
 
     def _training_scores(self, data: TrainingData, solution: Solution) -> Floats:
         scores = self._checked_scores(data.X, data.residual, solution)
@@ -255,9 +279,17 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
         """The score of each row or bag.
 
         Of two classes, a positive score means ``classes_[1]``. With more, there is a column for
-        each class, and the largest wins.
+        each class, and the largest wins. An override sees the class +1 of the hooks as
+        ``classes_[1]``, and its scores are turned if that class sorts first.
         """
         return self._reported(self._sample_scores(X))
+
+    def _as_hooks_see_it(self) -> Self:
+        """A copy of a model whose ``orientation_`` is −1, with the classes in the other order."""
+        view = copy.copy(self)
+        view.classes_, view.tie_order_ = self.classes_[::-1], 1 - self.tie_order_
+        view.orientation_ = 1.0
+        return view
 
     def _reported(self, scores: Floats) -> Floats:
         return _positive.break_ties(self.orientation_ * scores, self.tie_order_)
@@ -290,6 +322,26 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
             scores = [bag[:, winner] for bag, winner in zip(scores, winners, strict=True)]
         towards = self.orientation_ * self._positive_sign
         return np.array([(towards * bag).argmax() for bag in scores])
+
+
+def _in_hooks_orientation(method: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """Let a user's method take the class +1 for ``classes_[1]``, and turn what it returns.
+
+    So ``solutions_``, ``super()`` and the other public methods all agree within it.
+    """
+
+    @functools.wraps(method)
+    def turned(self: DCClassifier, /, *args: Any, **keywords: Any) -> Any:
+        if getattr(self, "orientation_", 1.0) > 0:
+            return method(self, *args, **keywords)
+        result = method(self._as_hooks_see_it(), *args, **keywords)
+        if name == "decision_function":
+            return self._reported(np.asarray(result))
+        if name == "instance_scores":
+            return [self._reported(np.asarray(bag)) for bag in result]
+        return np.asarray(result)[:, ::-1] if name.endswith("proba") else result
+
+    return turned
 
 
 def _winners(scores: Floats) -> Ints:

@@ -26,6 +26,8 @@ _DIAGONAL_ROWS = 256  # a block's whole Gram matrix is computed for its diagonal
 _RANK_TOL = 1e-12  # of the largest kernel value: a smaller pivot is rounding error
 _FACTOR_TOL = 1e-4  # the same for the factor's error, which only an indefinite kernel exceeds
 _ENTRY_BYTES = 16  # two floats: a mapped row and the solver's copy, or a Gram matrix and its factor
+_VALUE_WORK = 200  # A kernel's value takes as long as so many operations, besides its product.
+_SPARSE_WORK = 40  # The same holds for each stored entry in a sparse product.
 _SUGGESTED_SHARE = 0.25  # of the memory, for a smaller map: the data and the solver need the rest
 
 
@@ -129,7 +131,17 @@ def fit_feature_map(
         feature_map = FeatureMap(kernel, candidates[pivots], features[pivots])
         return feature_map, features if count == rows else feature_map.transform(X)
 
-    return within_time(build, size, rng, budget)
+    def work(count: int) -> float:
+        return float(rows * count * (kernel_work(X) + count))
+
+    return within_time(build, work, size, rng, budget, is_known=not callable(kernel.function))
+
+
+def kernel_work(X: Matrix) -> float:
+    """About how many floating-point operations one value of a built-in kernel takes on X."""
+    return float(
+        _VALUE_WORK + (_SPARSE_WORK * X.nnz / X.shape[0] if sp.issparse(X) else 2 * X.shape[1])
+    )
 
 
 def row_blocks(X: Matrix, size: int = BLOCK_ROWS) -> list[slice]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from bisect import bisect
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -18,6 +19,8 @@ _T = TypeVar("_T")
 
 _FEWEST = 32  # A map with so many landmarks takes little longer than reading the data.
 _WORTHWHILE = 1.25  # A map that grows by a smaller factor is not worth building again.
+_STEP = 4  # Each trial map is so many times as large as the last.
+_SLOW = 2e9  # A slow processor does so many floating-point operations in a second.
 
 
 def covering_sample(total: int, size: int, strata: Ints | None, rng: np.random.Generator) -> Ints:
@@ -42,25 +45,37 @@ def covering_sample(total: int, size: int, strata: Ints | None, rng: np.random.G
 
 def within_time(
     build: Callable[[int, np.random.Generator], _T],
+    work: Callable[[int], float],
     size: int,
     rng: np.random.Generator,
     budget: Budget,
+    *,
+    is_known: bool = True,
 ) -> _T:
     """A map of `size` landmarks, or with a warning, the largest that half of the time allows.
 
-    A factorisation cannot be cut short. So a small map is built first, and each next one is as
-    large as the last one's time permits, if the cost grows at most with the cube of the size.
+    `work` counts the operations for so many landmarks, or unless `is_known`, is in proportion to
+    them. A factorisation cannot be cut short. So if a slow processor might not finish, small maps
+    are timed, until they show that the whole one fits or how large a one does.
     """
-    if budget.remaining == math.inf:
+    allowed = Budget(budget.remaining / 2)
+    if budget.remaining == math.inf or (is_known and work(size) < _SLOW * allowed.remaining):
         return build(size, rng)
-    allowed, count = Budget(budget.remaining / 2), min(size, _FEWEST)
+    count, done, spent = min(size, _FEWEST), 0.0, 0.0
     while count < size:
         began = allowed.elapsed
         built = build(count, copy.deepcopy(rng))
-        growth = (allowed.remaining / max(allowed.elapsed - began, 1e-6)) ** (1 / 3)
-        if count * growth < min(size, count * _WORTHWHILE):
+        seconds = max(allowed.elapsed - began, 1e-6)
+        # What the last map took as well is a fixed cost, unless noise makes it look so.
+        rate = (work(count) - done) / max(seconds - spent, seconds / _STEP)
+        done, spent = work(count), seconds
+        affordable = done + rate * (allowed.remaining - seconds)
+        if work(size) <= affordable:
+            break
+        most = bisect(range(1, size), affordable, key=work)
+        if most < count * _WORTHWHILE:
             message = f"time_limit left time for only {count:,} of {size:,} landmarks"
             warn(f"{message}, so the kernel is coarser; raise time_limit", ConvergenceWarning)
             return built
-        count = int(count * growth)
+        count = _STEP * count if 2 * _STEP * count <= most else most
     return build(size, rng)

@@ -36,9 +36,10 @@ def stated_positive(positive: Any, classes: NDArray[Any]) -> int | None:
             f"positive={positive!r} chooses one of two classes, but y has {len(labels)}; each is "
             "positive in turn against the rest, so leave positive=None"
         )
-    if not isinstance(positive, Hashable) or positive not in list(classes):
-        raise ValueError(f"positive must be None or one of the classes {labels}, not {positive!r}")
-    return list(classes).index(positive)
+    for known in (labels, list(classes)):  # A date is not equal to what `tolist` makes of it.
+        if isinstance(positive, Hashable) and positive in known:
+            return known.index(positive)
+    raise ValueError(f"positive must be None or one of the classes {labels}, not {positive!r}")
 
 
 def _answer(label: Any) -> bool | None:
@@ -69,26 +70,19 @@ def break_ties(scores: Floats, order: Ints) -> Floats:
     return scores
 
 
-def better_side(sides: Sequence[Side], y: Floats, weight: Floats) -> int | None:
-    """The index of the fit that ranks the samples clearly better, or else has the lower objective.
+def are_one_fit(sides: Sequence[Side]) -> bool:
+    """Whether both fits give the same scores."""
+    first, second = (np.nan_to_num(side.scores) for side in sides)
+    return bool(np.abs(first - second).max() <= _SAME * np.abs(first).max())
+
+
+def better_side(sides: Sequence[Side], y: Floats, weight: Floats) -> int:
+    """The index of the fit that ranks the rows clearly better, or else has the lower objective.
 
     The objective alone would favour a constant fit that gives up a small class. The ranking alone
-    cannot tell two fits apart that both separate the samples. It is None if they are one fit.
+    cannot tell two fits apart that both separate the rows.
     """
-    first, second = (np.nan_to_num(side.scores) for side in sides)
-    if np.abs(first - second).max() <= _SAME * np.abs(first).max():
-        return None
-    areas = [roc_auc_score(y, scores, sample_weight=weight) for scores in (first, second)]
+    areas = [roc_auc_score(y, np.nan_to_num(side.scores), sample_weight=weight) for side in sides]
     if abs(areas[0] - areas[1]) > _CLEAR_LEAD:
         return int(areas[1] > areas[0])
     return int(sides[1].objective < sides[0].objective - _SAME * abs(sides[0].objective))
-
-
-def witness_lead(scores: Floats, first: Ints, y: Floats) -> float:
-    """By how much more the classes differ in their bags' highest scores than in their lowest.
-
-    If the class +1 has the witnesses, both classes share their lowest instances, and the lead is
-    above 0. It is in deviations of the instances' `scores`. `first` is where each bag begins.
-    """
-    spans = np.maximum.reduceat(scores, first) - np.minimum.reduceat(scores, first)
-    return float((spans[y > 0].mean() - spans[y < 0].mean()) / (scores.std() or 1.0))

@@ -40,6 +40,8 @@ def test_fit_predict_and_compare_take_it(nsopt, named):
     ).json
     assert (forced["positive"], forced["positive_by"]) == ("normal", "parameter")
     nsopt("compare named.csv --bag slide -m mil --positive cancer --methods dca")
+    compared = nsopt("compare named.csv --bag slide -m mil --grid C=1,2 --methods dca")
+    assert "the positive class is cancer, chosen from" in compared.out
     nsopt(
         "fit named.csv --bag slide --positive benign -o m", error="the classes are cancer, normal"
     )

@@ -1,5 +1,7 @@
 """Landmarks cover every class, and their number obeys the time limit."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -8,7 +10,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 
 from nsopt import learn
-from nsopt.learn._landmarks import covering_sample
+from nsopt.learn._landmarks import covering_sample, within_time
 from nsopt.solvers.core import _budget
 
 
@@ -83,3 +85,50 @@ def test_wild_values_cost_the_bag_svm_no_accuracy(make_bags):
     clean = learn.BagSVMClassifier().fit(bags, y).score(new, truth)
     bags[0][0], bags[1][0, 1] = 1e6, -99999
     assert learn.BagSVMClassifier().fit(bags, y).score(new, truth) > clean - 0.03
+
+
+@pytest.mark.parametrize("heights", [(100, 300), (-1e4, -3e4)])
+def test_the_height_of_a_rare_spike_can_decide_the_class(heights, tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(60) % 2
+    bags = rng.normal(size=(60, 150, 3))
+    bags[:, 0, 0] = np.take(heights, y) + 10 * rng.normal(size=60)
+    model = learn.BagSVMClassifier(n_landmarks=300).fit(bags[:30], y[:30])
+    assert model.score(bags[30:], y[30:]) > 0.95
+    learn.save(model, tmp_path / "model")
+    loaded = learn.load(tmp_path / "model")
+    assert_array_equal(loaded.decision_function(bags), model.decision_function(bags))
+
+
+@pytest.mark.parametrize(("seconds", "most_work"), [(1e3, 1.0), (0.8, 1.15)])
+def test_an_ample_limit_costs_next_to_nothing(monkeypatch, seconds, most_work):
+    """The whole map takes 0.1 seconds, of which a twentieth is a fixed cost."""
+    counts = []
+
+    def work(count):
+        return 1e6 * (count + 100)
+
+    monkeypatch.setattr(
+        _budget, "thread_clock", lambda: lambda: 0.1 * sum(map(work, counts)) / work(2000)
+    )
+    budget, rng = _budget.Budget(seconds), np.random.default_rng(0)
+    within_time(lambda count, rng: counts.append(count), work, 2000, rng, budget)
+    assert counts[-1] == 2000 and sum(map(work, counts)) <= most_work * work(2000)
+
+
+def test_float32_bags_are_not_copied_and_give_the_same_model():
+    X = np.random.default_rng(0).standard_normal((200, 500, 30), dtype=np.float32)
+    y = np.arange(200) % 2
+    X[:, 0, 0] += 1e30 * y
+    model = learn.BagSVMClassifier(n_landmarks=20)
+    expected = model.fit(X.astype(float), y).decision_function(X[:9].astype(float))
+    tracemalloc.start()
+    model.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes
+    assert_array_equal(model.decision_function(X[:9]), expected)
+
+
+def test_ragged_labels_are_named():
+    with pytest.raises(ValueError, match="equally many labels for each bag"):
+        learn.BagFeatures().fit([[[0]], [[1]]], [[0], [0, 1]])

@@ -203,7 +203,7 @@ def extra_memory():
     """The peak of a fit over the size of the data, for slices of one array and separate bags."""
     X, y = np.random.default_rng(0).normal(size=(2000, 10, 50)), np.arange(2000) % 2
     X[:, 0, 0] += 6 * y
-    MILClassifier().fit(X[:50], y[:50])
+    MILClassifier().fit(X, y)  # A smaller fit would leave some kernels to be compiled below.
     peaks = {}
     for kind, bags in {"slices": list(X), "separate": [bag.copy() for bag in X]}.items():
         tracemalloc.start()

@@ -7,9 +7,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
+import nsopt as ns
 from nsopt import _models, learn
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*practically constant", "ignore:AUCClassifier")
@@ -213,3 +216,95 @@ def test_a_positive_that_cannot_be_is_refused(make_rows):
         learn.SVMClassifier(positive=1).fit(*make_rows(classes=3))
     with pytest.raises(ValueError, match="contradicts"):
         learn.CalibratedClassifier(learn.SVMClassifier(positive=0), positive=1).fit(*make_rows())
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        learn.MILClassifier(),
+        learn.MILClassifier(pooling="mean"),
+        learn.BagSVMClassifier(n_landmarks=30),
+        learn.AUCClassifier(time_limit=None, max_iter=1),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("sizes", [(50, 2), (30, 6), (4, 25)], ids=str)
+@pytest.mark.parametrize("share", [0.2, 0.8])
+def test_neither_sizes_nor_shares_mislead_the_choice(model, sizes, share):
+    rng = np.random.default_rng(7)
+    y = rng.permutation(40) < share * 40
+    bags = [rng.normal(size=(sizes[int(label)], 4)) for label in y]
+    for bag, label in zip(bags, y, strict=True):
+        bag[0] += 2.75 * label
+    assert model.fit(bags, np.where(y, "tumour", "normal")).positive_ == "tumour"
+
+
+def from_solutions(self, bags):
+    return np.array(
+        [(bag @ self.solutions_[0]["w"] + self.solutions_[0]["b"]).max() for bag in bags]
+    )
+
+
+OVERRIDES = {
+    "solutions": {"decision_function": from_solutions},
+    "instances": {"decision_function": lambda self, X: np.max(self.instance_scores(X), axis=1)},
+    "super": {"decision_function": lambda s, X: learn.DCClassifier.decision_function(s, X) - 0.1},
+    "predict": {"predict": lambda self, X: self.classes_[(from_solutions(self, X) > 0) * 1]},
+    "proba": {"predict_proba": lambda self, X: np.eye(2)[(from_solutions(self, X) > 0) * 1]},
+}
+
+
+@pytest.mark.parametrize("pooling", ["max", "mean"])
+@pytest.mark.parametrize("kind", OVERRIDES)
+def test_overridden_predictions_do_not_depend_on_the_names(kind, pooling):
+    mixin = type("Mixin", (), OVERRIDES[kind])
+    model = type("Child", (type("Own", (mixin, learn.MILClassifier), {}),), {})(pooling=pooling)
+    bags, y = planted(30, 4)
+    numbered, named = clone(model).fit(bags, y), model.fit(bags, np.where(y, "cancer", "normal"))
+    assert_array_equal(named.predict(bags) == "cancer", numbered.predict(bags))
+    assert_allclose(named.decision_function(bags), -numbered.decision_function(bags))
+    assert numbered.score(bags, y) > 0.95 or pooling == "mean"
+    if kind == "proba":
+        assert_array_equal(named.predict_proba(bags)[:, ::-1], numbered.predict_proba(bags))
+
+
+def test_a_pool_that_seeks_the_lowest_score_makes_the_other_class_positive():
+    class Lowest(learn.MILClassifier):
+        def pool(self, scores, groups):
+            return -super().pool(-scores, groups)
+
+        def objective(self, data, w, b):
+            pooled = self.pool(self.scores(data.X, w, b), data.groups)
+            return ns.sum_squares(w) / 2 + ns.sum(ns.pos(1 - data.y * pooled))
+
+    bags, y = planted(30, 6)
+    assert Lowest().fit(bags, np.where(y, "a", "b")).positive_ == "b"
+
+
+def test_wrappers_reach_through_a_search():
+    bags, y = planted(30, 4, share=0.8)
+    labels = np.where(y, "cancer", "normal")
+    search = GridSearchCV(learn.MILClassifier(), {"C": [1]}, cv=2)
+    for positive, expected in [(None, ("cancer", "fit")), ("normal", ("normal", "parameter"))]:
+        model = learn.CalibratedClassifier(search, cv=2, positive=positive).fit(bags, labels)
+        inner = model.estimators_[0].best_estimator_
+        assert (model.positive_, model.positive_by_) == expected and inner.positive_ == expected[0]
+        assert_array_equal(model.instance_scores(bags), inner.instance_scores(bags))
+    search.set_params(param_grid={"positive": ["cancer"]})
+    with pytest.raises(ValueError, match="contradicts the search's 'cancer'"):
+        model.fit(bags, labels)
+    X, groups = np.max(bags, axis=1), np.arange(30) // 2
+    several = learn.MultiLabelClassifier(SVC(), positive=0).fit(X, np.c_[y, 1 - y])
+    assert (several.positive_, several.positive_by_) == (0, "parameter")
+    for last in (learn.SVMClassifier(), SVC()):
+        steps = make_pipeline(StandardScaler(), last)
+        grouped = learn.CalibratedClassifier(GridSearchCV(steps, {}, cv=GroupKFold(3)), cv=3)
+        assert grouped.fit(X, y, sample_weight=np.ones(30), groups=groups).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("unit", ["D", "ns"])
+def test_dates_are_labels_too(unit):
+    bags, y = planted(20, 3)
+    labels = np.array(["2021-01-01", "2020-01-01"], dtype=f"M8[{unit}]")[y]
+    model = learn.AveragedClassifier(learn.MILClassifier(), n_restarts=2).fit(bags, labels)
+    assert_array_equal(model.predict(bags), labels)

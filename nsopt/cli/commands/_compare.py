@@ -258,6 +258,7 @@ def _of_model(args: argparse.Namespace) -> tuple[str, dict[str, Problem]]:
     from sklearn.base import clone
 
     from nsopt.cli._task import prepare
+    from nsopt.cli.report import positive_reason
 
     if args.problems or args.max_size:
         raise ValueError("--problems and --max-size choose among the academic problems")
@@ -268,7 +269,7 @@ def _of_model(args: argparse.Namespace) -> tuple[str, dict[str, Problem]]:
     samples, y = task.take(task.usable()), task.y[task.usable()]
     if len(task.pipeline) > 1:
         samples = task.pipeline[:-1].fit_transform(samples, y)
-    problems = {}
+    problems, reasons = {}, {}
     for values in itertools.product(*grid.values()):
         params = dict(zip(grid, values, strict=True))
         estimator = clone(task.pipeline[-1]).set_params(**params)
@@ -276,10 +277,15 @@ def _of_model(args: argparse.Namespace) -> tuple[str, dict[str, Problem]]:
             estimator.set_params(positive=task.classes.tolist()[1])
         name = ", ".join([task.name, *(f"{key}={value}" for key, value in params.items())])
         for suffix, labels in _two_class_labels(y, task.data.labeled[task.usable()]).items():
-            problems[name + suffix] = estimator.problem(
-                samples, labels, task.weights(task.usable())
-            )
-    return f"{task.title()} of {Path(args.data).name}", problems
+            problems[name + suffix] = estimator._pose(samples, labels, task.weights(task.usable()))
+        if len(task.classes) == 2 and estimator.positive_by_ == "fit":
+            choice = {"positive": estimator.positive_, "positive_by": estimator.positive_by_}
+            reasons[name] = positive_reason(choice)
+    title = f"{task.title()} of {Path(args.data).name}"
+    if len(set(reasons.values())) == 1:
+        return f"{title}; the positive class is {reasons.popitem()[1]}", problems
+    remarks = [f"for {name} the positive class is {reason}" for name, reason in reasons.items()]
+    return "; ".join([title, *remarks]), problems
 
 
 def _two_class_labels(y: Any, labeled: Any) -> dict[str, Any]:
@@ -318,7 +324,9 @@ def _show(study: Study, title: str, args: argparse.Namespace) -> None:
         warn(f"{failed.method} failed on {failed.problem}: {failed.error}")
     summary = study.summary(args.accuracy)
     if args.json:
-        show_json({"settings": study.settings, "summary": summary, "table": study.table})
+        show_json(
+            {"title": title, "settings": study.settings, "summary": summary, "table": study.table}
+        )
         return
     show(f"{title}\n\n{study}\n\n{summary_text(summary)}")
     show(f"\nsolved: f - f* <= {args.accuracy:g} (1 + |f*|), with f* the best known or found")

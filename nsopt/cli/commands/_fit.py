@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
     from nsopt.learn import save
 
     check_outputs(args, args.output)
-    task = prepare(args, several_labels=True)
+    task = prepare(args, several_labels=True).in_working_precision()
     search, training = plan_search(args, task), Training.asked(args)
     with workers(args) as jobs:
         tuned = tune(task, task.usable(), search, jobs, bar=True)

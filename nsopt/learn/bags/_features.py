@@ -15,7 +15,7 @@ from nsopt._checks import check_choice, check_count, check_positive
 from nsopt._memory import check_room
 from nsopt._typing import Ints, Matrix
 from nsopt.learn import inputs
-from nsopt.learn._kernel import EXACT_ROWS, LANDMARKS
+from nsopt.learn._kernel import EXACT_ROWS, LANDMARKS, kernel_work
 from nsopt.learn._landmarks import within_time
 from nsopt.learn.bags._bags import Bags
 from nsopt.learn.bags._combined import COMPARISONS, Combined
@@ -81,7 +81,7 @@ class BagFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         """Fit to the bags X, and return their rows."""
         before = dict(vars(self))
         try:
-            instances, groups = inputs.read_bags(self, X, reset=True)
+            instances, groups = inputs.read_bags(self, X, reset=True, keep_float32=True)
             bags = Bags(instances, groups, _strata(y, int(groups[-1]) + 1))
             self.map_, rows = fit_map(self, bags, Budget())
         except BaseException:
@@ -93,7 +93,7 @@ class BagFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def transform(self, X: Any) -> Matrix:
         """A row for each bag. Only the statistics of mostly zero columns are sparse."""
         check_is_fitted(self)
-        return self.map_.rows(Bags(*inputs.read_bags(self, X, reset=False)))
+        return self.map_.rows(Bags(*inputs.read_bags(self, X, reset=False, keep_float32=True)))
 
     @property
     def _n_features_out(self) -> int:
@@ -110,7 +110,10 @@ def _strata(y: Any, count: int) -> Ints | None:
     """Each bag's class, in a column for each label. A regressor's y has no classes."""
     if y is None:
         return None
-    labels = np.asarray(dense(y))
+    try:
+        labels = np.asarray(dense(y))
+    except ValueError:
+        raise ValueError("y must have equally many labels for each bag, but they differ") from None
     if labels.shape[:1] != (count,):
         raise ValueError(f"X has {count} bags, but y has the shape {labels.shape}")
     if labels.dtype.kind == "f" and (np.nan_to_num(labels) % 1).any():
@@ -132,7 +135,12 @@ def fit_map(options: BagFeatures, bags: Bags, budget: Budget) -> tuple[View | Co
         bag_map, rows = _fit_views(options, gamma, bags, landmarks, references)
         return bag_map, rows if references is bags else bag_map.rows(bags)
 
-    return within_time(build, size, random_generator(options.random_state), budget)
+    def work(count: int) -> float:
+        """Three views compare instances with landmarks. Two factorise, unless they are exact."""
+        rank = len(bags) if count == len(bags.groups) else count
+        return 3 * count * len(bags.groups) * kernel_work(bags.X) + 2 * rank**2 * (rank + len(bags))
+
+    return within_time(build, work, size, random_generator(options.random_state), budget)
 
 
 def _fit_views(

@@ -4,6 +4,7 @@ so that one width of a kernel suits any data."""
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,17 +37,24 @@ class Scaling:
     table: Floats | None = None
     """The sorted values of each column, if ranks among them come first."""
     limits: Floats | None = None
-    """The least and the greatest value of each column, if some had wild values."""
+    """The ends of each column's usual values, if some had wild ones."""
+    widths: Floats | None = None
+    """The unit of the logarithm that values follow beyond the limits. None clips them."""
 
     def __call__(self, X: Matrix) -> Matrix:
         X = X[:, self.columns] if sp.issparse(X) else X.take(self.columns, axis=1)
+        X = X.astype(np.float64, copy=False)
         if self.is_sparse:
             return (
                 moved(sp.csr_array(X), self.origin) @ sp.diags_array(self.factor)
             ).sorted_indices()
         Z = dense(X) if self.table is None else mid_ranks(dense(X), self.table)
         if self.limits is not None:
-            np.clip(Z, *self.limits, out=Z)
+            beyond = Z - (Z := np.clip(Z, *self.limits))
+            if self.widths is not None:
+                at = beyond.nonzero()
+                excess, width = beyond[at], self.widths[at[1]]
+                Z[at] += np.sign(excess) * width * (np.log(width + abs(excess)) - np.log(width))
         Z -= self.origin
         Z *= self.factor
         return Z
@@ -56,12 +64,14 @@ class Columns:
     """The statistics of the training instances' columns, which all scalings share."""
 
     def __init__(self, X: Matrix, landmarks: Matrix) -> None:
-        low, high = column_ranges(X)
+        low, high = np.array(column_ranges(X), dtype=np.float64)
+        landmarks = landmarks.astype(np.float64, copy=False)
         self._X, self._landmarks = X, landmarks
         self._varies = high - low > _LEAST_RANGE + ROUNDING * np.maximum(abs(low), abs(high))
-        self._limits = None if self.are_sparse else _tame_limits(dense(landmarks), low, high)
-        if self._limits is not None:
-            self._X, low, high = (np.clip(each, *self._limits) for each in (dense(X), low, high))
+        self._limits, self._widths = None, None
+        if not self.are_sparse and (tame := _tame_limits(dense(landmarks), low, high)):
+            self._limits, self._widths = tame
+            low, high = np.clip([low, high], *self._limits)
         self._range = high - low
         self._is_zero = (low == 0) & (high == 0)
 
@@ -82,9 +92,16 @@ class Columns:
             spread, kept = self._common_spread(), np.flatnonzero(self._varies | self._is_zero)
         factor = _normalised(1 / np.where(spread > 0, spread, np.inf)[kept], deviation[kept])
         if self.are_sparse:
-            return Scaling(kept, far_origin(sp.csr_array(self._X))[kept], factor, is_sparse=True)
-        limits = None if self._limits is None else self._limits[:, kept]
-        return Scaling(kept, mean[kept], factor, limits=limits)
+            return Scaling(
+                kept,
+                far_origin(sp.csr_array(self._X, dtype=np.float64))[kept],
+                factor,
+                is_sparse=True,
+            )
+        if self._limits is None or self._widths is None:
+            return Scaling(kept, mean[kept], factor)
+        limits, widths = self._limits[:, kept], self._widths[kept]
+        return Scaling(kept, mean[kept], factor, limits=limits, widths=widths)
 
     def _common_spread(self) -> Floats:
         """One for all, but for columns of a much wider range, and measurements among counts."""
@@ -108,18 +125,26 @@ class Columns:
     def _moments(self) -> tuple[Floats, Floats]:
         """The means and the standard deviations, without a copy of the data."""
         X = self._X
-        if sp.issparse(X):
+        if sp.issparse(X) and self._limits is None:
             mean, variance = mean_variance_axis(X, axis=0)
             return mean, np.sqrt(variance)
-        mean = X.mean(axis=0)
-        blocks = (X[rows] - mean for rows in row_blocks(X))
-        return mean, np.sqrt(sum(np.einsum("ij,ij->j", block, block) for block in blocks) / len(X))
+        mean = sum(block.sum(axis=0) for block in self._blocks()) / X.shape[0]
+        centred = (block - mean for block in self._blocks())
+        return mean, np.sqrt(
+            sum(np.einsum("ij,ij->j", each, each) for each in centred) / X.shape[0]
+        )
+
+    def _blocks(self) -> Iterator[Floats]:
+        """The rows, with no value beyond the limits."""
+        for rows in row_blocks(self._X):
+            block = dense(self._X[rows]).astype(np.float64, copy=False)
+            yield block if self._limits is None else np.clip(block, *self._limits)
 
 
-def _tame_limits(sample: Floats, low: Floats, high: Floats) -> Floats | None:
-    """Where to clip each column, so that no wild value sets its unit. None if there is none.
+def _tame_limits(sample: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats] | None:
+    """The limits and widths of a `Scaling`, so that no wild value sets a column's unit.
 
-    A clipped value stays a whole width outside the bulk, so that it can still be a witness.
+    It is None if no value is wild. Wild values keep their order, since they may be witnesses.
     """
     skipped = math.ceil(_TAIL * len(sample))
     if len(sample) <= 2 * skipped + 1:
@@ -132,7 +157,7 @@ def _tame_limits(sample: Floats, low: Floats, high: Floats) -> Floats | None:
     is_wild = is_measured & (np.array([bottom - low, high - top]) > _WILD * width)
     if not is_wild.any():
         return None
-    return np.where(is_wild, [bottom - width, top + width], [[-np.inf], [np.inf]])
+    return np.where(is_wild, [bottom - width, top + width], [[-np.inf], [np.inf]]), width
 
 
 def _normalised(factor: Floats, deviation: Floats) -> Floats:

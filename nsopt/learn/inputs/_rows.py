@@ -30,12 +30,19 @@ def read_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     return X
 
 
-def read_bags(estimator: Any, bags: Any, *, reset: bool) -> tuple[Matrix, Ints]:
-    """Like `read_rows`, for bags. Return all the instances, and the bag of each."""
+def read_bags(
+    estimator: Any, bags: Any, *, reset: bool, keep_float32: bool = False
+) -> tuple[Matrix, Ints]:
+    """Like `read_rows`, for bags. Return all the instances, and the bag of each.
+
+    `keep_float32` saves memory for a caller that converts a few instances at a time.
+    """
     bags = _validate(estimator, check_bags(bags), reset=reset, skip_check_array=True)
     groups = np.repeat(np.arange(len(bags)), [bag.shape[0] for bag in bags])
     large = len(groups) * bags[0].shape[1] >= _WORTH_A_VIEW
-    X = _joint_view(bags) if large and _are_adjacent(bags) else stack(bags)
+    is_single = keep_float32 and all(getattr(bag, "dtype", None) == np.float32 for bag in bags)
+    dtype = np.float32 if is_single else np.float64
+    X = _joint_view(bags) if large and _are_adjacent(bags, dtype) else stack(bags, dtype)
     check_finite(X, groups)
     return X, groups
 
@@ -95,14 +102,14 @@ def check_bags(bags: Any) -> list[Any]:
     ]
 
 
-def stack(bags: list[Any]) -> Matrix:
-    """Copy checked bags into one matrix, which is sparse if any of them is."""
+def stack(bags: list[Any], dtype: Any = np.float64) -> Matrix:
+    """Copy checked bags into one matrix, which is sparse, and float64, if any of them is sparse."""
     if any(not isinstance(bag, np.ndarray) and sp.issparse(bag) for bag in bags):
         parts = [
             sp.csr_array(bag if sp.issparse(bag) else _real(bag, i)) for i, bag in enumerate(bags)
         ]
         return sp.vstack(parts, format="csr").astype(np.float64, casting="same_kind", copy=False)
-    X = np.empty((sum(bag.shape[0] for bag in bags), bags[0].shape[1]))
+    X = np.empty((sum(bag.shape[0] for bag in bags), bags[0].shape[1]), dtype)
     try:
         return np.concatenate(bags, out=X)
     except TypeError:  # objects or text, which may yet be numbers
@@ -114,14 +121,14 @@ def first_instances(groups: Ints) -> Ints:
     return np.flatnonzero(np.diff(groups, prepend=-1))
 
 
-def _are_adjacent(bags: list[Any]) -> bool:
-    """Whether the bags are consecutive slices of one float64 array, as `np.split` gives them."""
+def _are_adjacent(bags: list[Any], dtype: Any) -> bool:
+    """Whether the bags are consecutive slices of one such array, as `np.split` gives them."""
     base = _owner(bags[0])
     if not (isinstance(base, np.ndarray) and base.flags.c_contiguous):
         return False
     address = bags[0].ctypes.data
     for bag in bags:
-        plain = type(bag) is np.ndarray and bag.dtype == np.float64 and bag.flags.carray
+        plain = type(bag) is np.ndarray and bag.dtype == dtype and bag.flags.carray
         if not (plain and _owner(bag) is base and bag.ctypes.data == address):
             return False
         address += bag.nbytes
@@ -138,7 +145,7 @@ def _owner(array: Any) -> Any:
 def _joint_view(bags: list[Any]) -> Matrix:
     first, base = bags[0], _owner(bags[0])
     shape = sum(len(bag) for bag in bags), first.shape[1]
-    return np.ndarray(shape, buffer=base, offset=first.ctypes.data - base.ctypes.data)
+    return np.ndarray(shape, first.dtype, buffer=base, offset=first.ctypes.data - base.ctypes.data)
 
 
 def _as_array(bag: Any, index: int) -> Any:
@@ -172,7 +179,7 @@ def check_finite(X: Matrix, groups: Ints | None, where: str = "X") -> None:
     """Refuse NaN, infinity and values whose squares overflow. With `groups`, name the bag."""
     values = X.data if sp.issparse(X) else X.ravel()
     with np.errstate(over="ignore", invalid="ignore"):
-        if np.isfinite(values @ values):
+        if np.isfinite(values.sum(dtype=float) if values.itemsize < 8 else values @ values):
             return
     at = int(np.argmax(np.abs(values)))  # the first NaN, if there is one
     if sp.issparse(X):

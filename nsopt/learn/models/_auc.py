@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 import nsopt as ns
 from nsopt._checks import check_count, check_positive
 from nsopt._typing import Floats
-from nsopt.learn import _hooks, _positive
+from nsopt.learn import _hooks, _witnesses
 from nsopt.learn._hooks import FORMULA, Formulation, Solution
 from nsopt.learn._training import ClassSamples, TrainingData
 from nsopt.learn.models._hyperplane import HyperplaneClassifier
@@ -119,17 +119,20 @@ class AUCClassifier(HyperplaneClassifier):
         candidates = super()._candidates(samples, shared, budget)
         if len(candidates) == 1 or _hooks.overridden(self, *FORMULA, "pool", "constraints"):
             return candidates
-        X, groups, weight, sides = shared.X, shared.groups, shared._weight, []
+        if shared.X.shape[0] == len(shared.y):  # The search is the same either way on rows.
+            return candidates[:1]
+        X, groups, weight, evidence = shared.X, shared.groups, shared._weight, []
+        assert groups is not None
         if self.feature_map_ is None:  # The count of pairs does not depend on the columns' units.
             X = StandardScaler(with_mean=isinstance(X, np.ndarray)).fit_transform(X)
         y, seconds = np.where(samples.codes == candidates[0], 1.0, -1.0), budget.remaining
         for sign in (1.0, -1.0):
             problem = mil.problem(X, sign * y, groups, weight=weight / weight.mean())
             result = ns.minimize(problem, tol=_CHOICE_TOL, time_limit=_CHOICE_SHARE * seconds / 2)
-            scores = ns.max(X @ result[problem["w"]], groups=groups)
-            sides.append(_positive.Side(sign * scores, result.fun))
-        self.positive_by_ = "fit"
-        return [candidates[_positive.better_side(sides, y, weight) or 0]]
+            scores = X @ result[problem["w"]]
+            pooled = ns.max(scores, groups=groups)
+            evidence.append(_witnesses.witness_evidence(scores, pooled, groups, sign * y > 0))
+        return [candidates[int(evidence[1] > evidence[0])]]
 
     def _problem(self, data: TrainingData) -> ns.Problem:
         raise ValueError(

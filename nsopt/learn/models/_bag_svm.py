@@ -6,18 +6,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from nsopt._typing import Floats
-from nsopt.learn import _hooks, _positive
+from nsopt._typing import Floats, Ints, Matrix
+from nsopt.learn import _hooks, inputs
 from nsopt.learn._training import ClassSamples, TrainingData
 from nsopt.learn.bags import BATCH, BagFeatures, Bags, fit_map, instance_scores
 from nsopt.learn.models._svm import SVMClassifier
-from nsopt.solvers.core import Budget, Result, random_generator
-
-_INSPECTED = 1000  # About so many instances show which class holds the witnesses.
-_FEWEST_INSPECTED = 8  # They are in at least so many bags, which are thinned if they are large.
+from nsopt.solvers.core import Budget
 
 
 @dataclass
@@ -61,34 +57,8 @@ class BagSVMClassifier(SVMClassifier):
         scores = sign * instance_scores(read, lambda some: sign * self._bag_scores(some))
         return np.split(self._reported(scores), read.first[1:])
 
-    def _witness_lead(self, samples: ClassSamples, data: TrainingData) -> float:
-        """The sum over two scores of instances: a linear one, and each one's as a bag of its own.
-
-        The first sees witnesses among many features, and the second those that no plane cuts off.
-        """
-        assert samples.groups is not None
-        bags, rng = Bags(samples.X, samples.groups, data.y.astype(np.int64)), random_generator(0)
-        y = data.y[bags.groups]
-        share = y / np.where(y > 0, np.sum(y > 0), np.sum(y < 0))
-        deviation = StandardScaler(with_mean=False).fit(bags.X).scale_
-        linear = _positive.witness_lead(
-            bags.X @ (share @ bags.X / deviation**2), bags.first, data.y
-        )
-        if isinstance(self.result_, Result) and self.result_.status == "time_limit":
-            return linear
-        count = max(int(_INSPECTED / bags.sizes.mean()), _FEWEST_INSPECTED)
-        some = bags.some_bags(count, rng).some_instances(2 * _INSPECTED, rng)
-        assert some.strata is not None
-        judge = self
-        if some is not bags or self.n_landmarks is not None:
-            # Landmarks would stand out among the instances, so an exact map is needed.
-            split = [
-                some.X[begin : begin + size]
-                for begin, size in zip(some.first, some.sizes, strict=True)
-            ]
-            judge = BagSVMClassifier().fit(split, some.strata)
-        alone = judge._bag_scores(some.singletons())
-        return linear + _positive.witness_lead(alone, some.first, some.strata.astype(float))
+    def _read(self, X: Any, *, reset: bool) -> tuple[Matrix, Ints | None]:
+        return inputs.read_bags(self, X, reset=reset, keep_float32=True)
 
     def _shared_data(
         self, samples: ClassSamples, rng: np.random.Generator, budget: Budget

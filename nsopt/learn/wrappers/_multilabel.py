@@ -21,7 +21,7 @@ from nsopt.learn import inputs
 from nsopt.learn._classifier import DCClassifier
 from nsopt.learn._positive import stated_positive
 from nsopt.learn.wrappers._refitter import Refitter
-from nsopt.learn.wrappers._wrapper import Wrapper, read_samples, steps_of
+from nsopt.learn.wrappers._wrapper import Wrapper, read_samples
 
 
 def _has_probabilities(model: MultiLabelClassifier) -> bool:
@@ -72,7 +72,7 @@ class MultiLabelClassifier(Wrapper):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
     ) -> Self:
         """Fit a model for each label. The other arguments go to the estimator's ``fit``."""
-        stated_positive(self.positive, np.arange(2))
+        stated = stated_positive(self.positive, np.arange(2))
         X, count = read_samples(X)
         matrix = _read_matrix(y, count)
         names = self._names(y, matrix.shape[1])
@@ -93,9 +93,11 @@ class MultiLabelClassifier(Wrapper):
                 members.append(fit_label(column))
             except ValueError as error:
                 raise ValueError(f"for the label {name!r}: {error}") from error
+        last = self._check_positive(members[0])
         self.estimators_, self.classes_, self.constants_ = members, np.array(names), constants
-        self.positive_ = getattr(steps_of(members[0])[-1], "positive_", 1)
-        self.positive_by_ = getattr(steps_of(members[0])[-1], "positive_by_", "labels")
+        self.positive_ = getattr(last, "positive_", stated)
+        reason = "labels" if self.positive is None else "parameter"
+        self.positive_by_ = getattr(last, "positive_by_", reason)
         return self
 
     def _fitter(self, X: Any, labels: Ints, keywords: dict[str, Any]) -> Callable[[Ints], Any]:

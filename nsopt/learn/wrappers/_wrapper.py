@@ -21,7 +21,7 @@ from nsopt.learn import _positive, inputs
 
 
 def _scores_instances(wrapper: Wrapper) -> bool:
-    return hasattr(steps_of(wrapper)[-1], "instance_scores")
+    return hasattr(_final_step(wrapper), "instance_scores")
 
 
 @dataclass(eq=False, repr=False)
@@ -50,9 +50,8 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _template(self) -> Any:
         """An unfitted copy of `estimator`, which has this wrapper's `positive`."""
-        model = last = clone(self.estimator)
-        while isinstance(last, Pipeline):
-            last = last[-1]
+        model = clone(self.estimator)
+        last = _innermost(model)
         if self.positive is not None and (isinstance(last, Wrapper) or hasattr(last, "takes")):
             if last.positive is not None and last.positive != self.positive:
                 raise ValueError(
@@ -61,11 +60,21 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             last.set_params(positive=self.positive)
         return model
 
+    def _check_positive(self, member: Any) -> Any:
+        """The part of a fitted copy that knows the positive class, which must be the stated one."""
+        last = _innermost(member)
+        if self.positive is not None and hasattr(last, "positive_by_"):
+            stated = _positive.stated_positive(self.positive, member.classes_)
+            if stated != _positive.stated_positive(last.positive_, member.classes_):
+                raise ValueError(
+                    f"positive={self.positive!r} contradicts the search's {last.positive_!r}"
+                )
+        return last
+
     def _adopt_classes(self, member: Any, labels: NDArray[Any]) -> None:
         """Take over the classes of a fitted copy, and choose the positive one if it has none."""
-        while isinstance(member, Pipeline):
-            member = member[-1]
         self.classes_ = member.classes_
+        member = self._check_positive(member)
         if hasattr(member, "positive_by_"):
             self.positive_, self.positive_by_ = member.positive_, member.positive_by_
             self.tie_order_ = member.tie_order_
@@ -111,7 +120,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return np.asarray(np.mean(scores, axis=0))
 
     def _labeled(self, labels: NDArray[Any]) -> Bools:
-        estimator = steps_of(self)[-1]
+        estimator = _final_step(self)
         if getattr(estimator, "takes", None) != "unlabeled":
             return np.ones(len(labels), dtype=bool)
         return ~inputs.find_unlabeled(labels, estimator.unlabeled)
@@ -130,6 +139,25 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(steps_of(self)[0]).input_tags
         return tags
+
+
+def _innermost(model: Any) -> Any:
+    """What predicts within any pipelines and searches, such as `GridSearchCV`."""
+    if isinstance(model, Pipeline):
+        return _innermost(model[-1])
+    if _is_search(model):
+        return _innermost(getattr(model, "best_estimator_", model.estimator))
+    return model
+
+
+def _final_step(model: Any) -> Any:
+    """The same within wrappers too."""
+    last = steps_of(model)[-1]
+    return _final_step(_innermost(last)) if _is_search(last) else last
+
+
+def _is_search(model: Any) -> bool:
+    return hasattr(model, "refit") and hasattr(model, "estimator")
 
 
 def read_samples(X: Any) -> tuple[Any, int]:
@@ -159,6 +187,8 @@ def instance_scores(model: Any, bags: Any) -> list[Floats]:
     """The model's ``instance_scores``, which a `Pipeline` does not pass on."""
     if isinstance(model, Pipeline):
         return instance_scores(model[-1], model[:-1].transform(bags) if len(model) > 1 else bags)
+    if _is_search(model):
+        return instance_scores(model.best_estimator_, bags)
     scores: list[Floats] = model.instance_scores(bags)
     return scores
 
@@ -169,7 +199,9 @@ def fit_keywords(model: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
     while isinstance(last, Pipeline):
         name, last = last.steps[-1]
         prefix += f"{name}__"
-    given = {"sample_weight": sample_weight}
-    if has_fit_parameter(last, "groups"):
-        given["groups"] = groups
+    if _is_search(last):  # It keeps the groups for its folds, and passes on all other keywords.
+        given = fit_keywords(last.estimator, sample_weight, groups) | {"groups": groups}
+    else:
+        takes_groups = has_fit_parameter(last, "groups")
+        given = {"sample_weight": sample_weight, "groups": groups if takes_groups else None}
     return {prefix + key: value for key, value in given.items() if value is not None}

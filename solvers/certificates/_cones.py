@@ -30,7 +30,7 @@ _REFINEMENTS = 4  # with one factorisation, which undo its ridge
 _RIDGE = 1e-14  # of each equation's size, so that dependent ones can be factored
 _CURVED = 1e-6  # the same for a variable with curvature, whose slope need not cancel
 _NEGLIGIBLE = 1e-8  # of the largest multiplier: one that the solver was taking to 0
-_SLIGHT = 1e-6  # of a typical cost: a correction that shows that no slope is hidden
+_SLIGHT = 1e-6  # A slope that is at most this share of its own terms hides nothing, in any units.
 
 
 class ConeProgram(NamedTuple):
@@ -55,17 +55,17 @@ def cone_evidence(
     """What the multipliers prove, for an objective that has been divided by `unit`.
 
     It has `converged` if a correction that cancels every slope confirms the answer's own dual
-    value, to what is `tolerable`. That correction may leave the cones only if it is slight.
+    value, to what is `tolerable`. It may leave the cones only if it hardly needs to.
     """
-    costs, claimed = np.abs(program.cost[program.cost != 0]), program.dual_fall(answer)
-    slight, is_near = _SLIGHT * (np.median(costs) if len(costs) else 1.0), False
+    claimed, is_near = program.dual_fall(answer), False
     for z in _trials(program, answer, budget):
         if (loose := _gap(program, z, answer.v)).size == math.inf:
             continue
-        if (gap := _gap(program, _within_cones(program.cones, z), answer.v)).size < math.inf:
+        within = _within_cones(program.cones, z)
+        if (gap := _gap(program, within, answer.v)).size < math.inf:
             is_near = unit * abs(gap.size - claimed) <= tolerable
             return Evidence(Gap(unit * gap.size, unit * gap.noise), is_near)
-        if np.abs(z - answer.z).max(initial=0) <= slight:
+        if _gap(program, within, answer.v, _SLIGHT).size < math.inf:
             is_near = is_near or unit * abs(loose.size - claimed) <= tolerable
     return Evidence(NO_PROOF, is_near)
 
@@ -84,11 +84,12 @@ def _trials(program: ConeProgram, answer: Answer, budget: Budget) -> Iterator[Fl
         z = _within_cones(program.cones, corrected)
 
 
-def _gap(program: ConeProgram, z: Floats, v: Floats) -> Gap:
+def _gap(program: ConeProgram, z: Floats, v: Floats, share: float = ROUNDING) -> Gap:
+    """No proof unless each slope with no curvature is at most this share of its terms."""
     quadratic, cost, A, b, *_ = program
     slope, terms, flat = cost + z @ A, np.abs(cost) + np.abs(z) @ abs(A), quadratic == 0
-    share = ROUNDING + EPSILON * np.sqrt(np.diff(A.indptr))
-    if not (np.abs(slope) <= share * terms)[flat].all():
+    shares = share + EPSILON * np.sqrt(np.diff(A.indptr))
+    if not (np.abs(slope) <= shares * terms)[flat].all():
         return NO_PROOF
     size = b @ z + (slope[~flat] ** 2 / quadratic[~flat]).sum() / 2
     return Gap(float(size), float(EPSILON * (np.abs(b) @ np.abs(z) + terms @ np.abs(v))))

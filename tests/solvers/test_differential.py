@@ -69,6 +69,7 @@ def test_ends_at_the_edge_of_a_tolerance(name):
 
 def test_a_cone_programs_multipliers_count_only_as_corrected():
     check("auto", [1000120000151], may_give_up=0)
+    check("auto", [1000410000214], may_give_up=1)
 
 
 def test_convex_concave_rounds_at_large_offsets_and_on_rays():

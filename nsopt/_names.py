@@ -11,7 +11,7 @@ from nsopt._typing import Matrix
 class NamedRows(np.ndarray[Any, Any]):
     """An array whose `feature_names` nsopt's estimators record and check.
 
-    A selection of its rows keeps the names. Anything else that is made from it has none.
+    A copy or a selection of its rows keeps the names. Anything else that is made from it has none.
     """
 
     feature_names: list[str] | None = None
@@ -21,6 +21,9 @@ class NamedRows(np.ndarray[Any, Any]):
         last = index[-1] if isinstance(index, tuple) and len(index) == 2 else ...
         takes_all = last is ... or (isinstance(last, slice) and last == slice(None))
         return with_names(part, self.feature_names) if takes_all and part.ndim == 2 else part
+
+    def copy(self, order: Any = "C") -> Any:
+        return with_names(self.view(np.ndarray).copy(order), self.feature_names)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return with_names, (self.view(np.ndarray), self.feature_names)
@@ -56,6 +59,10 @@ def in_order_of(X: Any, wanted: Sequence[str] | None) -> Any:
         form(name): at for form in (str.lower, str) for at, name in enumerate(X.feature_names or ())
     }
     order = [position.get(name, position.get(name.lower())) for name in wanted]
-    if absent := [repr(name) for name, at in zip(wanted, order, strict=True) if at is None]:
+    # A value of a category that these rows lack, as "c=b" beside "c=a", is 0 throughout.
+    coded = {name.partition("=")[0] for name in position if "=" in name}
+    lacking = [name for name, at in zip(wanted, order, strict=True) if at is None]
+    if absent := [repr(n) for n in lacking if "=" not in n or n.partition("=")[0] not in coded]:
         raise ValueError(f"X lacks {len(absent)} of the model's features: {', '.join(absent[:6])}")
-    return X.view(np.ndarray)[:, np.array(order)]
+    rows = np.pad(X.view(np.ndarray), [(0, 0), (0, 1)]) if lacking else X.view(np.ndarray)
+    return rows[:, np.array([-1 if at is None else at for at in order])]

@@ -54,7 +54,8 @@ def count_folds(task: Task, among: Ints, asked: int | None, usual: int) -> int:
         return asked or min(usual, sizes[rarest])
     if sizes[rarest] < 2:
         raise ValueError(
-            f"folds by group need each class in two groups or more, but class {rarest!r} is in one"
+            f"folds by group need each class in two groups or more, but class {rarest!r} is in "
+            "one; --group none splits the groups, though cv may then look too good"
         )
     return _within(asked or min(usual, sizes[rarest]), len(np.unique(groups)), True)
 

@@ -6,14 +6,15 @@ import re
 import numpy as np
 
 from nsopt._typing import Ints, Matrix
-from nsopt.data._cells import encode, fold, is_whole
+from nsopt.data._cells import encode, fold, tidy
 from nsopt.data._dataset import Dataset, Layout, split_rows
 from nsopt.data._errors import Report, listing, quote
 from nsopt.data._table import FOLDER
-from nsopt.data.roles import Roles, decides, mentions_label, resembles_ids, side_by_side
+from nsopt.data.roles import Roles, mentions_label
+from nsopt.data.roles.patterns import decides, holds_names, resembles_ids, side_by_side
 
 _COORDINATE = re.compile(r"(coords?_|tile_|patch_)?[xy](_coord)?", re.IGNORECASE)
-_LIKE_GROUPS = ("patient", "patient_id", "site", "id", "index", "slide")
+_LIKE_GROUPS = ("patient", "patient_id", "person", "site", "id", "index", "slide")
 _MOST_CHANCE = 1e-3  # A column is named if chance would let any separate less often than this.
 _MOST_CLASSES = 100  # More values are seldom classes.
 _PROBED = 64  # So many samples rule out nearly all columns.
@@ -32,11 +33,15 @@ def audit(data: Dataset, roles: Roles) -> None:
     if data.fold_groups is None and roles.options.group is None:
         _note_groups(roles)
     _note_repeats(data, report)
-    for what, column in [("bags", roles.column("bag")), ("groups", roles.group)]:
+    named = {roles.column("bag"): "bags", roles.group: "groups"}
+    if roles.options.spellings is None:
+        named |= {c: "categories" for c in roles.features() if c.is_text and not c.levels}
+    for column, what in named.items():
         seen: dict[str, str] = {}
-        for name in column.keys[1].tolist() if column and column.is_text else ():
-            if (other := seen.setdefault(str(name).casefold(), name)) != name:
-                report.warn(f"{quote(other)} and {quote(name)} are two {what}, by letter case")
+        for name in column.texts if column and column.is_text else ():
+            other = seen.setdefault(fold(name).rstrip("."), name)
+            if other != name and (what == "categories" or tidy(other) != tidy(name)):
+                report.warn(f"{quote(other)} and {quote(name)} are two {what}, by their spelling")
                 break
 
 
@@ -95,16 +100,17 @@ def _note_groups(roles: Roles) -> None:
     """Note the first column, such as a hospital's, that is called like groups and ties samples."""
     count = int((samples := roles.samples).max()) + 1
     for column, meaning in roles.meaning.items():
-        role = roles.of.get(column)
-        if meaning in _LIKE_GROUPS and role not in ("label", "bag"):
-            is_named = column.is_text or is_whole(np.nan_to_num(column.numbers))
-            least = 3 if meaning == "patient" else 2  # A "patient" of two values is a flag.
-            if is_named and least <= column.count < count and decides(samples, column.codes):
-                return roles.report.note(
-                    f"{column.title} puts the {count} samples in {column.count} groups; if those "
-                    f"are patients or the like, say `group={column.key}`, or cross-validation will "
-                    "look too good" + "; until then it is a feature" * (role == "feature")
-                )
+        if meaning not in _LIKE_GROUPS or (role := roles.of.get(column)) in ("label", "bag"):
+            continue
+        least = 3 if (is_person := meaning in ("patient", "person")) else 2  # Two may be a flag.
+        if holds_names(column) and least <= column.count < count and decides(samples, column.codes):
+            say = roles.report.warn if is_person and role == "ignored" else roles.report.note
+            until = "; until then it is a feature" if role == "feature" else ""
+            return say(
+                f"{column.title} puts the {count} samples in {column.count} groups; if those are "
+                f"patients or the like, say `group={column.key}`, or cross-validation will look "
+                f"too good{until}"
+            )
     return None
 
 
@@ -140,7 +146,8 @@ def compare_with_training(data: Dataset, like: Layout, report: Report) -> None:
     low, high = np.array(like.ranges).T if like.ranges else (least, largest)
     margin = _FAR * np.where(high > low, high - low, np.maximum(np.abs(high), 1))
     if len(far := np.flatnonzero((least < low - margin) | (largest > high + margin))):
-        at, others = far[0], f", as do {listing(names[at] for at in far[1:])}" * (len(far) > 1)
+        others = f", as do {listing(names[at] for at in far[1:])}" if len(far) > 1 else ""
+        at = far[0]
         report.warn(
             f"{quote(names[at])} runs from {least[at]:g} to {largest[at]:g}, far outside its "
             f"training range of {low[at]:g} to {high[at]:g}{others}; check the units"

@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -24,11 +23,13 @@ _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf}
 _ACCOUNTANTS_MINUS = re.compile(r"\((\d.*)\)|(\d.*)-")
 _ANY_WORD = "|".join(map(re.escape, [*_WORDS, *MISSING]))
 _MAYBE_NUMBER = rf"(?i)^\s*\PL?([\pN\pZ.,'．，]*(e[-+−]?\pN+)?|{_ANY_WORD})\PL?[\s\x00]*$"
-_SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _AS_TYPED = _INVISIBLE | _FULL_WIDTH
 _LONGEST_FIXED = 100  # NumPy pads every string of an array to the longest.
+_BYTES = np.arange(256, dtype=np.uint8).view("S1")
+_IS_LETTER, _IS_DIGIT = np.char.isalpha(_BYTES), np.char.isdigit(_BYTES)
+_HASH_FACTOR = 0x9E3779B97F4A7C15  # Any large odd number would do.
 _PROBED_CELLS = 16  # Arrow is slow to refuse a column of words, so a few are tried first.
 
 
@@ -87,7 +88,7 @@ def parse_number(cell: str, decimal: str | None) -> float | None:
     """The number in a cell, NaN if the cell is missing, or None if it is text."""
     if decimal != "," and _NUMBER[None].fullmatch(cell):
         return float(cell)
-    cell = fold(trim(cell)).replace("\N{MINUS SIGN}", "-")
+    cell = fold(cell.strip().strip("\0")).replace("\N{MINUS SIGN}", "-")
     if cell in MISSING:
         return math.nan
     if negative := _ACCOUNTANTS_MINUS.fullmatch(cell):
@@ -104,35 +105,46 @@ def is_number(cell: str) -> bool:
     return any(value is not None and not math.isnan(value) for value in values)
 
 
-def parse_plain(cells: Any, decimal: str | None) -> Floats | None:
+def _parse_plain(cells: Any, decimal: str | None) -> Floats | None:
     """The numbers in a chunked array of text, if Arrow can convert all that are not missing."""
     for clean in (lambda part: part, _without_missing):
         with suppress(pa.ArrowInvalid):
             for part in map(clean, (cells.slice(0, _PROBED_CELLS), cells)):
-                chunks = map(_swap_marks, part.chunks) if decimal == "," else part.chunks
-                numbers = pa.chunked_array(chunks, pa.string()).cast(pa.float64())
+                for old, new in [(".", "_"), (",", ".")] if decimal == "," else ():
+                    part = pc.replace_substring(part, old, new)
+                numbers = part.cast(pa.float64())
             return np.asarray(numbers.to_numpy())
     return None
 
 
-def _swap_marks(cells: Any) -> Any:
-    valid, offsets, text = cells.buffers()
-    swapped = pa.py_buffer(bytes(text or b"").translate(_SWAP_MARKS))
-    return pa.StringArray.from_buffers(len(cells), offsets, swapped, valid, offset=cells.offset)
-
-
 def parse_cells(cells: Any, decimal: str | None) -> tuple[Floats, Bools | None]:
     """The numbers in a chunked array of text, with NaN for others, and which cells are words."""
-    if (numbers := parse_plain(cells, decimal)) is not None:
+    if (numbers := _parse_plain(cells, decimal)) is not None:
         return numbers, None
-    codes, distinct = dictionary(cells)
-    numbers = np.full(len(distinct) + 1, np.nan)  # The last entry is for the code -1.
-    words = np.arange(len(numbers)) < len(distinct)
+    cells = cells.combine_chunks()
+    numbers, words = np.full(len(cells), np.nan), np.ones(len(cells), dtype=bool)
+    rows = np.flatnonzero(~_are_names(cells))
+    codes, distinct = dictionary(cells if len(rows) == len(cells) else cells.take(rows))
+    values = np.full(len(distinct) + 1, np.nan)  # The last entry is for the code -1.
+    is_word = np.arange(len(values)) < len(distinct)
     places = np.flatnonzero(pc.match_substring_regex(distinct, _MAYBE_NUMBER))
+    if pc.all(pc.match_substring_regex(distinct.take(places), r"^\(\d+\)$")).as_py():
+        places = places[:0]  # Without other numbers, "(1)" and "(2)" are codes, and not debts.
     for at, cell in zip(places.tolist(), distinct.take(places).to_pylist(), strict=True):
         if (number := parse_number(cell, decimal)) is not None:
-            numbers[at], words[at] = number, False
-    return numbers[codes], words[codes] if words.any() else None
+            values[at], is_word[at] = number, False
+    numbers[rows], words[rows] = values[codes], is_word[codes]
+    return numbers, words if words.any() else None
+
+
+def _are_names(cells: Any) -> Bools:
+    """Which cells start with a letter and end in a digit, as most ids and no numbers do."""
+    _, offsets, data = cells.buffers()
+    ends = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells) + 1]
+    text = np.frombuffer(data or b" ", np.uint8)
+    first, last = (text.take(at, mode="clip") for at in (ends[:-1], ends[1:] - 1))
+    is_filled = (np.diff(ends) > 0) & np.asarray(cells.is_valid())
+    return np.asarray(is_filled & _IS_LETTER[first] & _IS_DIGIT[last])
 
 
 def _without_missing(cells: Any) -> Any:
@@ -143,9 +155,32 @@ def _without_missing(cells: Any) -> Any:
 
 def dictionary(values: Any) -> tuple[Ints, Any]:
     """Each value's number in order of first appearance, or -1 for null, and the distinct values."""
+    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    if values.type == pa.string() and _all_differ(values[:_PROBED_CELLS]) and _all_differ(values):
+        return np.arange(len(values)), values
     coded = pc.dictionary_encode(values)
-    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
     return coded.indices.fill_null(-1).to_numpy().astype(np.int64), coded.dictionary
+
+
+def _all_differ(cells: Any) -> bool:
+    """Whether sorted hashes show that no text repeats. For ids, Arrow's hash table is slower."""
+    if (padded := _padded(cells, multiple=8)) is None:
+        return False
+    hashes = np.zeros(len(cells), np.uint64)
+    for part in padded.view(np.uint64).T:
+        hashes = (hashes ^ hashes >> 29) * _HASH_FACTOR + part
+    return bool(np.diff(np.sort(hashes)).all())
+
+
+def _padded(cells: Any, multiple: int = 1) -> NDArray[np.uint8] | None:
+    """A row of bytes for each string, if all are short, in ASCII and not null."""
+    width = pc.max(pc.binary_length(cells)).as_py() or 0
+    if cells.null_count or not 0 < width <= _LONGEST_FIXED:
+        return None
+    if pc.string_is_ascii(cells).false_count:
+        return None
+    padded = pc.ascii_rpad(cells, width := width + -width % multiple, "\0").buffers()[2]
+    return np.frombuffer(padded, np.uint8, width * len(cells)).reshape(-1, width)
 
 
 def encode(values: NDArray[Any]) -> tuple[Ints, Ints]:
@@ -161,8 +196,12 @@ def first_rows(codes: Ints) -> Ints:
     return np.searchsorted(highest, np.arange(highest.max(initial=-1) + 1))
 
 
-def as_text(cells: Sequence[str]) -> NDArray[Any]:
-    """An array of strings. One long string does not widen all the others."""
+def as_text(cells: Any) -> NDArray[Any]:
+    """A list or an Arrow array of strings for NumPy. One long string does not widen the others."""
+    if isinstance(cells, pa.Array):
+        if (padded := _padded(cells)) is not None:
+            return padded.astype(np.uint32).view(f"U{padded.shape[1]}").ravel()
+        cells = cells.to_pylist()
     longest = max(map(len, cells), default=0)
     return np.array(cells, dtype=f"U{longest or 1}" if longest <= _LONGEST_FIXED else object)
 

@@ -69,8 +69,8 @@ class Dataset:
     X : ndarray or CSR array of shape (n_rows, n_features)
         The instances in the order of the file, as float64. Bags of float32 stay float32.
     y : ndarray of shape (n_samples,) or (n_samples, n_labels)
-        The labels as the file writes them: numbers if all are numbers, else text. Several labels
-        are a matrix of 0 and 1.
+        The labels in their stored type. Those of a text file are numbers if all are numbers.
+        Several labels are a matrix of 0 and 1.
     groups : ndarray of shape (n_rows,), or None
         The bag of each row, numbered from 0 in order of first appearance.
     ids : ndarray of shape (n_samples,)

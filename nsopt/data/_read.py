@@ -59,7 +59,7 @@ def read(
         The columns (in files of arrays, the variables) with the labels, with the bags' names and
         with the rows' names. False says that there is none, and None finds out.
         A list of several labels, each 0 or 1, makes ``y`` a matrix.
-    labels : path or table, optional
+    labels : path, table or vector, optional
         The labels: a table with a column of the samples' names, or a list with one label for each
         row or bag. `label`, `bag`, `id`, `group` and `weight` may name its columns.
     group : column, False or None
@@ -68,7 +68,7 @@ def read(
     weight : column or False, optional
         The samples' weights. False ignores SVMlight's costs, and ``"rows"`` uses ARFF's own.
     drop : column or columns
-        Columns to leave out.
+        Columns that are no features. One that names patients still gives the groups.
     keep : column or columns
         Columns that are features, even if they look like an id or a copy of the label.
     categorical : column or columns

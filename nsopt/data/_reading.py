@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,17 @@ from nsopt.data.roles import Roles, assemble, infer, join, match
 
 def read_source(source: Any, labels: Any, options: Options) -> Dataset:
     """The data set in a file, a folder or a frame."""
-    is_frame, like = formats.is_frame(source), options.like
-    with nullcontext() if is_frame else within(source), asking() as report:
+    like = options.like
+    with within(source) if _is_path(source) else nullcontext(), asking() as report:
         table, labels = _read_table(source, labels, options, report)
         if labels is not None:
             options = _join_labels(table, labels, options, report)
+        are_indexed = table.of_instances and hasattr(source, "iloc") and hasattr(labels, "iloc")
+        if are_indexed and len(labels) == len(source) and not source.index.equals(labels.index):
+            raise DataError(
+                "the table and its labels have different indexes; pass labels.loc[table.index] to "
+                "match them by index, or labels.to_numpy().ravel() to match them in order"
+            )
         roles = Roles(table, options, report)
         roles, features = (infer(roles), None) if like is None else match(roles, like)
         data = assemble(roles, features)
@@ -42,9 +49,13 @@ def read_source(source: Any, labels: Any, options: Options) -> Dataset:
     )
 
 
+def _is_path(source: object) -> bool:
+    return isinstance(source, str | PathLike)
+
+
 def _read_table(source: Any, labels: Any, options: Options, report: Report) -> tuple[Table, Any]:
     """The table, and the source of its labels if they are kept apart."""
-    if formats.is_frame(source):
+    if not _is_path(source):
         return formats.read_frame(source, options), labels
     path, like = Path(source), options.like
     seeks_labels = labels is None and options.label is not False
@@ -52,8 +63,7 @@ def _read_table(source: Any, labels: Any, options: Options, report: Report) -> t
         table = read_three_files(three["data"], three["bagids"], options, report)
         return table, three.get("labels") if seeks_labels else labels
     if path.is_dir():
-        is_file = labels is not None and not formats.is_frame(labels)
-        folder = BagFiles(path, Path(labels) if is_file else None, report)
+        folder = BagFiles(path, Path(labels) if _is_path(labels) else None, report)
         labels = folder.labels if seeks_labels and like is None else labels
         if labels is not None and not options.skip_empty:  # Find its faults before the long read.
             _join_labels(folder.outline(), labels, options, Report())
@@ -70,13 +80,13 @@ def _read_table(source: Any, labels: Any, options: Options, report: Report) -> t
 
 def _join_labels(table: Table, labels: Any, options: Options, report: Report) -> Options:
     """The data's delimiter and header say nothing of the labels' file."""
-    name, own = "the labels" if formats.is_frame(labels) else Path(labels).name, Report()
+    name, own = Path(labels).name if _is_path(labels) else "the labels", Report()
     given = Options(only_labels=True, encoding=options.encoding, decimal=options.decimal)
     given = given if table.format == "Excel" else replace(given, sheet=options.sheet)
 
     @cache
     def read(header: bool | None) -> Table:
-        if formats.is_frame(labels):
+        if not _is_path(labels):
             return formats.read_frame(labels, given)
         found = formats.parse(Path(labels), replace(given, header=header), own)
         if found.matrix is not None:
@@ -119,6 +129,9 @@ def gather_bags(source: Any, given: dict[str, Any], options: Options) -> Dataset
     with asking() as report:
         roles = Roles(table, options, report)
         for column in roles.free():
+            if column.words is not None and not column.levels and column.role != "index":
+                remedy = "leave the column out, or make it categorical, as with astype('category')"
+                raise DataError(f"{column.first_word()}; {remedy}")
             use = "category" if column.levels else "feature"
             roles.give(column, "ignored" if column.role == "index" else use)
         data = assemble(roles, None, keep_all=True)

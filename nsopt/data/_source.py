@@ -70,9 +70,12 @@ def as_utf8(content: bytes, encoding: str | None) -> bytes:
         text = _decode(content.removeprefix(codecs.BOM_UTF8), encoding)
         content = text.removeprefix("\ufeff").encode(errors="replace")
     start = content[:_SAMPLE_BYTES]
-    if len(re.findall(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]", start)) > _MAX_CONTROL_SHARE * len(start):
+    controls = list(re.finditer(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]", start))
+    if len(controls) > _MAX_CONTROL_SHARE * len(start):
+        line = 1 + start.count(b"\n", 0, controls[0].start())
         raise DataError(
-            "the file is binary, and of no format that is read; if it is text, give `encoding=`"
+            f"the file is binary from line {line} on: it is damaged, or of no format that is read; "
+            "if it is text, give `encoding=`"
         )
     return content
 
@@ -84,7 +87,8 @@ def lines_of(text: bytes) -> io.TextIOWrapper:
 
 def _decode(content: bytes, encoding: str | None) -> str:
     if encoding is None:
-        # With no sample to judge, the first that fits wins. Judged, "Â°C" would often beat "°C".
+        # A sample of size 0 makes the library take the first encoding that fits. Its scores of
+        # plausibility would often read UTF-8's "°C" as Windows-1252's "Â°C".
         matches = charset_normalizer.from_bytes(
             content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
         )

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import cached_property
-from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -23,7 +22,7 @@ from nsopt.data._errors import DataError, EmptyError, listing, quote
 from nsopt.data._read import Key, Options
 
 FOLDER = "folder of bags"
-_BATCH_CELLS = 1 << 18  # One call to Arrow converts about so many cells.
+_CODE = r"^0\d|^[-\d.]+,[\d,]+$"
 _VISIBLE = bytes(range(ord("!"), ord("~") + 1))
 _MISSING_IF_TYPED = ("", "?", "nan", *_cells.ERRORS)  # In a typed column, "NA" may be Namibia.
 
@@ -61,6 +60,8 @@ class Column:
         """A column from a chunked array of a flat Arrow type."""
         if pa.types.is_decimal(kind := values.type):  # A direct cast does not round correctly.
             return cls(name, values.cast(pa.string()).cast(pa.float64()).to_numpy())
+        if pa.types.is_duration(kind):
+            return cls(name, values.to_numpy() / np.timedelta64(1, "s"))
         if pa.types.is_floating(kind) or pa.types.is_null(kind):
             return cls(name, (values if kind != pa.null() else values.cast("f8")).to_numpy())
         if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
@@ -75,6 +76,8 @@ class Column:
     def of_array(cls, name: str, values: NDArray[Any]) -> Column:
         if values.dtype.kind in "bf":
             return cls(name, values if values.dtype == np.float32 else values.astype(np.float64))
+        if values.dtype.kind == "m":
+            return cls(name, values / np.timedelta64(1, "s"))
         if values.dtype.kind in "iu":
             return cls.of_arrow(name, pa.chunked_array([values.astype(values.dtype.name)]))
         cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values.tolist()]
@@ -86,12 +89,16 @@ class Column:
         """Python values of any types, as a sheet has them. Only the text among them is parsed."""
         if (kinds := set(map(type, values)) - {type(None)}) == {bool}:
             return cls.of_arrow(name, pa.chunked_array([values], pa.bool_()))
+        if timedelta in kinds:
+            seconds = [v.total_seconds() if type(v) is timedelta else v for v in values]
+            return cls.of_values(name, seconds, decimal)
         typed = np.array([v if type(v) in (int, float) else None for v in values], float)
         if kinds <= {int, float} and not (np.abs(typed) >= 2**53).any():  # Long ids need text.
             return cls(name, typed)
         cells = pa.chunked_array([list(map(cell_text, values))], pa.string())
         numbers, words = _cells.parse_cells(pc.if_else(np.isnan(typed), cells, None), decimal)
-        has_codes = kinds == {str} and pc.any(pc.match_substring_regex(cells, r"^0\d")).as_py()
+        # Text throughout, such as "007" or "1,2", may spell codes rather than numbers.
+        has_codes = kinds == {str} and pc.any(pc.match_substring_regex(cells, _CODE)).as_py()
         return cls(name, np.fmin(typed, numbers), cells, words, "string" if has_codes else "cell")
 
     @classmethod
@@ -178,7 +185,7 @@ class Column:
             codes, distinct = _recode(codes, distinct, odd, _cells.plain_code)
             with suppress(pa.ArrowInvalid):
                 return codes, distinct.cast(pa.int64()).to_numpy()
-        return codes, _cells.as_text(distinct.to_numpy(zero_copy_only=False).tolist())
+        return codes, _cells.as_text(distinct)
 
     @property
     def title(self) -> str:
@@ -199,7 +206,8 @@ class Column:
         """The complaint about the first cell that is no number."""
         cell = self.text(row := int(self.is_word.argmax()))
         remedy = "; use one decimal mark throughout, and name it with `decimal=`"
-        return f"{self.place(row)}: {quote(cell)} is not a number{remedy * _cells.is_number(cell)}"
+        remedy = remedy if _cells.is_number(cell) and "(" not in cell else ""
+        return f"{self.place(row)}: {quote(cell)} is not a number{remedy}"
 
 
 @dataclass(kw_only=True)
@@ -219,6 +227,7 @@ class Table:
     usual_bag: Column | None = None
     origins: dict[str, Any] = field(default_factory=dict)  # The Dataset's `files` and `file_rows`.
     caveat: str = ""  # A judgement about the header, which a doubt about the label mentions.
+    ends_in_mid_line: bool = False  # The text has no final line break, so it may be cut short.
 
     def __post_init__(self) -> None:
         if (self.matrix is None and not self.columns) or not self.n_rows:
@@ -266,7 +275,8 @@ class Table:
         if (position := position_of(key, len(pool))) is not None:
             return [pool[position]]
         named = listing(column.name for column in apart or self.all_columns if column.named)
-        choices = ", or ".join(filter(None, [named, f"'1' to '{len(pool)}'" * bool(pool)]))
+        choices = ", or ".join(filter(None, [named, f"'1' to '{len(pool)}'" if pool else ""]))
+        choices += "" if self.named else "; if the first row has names, say `header=True`"
         raise DataError(f"`{option}={key!r}` is no column; choose from {choices}")
 
     def chosen(self, options: Options, option: str) -> list[Column]:
@@ -274,22 +284,9 @@ class Table:
 
 
 def columns_of_text(names: Sequence[str], texts: list[Any], decimal: str | None) -> list[Column]:
-    """Columns from Arrow chunked arrays of cells, which are converted in batches and in threads."""
-
-    def parse(batch: list[Any]) -> list[tuple[Matrix, Bools | None]]:
-        if len(batch) == 1:
-            return [_cells.parse_cells(batch[0], decimal)]
-        cells = pa.chunked_array([chunk for text in batch for chunk in text.chunks], pa.string())
-        if (numbers := _cells.parse_plain(cells, decimal)) is None:
-            return parse(batch[: len(batch) // 2]) + parse(batch[len(batch) // 2 :])
-        return [(row, None) for row in numbers.reshape(len(batch), -1)]
-
-    size = max(1, _BATCH_CELLS // max(1, len(texts[0])))
-    batches = [texts[at : at + size] for at in range(0, len(texts), size)]
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        parsed = chain.from_iterable((pool.map if len(batches) > 1 else map)(parse, batches))
-        parts = zip(names, texts, parsed, strict=True)
-        return [Column(name, found, cells, words, "cell") for name, cells, (found, words) in parts]
+    """Columns from Arrow chunked arrays of cells."""
+    parts = zip(names, texts, (_cells.parse_cells(cells, decimal) for cells in texts), strict=True)
+    return [Column(name, numbers, cells, words, "cell") for name, cells, (numbers, words) in parts]
 
 
 def columns_of_matrix(X: Matrix) -> list[Column]:

@@ -37,7 +37,6 @@ def test_all_doubts_come_in_one_error_and_their_options_settle_them(table):
 @pytest.mark.parametrize(
     ("labels", "options", "classes"),
     [
-        (["Yes"] * 58 + ["yes", "YES."] + ["No"] * 60, {}, {"Yes", "No"}),
         (["Yes", "yes", "Yes", "No"] * 30, {"spellings": "merge"}, {"Yes", "No"}),
         (["1", "1.0", "+1", "0"] * 30, {}, {0, 1}),
         (["01", "1", "2.0", "2"] * 30, {"spellings": "keep"}, {"01", "1", "2"}),
@@ -47,8 +46,20 @@ def test_spellings_of_labels(table, labels, options, classes):
     assert set(read(table(label=labels), **options).y) == classes
 
 
+def test_a_stray_spelling_is_merged_aloud(table):
+    with pytest.warns(DataWarning, match="read the label '(yes|no)'"):
+        data = read(table(label=["Yes"] * 58 + ["yes", "YES.", "no"] + ["No"] * 59))
+    assert set(data.y) == {"Yes", "No"}
+
+
 @pytest.mark.parametrize(
-    "labels", [["1.1"] * 60 + ["1.10"] + ["2"] * 59, ["Aa"] * 118 + ["aa"] * 2]
+    "labels",
+    [
+        ["1.1"] * 60 + ["1.10"] + ["2"] * 59,
+        ["Aa"] * 118 + ["aa"] * 2,
+        ["Rr"] * 70 + ["rr"] * 3 + ["B"] * 47,
+        ["AABB"] * 100 + ["AaBb"] * 5 + ["aabb"] * 2 + ["C"] * 13,
+    ],
 )
 def test_a_rare_spelling_is_no_slip_if_it_may_be_a_class(table, labels):
     with pytest.raises(DataError, match="`spellings='keep'`"):
@@ -61,7 +72,8 @@ def test_whole_measurements_that_never_repeat_are_no_ids(table):
 
 
 def test_categories_keep_their_letter_case(table):
-    data = read(table(g=RNG.choice(["AA", "Aa", "aa"], 120)), categorical="g")
+    with pytest.warns(DataWarning, match="are two categories"):
+        data = read(table(g=RNG.choice(["AA", "Aa", "aa"], 120)), categorical="g")
     assert data.feature_names == ["a", "g=AA", "g=Aa", "g=aa"]
 
 
@@ -87,7 +99,7 @@ def test_patients_that_repeat_are_the_groups(table, name, spell):
 
 def test_what_is_only_called_like_patients_is_no_group(table):
     assert read(table(patient=ROW % 2, subject=FRAME.a + 1)).X.shape == (120, 3)
-    with pytest.raises(DataError, match=r"`group='subject'`, `categorical='subject'`"):
+    with pytest.raises(DataError, match=r"`group='subject'` or `categorical='subject'`"):
         read(table(subject=np.resize(["art", "law", "maths"], 120)))
 
 

@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 from dataclasses import asdict
 
 import numpy as np
@@ -33,7 +34,9 @@ def table(tmp_path):
 @pytest.mark.parametrize("order", [("a", "b", "sick"), ("sick", "a", "b"), ("a", "sick", "b")])
 def test_the_only_column_of_classes_is_the_label(table, header, order):
     columns = {"a": A, "b": B, "sick": Y}
-    data = read(table(header, **{name: columns[name] for name in order}))
+    is_unusual = header and order[-1] != "sick"
+    with pytest.warns(DataWarning, match="for the label") if is_unusual else nullcontext():
+        data = read(table(header, **{name: columns[name] for name in order}))
     np.testing.assert_array_equal(data.X, np.column_stack([A, B]))
     np.testing.assert_array_equal(data.y, Y)
     assert data.bags is None and data.groups is None
@@ -84,7 +87,7 @@ def test_ids_keep_their_spelling(table):
     assert sorted(read(table(bag=bags, a=A, label=Y)).ids) == ["1.1", "1.10"]
 
 
-@pytest.mark.parametrize(("header", "ids"), [(True, np.arange(N) + 7), (False, SERIALS)])
+@pytest.mark.parametrize(("header", "ids"), [(True, np.arange(N) + 1), (False, SERIALS)])
 def test_numbers_taken_for_ids_are_announced(table, header, ids):
     path = table(header, visit=ids, a=A, label=Y)
     with pytest.warns(DataWarning, match="for an id; `keep="):

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nsopt.data import DataError, make_bags, read
+from nsopt.data import DataError, DataWarning, make_bags, read
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -109,9 +109,10 @@ def test_hdf5_links_and_attributes(tmp_path):
             file[name].attrs["label"] = "down"
         file["c"], file["d"] = h5py.ExternalLink("parts/far.h5", "/alias"), file["a"]
         file["e"], file["a/up"] = h5py.SoftLink("/c"), h5py.SoftLink("/")
-    data = read(path)
-    assert [bag.tolist() for bag in data.bags] == E[[0, 1, 2, 0, 2]].tolist()
-    assert data.y.tolist() == ["down", "down", "up", "down", "up"]
+    with pytest.warns(DataWarning, match="skipped bag '[de]': by a link, it is '[ac]' again"):
+        data = read(path)
+    assert [bag.tolist() for bag in data.bags] == E[:3].tolist()
+    assert data.y.tolist() == ["down", "down", "up"]
     (tmp_path / "parts/far.h5").unlink()
     with pytest.raises(DataError, match=r"the link 'c': the file 'parts/far.h5' is not there"):
         read(path)
@@ -135,7 +136,8 @@ def test_an_hdf5_chunk_that_fails_its_checksum(tmp_path, write):
 def test_a_workbook_with_codes_dates_and_an_error(tmp_path):
     days = pd.date_range("2024-01-01", periods=N)
     FRAME.assign(label=np.array(["01", "02"])[Y], day=days).to_excel(path := tmp_path / "t.xlsx")
-    data = read(path)
+    with pytest.warns(DataWarning, match="'day' is no feature"):
+        data = read(path)
     assert data.y[:2].tolist() == ["01", "02"] and data.feature_names == ["a"]
     (book := openpyxl.load_workbook(path)).active["C4"] = "#N/A"
     book.save(path)

@@ -58,7 +58,7 @@ def test_flat_multi_label_files(write):
             data = read(path, label="q")
         assert data.feature_names == ["a"] and data.y.tolist() == TAGS[:, 1].tolist()
         np.testing.assert_array_equal(read(path, label=list(tags)).y, TAGS)
-    with pytest.raises(DataError, match=r"'p' may be a further label.*'r' may be"):
+    with pytest.warns(DataWarning, match="'p', 'r' may be further labels"):
         read(write(arff("r", a | tags, A[:40], *TAGS.T)), label="q")
     assert read(
         write(arff("r", a | tags | {"class": "{0,1}"}, A[:40], *TAGS.T, Y[:40]))

@@ -98,10 +98,16 @@ def _layout(model: Any, path: Path) -> Layout:
 
 def _load_data(args: argparse.Namespace, model: Any) -> Dataset:
     from nsopt.learn.persistence import imputes, inner_steps
+    from nsopt.learn.wrappers import steps_of
 
     steps, layout = inner_steps(model), _layout(model, args.model_file)
+    # A model of rows that was trained without bags has no use for a column such as "molecule".
+    is_of_rows = all(map(takes_rows, steps_of(model))) and steps_of(model)[-1].takes != "bags"
+    had_no_bags = layout.roles and not {"bag", "file"}.intersection(layout.roles)
+    is_open = args.bag is None and args.labels is None and Path(args.data).is_file()
+    rows_only = {"bag": False} if is_of_rows and had_no_bags and is_open else {}
     try:
-        data = load(args, like=layout, allow_missing=imputes(model))
+        data = load(args, like=layout, allow_missing=imputes(model), **rows_only)
     except ValueError as error:
         advice = "use `allow_missing=True`", "fit the model with --impute"
         raise ValueError(str(error).replace(*advice)) from error

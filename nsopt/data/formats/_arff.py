@@ -117,7 +117,7 @@ def _instances(
 def _read_dense(rows: syntax.Lines, attributes: list[Attribute]) -> list[Column]:
     text = io.BytesIO()
     text.writelines(f"{line}\n".encode() for _, line in rows)
-    cells = split(text.getvalue(), len(attributes), nulls=ABSENT)
+    cells = split(text.getvalue(), len(attributes), null_values=ABSENT)
     return columns_of_text([attribute.name for attribute in attributes], cells, None)
 
 
@@ -134,7 +134,7 @@ def _read_sparse(rows: syntax.Lines, attributes: list[Attribute]) -> list[Column
         ends.append(len(columns))
         cells = map(_as_cell, tokens) if "'" in line or '"' in line else tokens
         text.write("\n".join([*cells, ""]).encode())
-    n, [cells] = len(ends) - 1, split(text.getvalue() + b"?\n", 1, nulls=ABSENT)
+    n, [cells] = len(ends) - 1, split(text.getvalue() + b"?\n", 1, null_values=ABSENT)
     cells, order = pa.chunked_array([cells.combine_chunks()]), np.argsort(columns, kind="stable")
     row_of = np.repeat(np.arange(n), np.diff(ends))
     numbers, words = np.empty(len(columns)), np.zeros(len(columns), dtype=bool)

@@ -30,7 +30,8 @@ _USUAL = {
     "id": ("ids", "id"),
     "coords": ("coords",),
 }
-_MOST_PARTS = 10_000  # A matrix with more columns and rows holds no labels.
+_PATIENTS = {"patient", "patient_id", "person"}
+_MOST_PARTS = 10_000  # A variable whose shorter side is longer than this is not made into columns.
 
 
 def load_numpy(content: bytes) -> dict[str, Any]:
@@ -78,12 +79,16 @@ def with_variables(format: str, X: Matrix, bags: Ints, count: int, others: dict[
         columns[name] = [part if len(part.stored) == n else part.take(bags) for part in parts]
     chosen = {role: _usual(others, names) or "" for role, names in _USUAL.items()}
     spare = [name for name, parts in columns.items() if not parts[0].fault and "_names" not in name]
-    spare = [k for k in spare if k not in chosen.values() and "patient" not in (meaning(k) or "")]
+    spare = [k for k in spare if k not in chosen.values() and meaning(k) not in _PATIENTS]
     if not chosen["label"] and len(spare) == 1 and mentions_label(spare[0]):
         chosen["label"] = spare[0]
     for role, name in chosen.items():
         for column in columns.get(name, ()):
             column.role = None if role == "coords" and column.fault else role
+
+    # scikit-learn calls the groups of its folds so, and has a label for each row.
+    if fold(chosen["bag"]) == "groups" and n in np.shape(others.get(chosen["label"], 0)):
+        columns[chosen["bag"]][0].role = "bag or group"
 
     def names(variable: str, length: int) -> list[str]:
         values = vector(variable, others[variable], length).values.to_pylist()
@@ -94,6 +99,9 @@ def with_variables(format: str, X: Matrix, bags: Ints, count: int, others: dict[
             column.name = name
     named = names("feature_names", width) if "feature_names" in others else None
     layout, side = Layout(n_features=width, names=named), [c for cs in columns.values() for c in cs]
+    if named and isinstance(X, np.ndarray) and _PATIENTS & set(map(meaning, named)):
+        own = list(map(Column.of_array, named, X.T))  # Only columns can have roles.
+        return Table(format=format, columns=own, side=side, of_instances=True)
     return Table(format=format, matrix=X, layout=layout, side=side, of_instances=True)
 
 

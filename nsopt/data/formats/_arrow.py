@@ -45,13 +45,19 @@ def read_parquet(content: bytes, options: Options) -> Table:
 
 def read_frame(frame: Any, options: Options) -> Table:
     """The table in memory. Columns that pandas has only numbered have no names."""
+    frame = frame.to_frame(frame.name or "label") if hasattr(frame, "to_frame") else frame
     if not hasattr(frame, "iloc"):
-        return Table(format="table", columns=list(_of_arrow(pa.table(frame), options.decimal)))
+        with refusing(f"this {type(frame).__name__} is no table that Arrow takes"):
+            is_vector = options.only_labels and not hasattr(frame, "columns")
+            stored = pa.table({"label": frame} if is_vector else frame)
+            return Table(format="table", columns=list(_of_arrow(stored, options.decimal)))
     named = frame.columns.tolist() != list(range(frame.shape[1]))
     names = list(map(str, frame.columns)) if named else [str(at + 1) for at in frame.columns]
     parts = zip(names, (series for _, series in frame.items()), strict=True)
     columns = [column for part in parts for column in of_series(*part, options.decimal)]
-    if frame.index.names != [None] or frame.index.dtype.kind != "i":
+    is_count = frame.index.names == [None] and frame.index.dtype.kind == "i"
+    is_range = hasattr(frame.index, "step") or not frame.index.is_unique
+    if not is_count or not (is_range or options.only_labels):
         for level, name in enumerate(frame.index.names):
             series = frame.index.get_level_values(level).to_series()
             columns += [replace(c, role="index") for c in of_series(cell_text(name), series)]
@@ -60,6 +66,8 @@ def read_frame(frame: Any, options: Options) -> Table:
 
 def of_series(name: str, series: Any, decimal: str | None = None) -> Iterator[Column]:
     """The column of a vector in memory, or its several if it holds lists."""
+    if str(getattr(getattr(series, "dtype", None), "categories", "")).startswith("Interval"):
+        series = getattr(series, "cat", series).rename_categories(str)  # pandas.cut made it.
     try:
         values = pa.array(series, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):  # It has values of several types.
@@ -80,6 +88,11 @@ def _of_arrow(stored: Any, decimal: str | None) -> Iterator[Column]:
         title = "" if name.startswith("__index_level_") else trim(name)
         for column in _flattened(title, values, decimal):
             yield replace(column, role="index") if name in indexes else column
+    for index in indexes:  # Of a range, pandas stores only the ends.
+        if isinstance(index, dict) and index["name"] is not None:
+            counted = range(index["start"], index["stop"], index["step"])
+            if len(counted) == len(stored):
+                yield replace(Column.of_array(str(index["name"]), np.array(counted)), role="index")
 
 
 def _flattened(name: str, values: Any, decimal: str | None) -> Iterator[Column]:

@@ -4,11 +4,13 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from nsopt.data._dataset import Layout
 from nsopt.data._errors import DataError, Report, listing, quote
 from nsopt.data._read import Options
-from nsopt.data._source import lines_of, text_beside
-from nsopt.data._table import Table
+from nsopt.data._source import lines_of, refusing, text_beside
+from nsopt.data._table import Column, Table
 from nsopt.data.formats._delimited import join_rows, read_delimited
 
 _COMMENT = re.compile(r"((?:\\.|[^\\|\n])*)(?:\|.*)?")
@@ -16,6 +18,8 @@ _COMMENT = re.compile(r"((?:\\.|[^\\|\n])*)(?:\|.*)?")
 _ENTRY_END = re.compile(r"(?<!\\)\.(?:\s|$)|(?<![,:=])\n(?![,:])")
 _ENTRY = re.compile(r"((?:\\.|[^\\:])+):(=?)(.*)", re.DOTALL)
 _TYPE = re.compile(r"(continuous|discrete|ignore|label|date|timestamp|time)\b[^,]*", re.IGNORECASE)
+_SECONDS = {"date": 86_400, "time": 1, "timestamp": 60}  # C5.0 counts days, seconds and minutes.
+_ROLES = {"ignore": "ignored", "label": "id", "discrete": "category"}
 
 
 @dataclass
@@ -25,6 +29,7 @@ class _Names:
     names: list[str] = field(default_factory=list)
     roles: dict[str, str] = field(default_factory=dict)
     levels: dict[str, list[str]] = field(default_factory=dict)
+    times: dict[str, str] = field(default_factory=dict)
     formulas: list[str] = field(default_factory=list)
 
 
@@ -48,9 +53,20 @@ def read_c45(text: bytes, path: Path, options: Options, report: Report) -> Table
     for column, name in zip(table.columns, declared.names, strict=True):
         column.name, column.role = name, declared.roles.get(name)
         levels = declared.levels.get(name)
-        if column.role != "label" or set(column.texts) <= set(levels or ()):
+        if name in declared.times and column.role is None:
+            table.columns[column.position] = _as_numbers(column, declared.times[name])
+        elif column.role != "label" or set(column.texts) <= set(levels or ()):
             table.columns[column.position] = replace(column, levels=levels)
     return replace(table, format="C4.5", named=True, caveat="")
+
+
+def _as_numbers(column: Column, kind: str) -> Column:
+    """Dates since 1970, or times since midnight."""
+    day = "1970-01-01 " if kind == "time" else ""
+    with refusing(f"attribute {quote(column.name)} has a value that is no {kind}"):
+        moments = np.array([day + text.replace("/", "-") for text in column.texts], "M8[s]")
+    counts = moments.astype(np.int64) / _SECONDS[kind]
+    return Column(column.name, np.append(counts, np.nan)[column.codes])
 
 
 def _contradicts(like: Layout | None, declared: _Names) -> bool:
@@ -84,15 +100,19 @@ def _parse_names(text: str) -> _Names | None:
         if selection := re.fullmatch(r"attributes (in|ex)cluded", name.lower()):
             listed, excludes = _values(kind), selection[1] == "ex"
             unused = [each for each in declared.names if (each in listed) == excludes]
-            declared.roles = dict.fromkeys(unused, "ignored") | declared.roles
+            declared.roles = declared.roles | {
+                each: "ignored" for each in unused if declared.roles.get(each) != "id"
+            }
         elif parts[2]:
             declared.formulas.append(name)
         else:
             declared.names.append(name)
             if not (typed := _TYPE.fullmatch(kind)):
                 declared.levels[name] = _values(kind)
-            elif role := {"ignore": "ignored", "label": "id"}.get(typed[1].lower()):
-                declared.roles[name] = role
+            elif (kind := typed[1].lower()) in _ROLES:
+                declared.roles[name] = _ROLES[kind]
+            elif kind in _SECONDS:
+                declared.times[name] = kind
     if not declared.names:
         return None
     target, colon, _ = first.partition(":")

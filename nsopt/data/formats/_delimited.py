@@ -10,6 +10,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -18,19 +19,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from nsopt.data._cells import is_number, trim
+from nsopt.data._cells import MISSING, is_number, trim
 from nsopt.data._errors import DataError, Report
 from nsopt.data._read import Options
 from nsopt.data._source import lines_of
 from nsopt.data._table import Column, Table, columns_of_text
 from nsopt.data.formats import _grid as grid
+from nsopt.data.roles import meaning
 
 _DELIMITERS = "\t;|, "
 _SAMPLE_CELLS, _SAMPLE_CHARACTERS = 200_000, 500_000  # A wide file is judged on fewer rows.
-_LEAST_LINES = 10  # Even in a wide file, so many lines reach below a title.
+_LEAST_LINES = 10  # The delimiter is judged on at least so many lines, as a title may be first.
 _CUT_SCORE = 0.01  # A row that is cut at all scores this, so that a table of text has a delimiter.
 _LEAST_CUT = 0.25  # A character that cuts a smaller share of the rows is a part of their text.
 _BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 1 << 20, 1 << 13  # Arrow pays for each column of a block.
+_GAPS = [form(word) for word in MISSING for form in (str.lower, str.upper)]
+_PLAIN_NUMBER = re.compile(r"[-+.,\deE]*")
+_PROBED_ROWS = 3  # Arrow converts a column at once if it has numbers in so many first rows.
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 
 
@@ -43,8 +48,6 @@ def read_delimited(text: bytes, options: Options, report: Report) -> Table:
         sample = _sample(_rows(text[:end], delimiter, strict=False))
     head = grid.find_head(sample, options.header, "line", report)
     decimal, first = grid.find_decimal(head, options, "line", report), head.rows[0][0]
-    if decimal == ",":
-        report.note("the decimal mark is a comma")
 
     def rows(report: Report) -> Iterator[grid.Row]:
         return grid.body(_rows(text[:end], delimiter, first, strict=True), head, "line", report)
@@ -59,19 +62,24 @@ def read_delimited(text: bytes, options: Options, report: Report) -> Table:
         named=head.header is not None,
         where=lambda row: f"line {next(islice(rows(Report()), row, None))[0]}",
         caveat=head.caveat,
+        ends_in_mid_line=not text[:end].endswith((b"\n", b"\r")),
     )
 
 
-def split(text: Any, width: int, mark: str = ",", nulls: Any = ("",), quoted: bool = True) -> Any:
-    """The columns of even rows, as Arrow chunked arrays of text. `nulls` count only unquoted."""
+def split(text: Any, width: int, mark: str = ",", quoted: bool = True, **converting: Any) -> Any:
+    """The columns of even rows, as Arrow chunked arrays.
+
+    They are text, with null for an unquoted empty cell, unless Arrow's options say otherwise.
+    """
     types = dict.fromkeys(map(str, range(width)), pa.string())
     parsing = pyarrow.csv.ParseOptions(delimiter=mark, newlines_in_values=quoted)
-    converting = pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types, null_values=nulls)
-    converting.strings_can_be_null, converting.quoted_strings_can_be_null = True, False
+    usual = {"null_values": [""], "strings_can_be_null": True, "quoted_strings_can_be_null": False}
+    converting["column_types"] = types | converting.get("column_types", {})
+    cells = pyarrow.csv.ConvertOptions(check_utf8=False, **usual | converting)
     for size in (max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * width), len(text) + 1):
         reading = pyarrow.csv.ReadOptions(block_size=min(size, 2**31 - 1), column_names=[*types])
         try:
-            return pyarrow.csv.read_csv(pa.BufferReader(text), reading, parsing, converting).columns
+            return pyarrow.csv.read_csv(pa.BufferReader(text), reading, parsing, cells).columns
         except pa.ArrowInvalid as error:
             if "straddl" not in (cause := " ".join(str(error).split())):  # A row exceeds a block.
                 break
@@ -90,24 +98,56 @@ def _read_even(text: Any, mark: str, head: grid.Head, decimal: str | None) -> li
     """The columns, unless the text has a misplaced quote, or a row that is uneven or no data."""
     if not mark.isascii() or ((quoted := b'"' in text.obj) and not _has_sound_quotes(text, mark)):
         return []
-    with suppress(DataError):
-        cells = split(text, len(head.names), mark, quoted=quoted)
-        if mark != " " or not any(column.null_count for column in cells):
-            columns = columns_of_text(head.names, cells, decimal)
-            header = zip(columns, map(trim, head.header or ()), strict=False)
-            words = ((column, cell) for column, cell in header if not is_number(cell))
-            return [] if _has_row((c, "") for c in columns) or _has_row(words) else columns
-    return []
+    texts = cache(partial(split, text, len(head.names), mark, quoted))
+    try:
+        if mark == " " and any(column.null_count for column in texts()):
+            return []
+        columns = _converted(texts, head, decimal) if mark != " " else []
+        columns = columns or columns_of_text(head.names, texts(), decimal)
+    except DataError:
+        return []
+    header = zip(columns, map(trim, head.header or ()), strict=False)
+    words = ((column, cell) for column, cell in header if not is_number(cell))
+    return [] if _has_row((c, "") for c in columns) or _has_row(words) else columns
+
+
+def _converted(texts: Any, head: grid.Head, decimal: str | None) -> list[Column]:
+    """The columns, if Arrow can convert those that open with numbers while it splits the rows.
+
+    Their text is split again only if it is asked for. Likely labels and ids stay text.
+    """
+    rows, last = [cells for _, cells in head.rows[:_PROBED_ROWS]], len(head.names) - 1
+    types = {}
+    for at, (name, *cells) in enumerate(zip(head.names, *rows, strict=False)):
+        if _PLAIN_NUMBER.fullmatch(joined := "".join(c for c in cells if c not in _GAPS)):
+            is_whole = not joined.strip("-0123456789")
+            if not (is_whole and (at in (0, last) or meaning(name) not in (None, "feature"))):
+                types[str(at)] = pa.float64()
+    gaps = {"null_values": _GAPS, "strings_can_be_null": False, "quoted_strings_can_be_null": True}
+    try:
+        found = texts.__wrapped__(column_types=types, decimal_point=decimal or ".", **gaps)
+    except DataError:
+        return []
+    return [
+        Column(name, cells.to_numpy(), partial(lambda at: texts()[at], at), kind="cell")
+        if str(at) in types
+        else columns_of_text([name], [cells], decimal)[0]
+        for at, (name, cells) in enumerate(zip(head.names, found, strict=True))
+    ]
 
 
 def _has_row(cells: Iterable[tuple[Column, str]]) -> bool:
     """Whether some row has these cells, none of which is a number."""
-    rows = None
+    rows, seen = None, []
     for column, cell in cells:
-        rows = np.flatnonzero(np.isnan(column.numbers)) if rows is None else rows
+        is_open = np.isnan(column.numbers if rows is None else column.numbers[rows])
+        rows = np.flatnonzero(is_open) if rows is None else rows[is_open]
         if not len(rows) or (cell and column.words is None):
             return False
-        rows = rows[pc.equal(pc.utf8_trim_whitespace(column.cells.take(rows)).fill_null(""), cell)]
+        seen.append((column, cell))
+    for column, cell in seen:
+        texts = pc.utf8_trim_whitespace(column.values.take(rows)).fill_null("")
+        rows = np.asarray(rows)[pc.equal(texts, cell)]
     return rows is not None and len(rows) > 0
 
 

@@ -16,8 +16,14 @@ from nsopt.data._table import Column, Table, position_of
 from nsopt.data.formats import _grid as grid
 
 _XLS = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
-_PARTS = (b"xl/workbook.", b"xl/worksheets/", b"META-INF/manifest.xml")
+_PARTS = (
+    b"xl/workbook.",
+    b"xl/worksheets/",
+    b"mimetypeapplication/vnd.oasis",
+    b"META-INF/manifest",
+)
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c [^>]*?\br=["']([A-Z]+)(\d+)["'][^>]*(?<!/)>""")
+_UNCOMPUTED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _ODF, _UNITS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}", ("rows", "columns")
 _MOST_CELLS = 1 << 25  # The library holds every cell of a sheet's rectangle, filled or not.
 _DOMINANT = 5  # A sheet with so many times the cells of any other is the data, and they are notes.
@@ -59,7 +65,7 @@ def read_workbook(content: bytes, options: Options, report: Report) -> Table:
 def _read_sheet(content: bytes, options: Options, report: Report) -> list[list[Any]]:
     """The rows of the chosen sheet. A cell that is merged over rows counts in each of them."""
     calamine = require("python_calamine", "Excel")
-    of_odf = None if content.startswith(_XLS) else _inspect(content)
+    of_odf = None if content.startswith(_XLS) else _inspect(content, report)
     with calamine.CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
         listed = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
         names = [s.name for s in listed if s.visible == calamine.SheetVisibleEnum.Visible]
@@ -81,7 +87,7 @@ def _read_sheet(content: bytes, options: Options, report: Report) -> list[list[A
     return [[cell.value if type(cell) is error else cell for cell in row[margin:]] for row in rows]
 
 
-def _inspect(content: bytes) -> dict[str, _Extras] | None:
+def _inspect(content: bytes, report: Report) -> dict[str, _Extras] | None:
     """Refuse a workbook that is too large. Of OpenDocument, return each sheet's extras."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         check_unpacked(sum(member.file_size for member in archive.infolist()), len(content))
@@ -90,7 +96,12 @@ def _inspect(content: bytes) -> dict[str, _Extras] | None:
             return {table.get(_ODF + "name", ""): _odf_extras(table) for table in tables}
         for name in archive.namelist():
             if "worksheets/" in name and name.endswith(".xml"):
-                cells = _FILLED_CELL.findall(archive.read(name)) or [(b"A", 0)]
+                cells = _FILLED_CELL.findall(xml := archive.read(name)) or [(b"A", 0)]
+                if b"<f>" in xml and (formula := _UNCOMPUTED.search(xml)):
+                    report.warn(
+                        f"formulas that were never computed, as in {formula[1].decode()}, count "
+                        "as empty; open the workbook in a spreadsheet, and save it"
+                    )
                 last = max({letters for letters, _ in cells}, key=lambda text: (len(text), text))
                 width = sum((letter - ord("@")) * 26**at for at, letter in enumerate(last[::-1]))
                 _check_extent(max(int(row) for _, row in cells), width)

@@ -7,13 +7,14 @@ judged on a sample of rows, so that the cost does not grow with the file.
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 from typing import Any, NamedTuple
 
 from nsopt.data._cells import cell_text, fold, is_missing, is_number, parse_number, trim
 from nsopt.data._errors import DataError, EmptyError, Report, quote
 from nsopt.data._read import Options
-from nsopt.data.roles import is_role_name
+from nsopt.data._table import position_of
+from nsopt.data.roles import is_role_name, meaning
 
 Row = tuple[int, list[Any]]  # A line number and the cells on that line.
 _Cells = list[list[str]]
@@ -24,8 +25,8 @@ LAST_ROWS = 20  # So many at the sample's end lie below any title or header.
 FIRST_CELLS = 20  # So many cells of a row tell numbers from prose.
 _SAMPLE_COLUMNS = 200
 _LEAST_NUMERIC = 0.3  # A row with a smaller share of numbers may be a title.
-_ROLE_BONUS = 0.5  # This is less than a word, so a name such as "label" only breaks a tie.
-_FEW_COLUMNS = 3  # Up to this width, a row of data may well look like "key, value" or "0,1,2".
+_ROLE_BONUS = 0.5  # A header scores 1 for each name, and this more if one is such as "label".
+_FEW_COLUMNS = 3  # In a table this narrow, a row such as "0,1,2" or "Rows,5," may be data.
 _WORD, _MARK = re.compile(r"[^\W\d]{2}"), re.compile("[.,]")
 _FOOTNOTE = re.compile(r"(notes?|sources?|abbreviations)\s*:|[*†]", re.IGNORECASE)
 _MEASURE = (
@@ -61,8 +62,10 @@ def find_head(sample: list[Row], wanted: bool | None, unit: str, report: Report)
         raise EmptyError(f"{unit} {sample[-1][0]}: the file ends before any row of data")
     if (top := (header or sample[start])[0]) > sample[0][0]:
         report.note(f"skipped the text above {unit} {top}")
-    caveat = f"{unit} {top} is read as data, as with `header=False`, since its words recur"
-    report.note(caveat := caveat * (header is None and wanted is None and not numeric))
+    caveat = ""
+    if header is None and wanted is None and not numeric:
+        caveat = f"{unit} {top} is read as data, as with `header=False`, since its words recur"
+        report.note(caveat)
     names = _names(header, sample[start:], width) if header else list(map(str, range(1, width + 1)))
     return Head(names, header and header[1], sample[start:], caveat)
 
@@ -112,19 +115,20 @@ def count_foot(upwards: Iterable[Sequence[str]], sample: list[Row]) -> int:
 
 
 def find_decimal(head: Head, options: Options, unit: str, report: Report) -> str | None:
-    """The decimal mark that most numbers among the text cells show, if they show one."""
-    others = {fold(str(key)) for key in (*options.keys("drop"), *options.keys("categorical"))}
+    """The decimal mark that most numbers among the text cells of the features show, if any."""
+    keys = [key for option in ("drop", "categorical", "label") for key in options.keys(option)]
+    others = {position_of(key, len(head.names)) for key in keys} | {fold(str(key)) for key in keys}
     votes, unclear = Counter[str](), dict[str | None, str]()
     for at, name in enumerate(head.names[:_SAMPLE_COLUMNS] if options.decimal is None else ()):
+        if at in others or fold(name) in others or (meaning(name) == "label" and not options.label):
+            continue
         cells = [(line, row[at]) for line, row in head.rows if at < len(row)]
         marked = [pair for pair in cells if isinstance(pair[1], str) and _MARK.search(pair[1])]
-        marks = [_marks_of(cell) for _, cell in marked] if fold(name) not in others else []
+        marks = [_marks_of(cell) for _, cell in marked]
         votes.update(mark for mark in marks if len(mark) == 1)
-        for (line, cell), mark in zip(marked, marks, strict=False):
-            if len(mark) == 1 and "." in cell and "," in cell:
-                return mark
-            # A column of nothing but "1.234" is no likelier to count thousands than not.
-            if len(mark) == 2 and ("," in cell or marks.count(mark) == len(cells) > 1):
+        for (line, cell), mark in zip(marked, marks, strict=True):
+            # Commas in other columns do not show that a column of "1.234" counts thousands.
+            if len(mark) == 2 and ("," in cell or "," not in marks):
                 unclear.setdefault(None if "," in cell else ",", f"{unit} {line}: in {quote(cell)}")
         if votes["."] > _SAMPLE_COLUMNS + votes[","]:
             break
@@ -132,6 +136,8 @@ def find_decimal(head: Head, options: Options, unit: str, report: Report) -> str
         question = f"the {'point' if found else 'comma'} may mark decimals or thousands"
         report.doubt(f"{unclear[found]} {question}; choose `decimal=','` or `decimal='.'`")
         return "."
+    if found == ",":
+        report.note("the decimal mark is a comma")
     return options.decimal or found
 
 
@@ -166,11 +172,13 @@ def _numeric_columns(rows: _Cells, width: int) -> list[int]:
 def _find_header(rows: _Cells, width: int, numeric: list[int], wanted: bool | None) -> _Top:
     start = next((at for at, row in enumerate(rows) if _is_data(row, numeric, width)), len(rows))
     if wanted is not False:
-        if start < len(rows) - 1 and _is_numeric_header(rows[start], rows[start + 1 :], width):
+        above, data = rows[:start], rows[start:]
+        scores = [(_header_score(cells, data, width), at) for at, cells in enumerate(above)]
+        best, at = max(scores, default=(0, 0))
+        if len(data) > 1 and _is_numeric_header(data[0], data[1:], width, best):
             return start, start + 1
-        scores = [(_header_score(cells, width), at) for at, cells in enumerate(rows[:start])]
-        if scores and (best := max(scores))[0] > width / 2:
-            return best[1], best[1] + 1
+        if best > width / 2:
+            return at, at + 1
         if wanted and start < len(rows):
             return start, start + 1
     # With no header below it, a lone number is a ragged row and no title.
@@ -199,12 +207,16 @@ def _find_header_of_words(rows: _Cells, width: int, wanted: bool | None) -> _Top
     return header, header + 1
 
 
-def _header_score(cells: list[str], width: int) -> float:
+def _header_score(cells: list[str], below: _Cells, width: int) -> float:
     """Of a title, group names, names and units, the header has the most different words."""
     if cells[0].startswith("#") and len(cells) - (cells[0] == "#") != width:
         return 0
     count = min(len({cell.strip().lower() for cell in cells} - {""}), width)
-    return count + _ROLE_BONUS * (count > width / 2 and any(map(is_role_name, _ends(cells))))
+    last = cells[-1].strip()
+    if last and not is_number(last) and any(r[-1] == cells[-1] and r != cells for r in below):
+        return count - _ROLE_BONUS  # It ends in a class, so it may be data with a few odd cells.
+    is_plain = count > width / 2 and any(map(is_role_name, _ends(cells)))
+    return count + _ROLE_BONUS if is_plain else count
 
 
 def _ends(cells: list[Any]) -> list[Any]:
@@ -227,14 +239,26 @@ def _is_data(cells: list[str], numeric: list[int], width: int) -> bool:
     if not (filled := [cells[at] for at in numeric if not is_missing(cells[at])]):
         return bool(trim(cells[width - 1]))
     is_padded_pair = width > _FEW_COLUMNS and is_blank(cells[2:]) and not is_number(cells[0])
-    return 2 * sum(map(is_number, filled)) >= len(filled) and not is_padded_pair
+    return (
+        2 * sum(is_number(cell.lstrip("<>≤≥")) for cell in filled) >= len(filled)
+        and not is_padded_pair
+    )
 
 
-def _is_numeric_header(first: list[str], below: _Cells, width: int) -> bool:
-    """Whether a row names columns by numbers, as in "0,1,2" or "400,410,class"."""
+def _is_numeric_header(first: list[str], below: _Cells, width: int, rival: float) -> bool:
+    """Whether a row names columns by numbers, as in "0,1,2" or "400,410,class".
+
+    `rival` is the best score of a row above it.
+    """
+    numbers = [parse_number(cell.replace(",", "."), ".") for cell in first[:_SAMPLE_COLUMNS]]
+    steps = {b > a for a, b in pairwise(n for n in numbers if n is not None)}
+    is_scale = len(steps) == 1 and len(set(numbers)) > _FEW_COLUMNS and rival <= width / 2
     for at, name in _ends(list(enumerate(first[:width]))) if len(first) >= width else ():
-        if is_role_name(name) and all(fold(row[at]) != fold(name) for row in below if row[at:]):
-            return not any(character.isdigit() for character in name)
+        if name[:1].isalpha() and not is_missing(name) and not re.search(r"\d", name):
+            values = {fold(row[at]) for row in below if row[at:]}
+            heads_classes = is_scale and 2 * len(values) < len(below)
+            if (is_role_name(name) or heads_classes) and fold(name) not in values:
+                return True
     counted = list(filter(None, map(str.strip, first[:width])))
     return len(counted) > _FEW_COLUMNS and all(name == str(at) for at, name in enumerate(counted))
 

@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,8 @@ def read_hdf5(content: bytes, path: Path, options: Options, report: Report) -> T
     flat = {name: array for group in [*groups.values(), top] for name, array in group.items()}
     matrices = {name: {"features": array} for name, array in flat.items() if np.ndim(array)}
     bags = [g for g in groups.values() if "features" in g or 2 in map(np.ndim, g.values())]
-    if len(bags) > 1 and 2 not in map(np.ndim, top.values()):
+    are_named = all(map(arrays.has_features, bags)) and not arrays.has_features(top)
+    if len(bags) > 1 and (are_named or 2 not in map(np.ndim, top.values())):
         # A group of single values describes the file, unless it is a bag that lacks its instances.
         notes = {k for k, g in groups.items() if not any(np.ndim(g[n]) or n in bags[0] for n in g)}
         alike = {name: group for name, group in groups.items() if name not in notes}
@@ -56,10 +58,11 @@ def load_hdf5(content: bytes, path: Path, wanted: Callable[[Any], Any] = list) -
         found = {name: found[name] for name in wanted(found)}
         stored = {name: array for name, array in found.items() if hasattr(array, "external")}
         check_unpacked(sum(array.nbytes for array in stored.values() if array.shape), files.size)
+        load = cache(lambda array: np.empty(0) if array.shape is None else np.asarray(array[()]))
         for name, array in stored.items():
             if array.external or array.is_virtual:
                 raise DataError(f"the array {quote(name)} is stored in another file; copy it in")
-            found[name] = np.empty(0) if array.shape is None else np.asarray(array[()])
+            found[name] = load(array)  # Links to one array give the same object.
         return found
 
 
@@ -125,12 +128,16 @@ def _check_heaps(content: bytes) -> None:
 def _gather_bags(groups: dict[str, dict[str, Any]], options: Options, report: Report) -> Table:
     """The table of a file with a group for each bag. A single value describes its bag."""
     names = [path.rpartition("/")[2] for path in groups]
-    for name in sorted({"train", "test"}.intersection(map(str.lower, names))):
+    if name := min({"train", "test"}.intersection(map(str.lower, names)), default=None):
         raise DataError(f"the group {quote(name)} is a data set; save it as a file of its own")
     stack, singles, are_distinct = arrays.Stack(), [], len(set(names)) == len(names)
+    seen: dict[int, str] = {}
     for (path, group), name in zip(groups.items(), names, strict=True):
         with report.bag(title := f"bag {quote(path)}", options.skip_empty):
             parts = arrays.parts_of_bag(group)
+            if (first := seen.setdefault(id(group[parts[0]]), path)) != path:
+                report.warn(f"skipped {title}: by a link, it is {quote(first)} again")
+                continue
             stack.add(title, *(group[part] for part in parts))
             values = {k: v.item() for k, v in group.items() if v.size == 1 and k not in parts}
             singles.append(values | {"bag": name if are_distinct else path})

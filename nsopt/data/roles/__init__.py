@@ -5,15 +5,11 @@ leaves the features unasked only where that is sure. Any other question is a dou
 option that settles it.
 """
 
-from nsopt.data.roles._assemble import assemble as assemble
-from nsopt.data.roles._inference import infer as infer
-from nsopt.data.roles._join import in_order as in_order
-from nsopt.data.roles._join import join as join
-from nsopt.data.roles._like import match as match
-from nsopt.data.roles._patterns import decides as decides
-from nsopt.data.roles._patterns import resembles_ids as resembles_ids
-from nsopt.data.roles._patterns import side_by_side as side_by_side
-from nsopt.data.roles._roles import Roles as Roles
-from nsopt.data.roles._roles import is_role_name as is_role_name
-from nsopt.data.roles._roles import meaning as meaning
-from nsopt.data.roles._roles import mentions_label as mentions_label
+from nsopt.data.roles._assemble import assemble
+from nsopt.data.roles._inference import infer
+from nsopt.data.roles._join import in_order, join
+from nsopt.data.roles._like import match
+from nsopt.data.roles._roles import Roles, is_role_name, meaning, mentions_label
+
+__all__ = ["Roles", "assemble", "in_order", "infer", "join", "match"]
+__all__ += ["is_role_name", "meaning", "mentions_label"]

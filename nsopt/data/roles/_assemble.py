@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse
 
 from nsopt._names import with_names
@@ -16,11 +17,9 @@ from nsopt.data._read import Key
 from nsopt.data._source import MAX_CELLS
 from nsopt.data._table import Column, Entries, position_of, take_columns
 from nsopt.data.roles._like import Features, match_matrix
-from nsopt.data.roles._patterns import counts_rows, find_copies
 from nsopt.data.roles._roles import Roles
 from nsopt.data.roles._targets import Samples
-
-_TILE_CELLS, _LEAST_TILE_ROWS = 1 << 16, 512  # Columns become rows in tiles that fit the cache.
+from nsopt.data.roles.patterns import counts_rows, find_copies
 
 _Place = Callable[[int, int], str]  # Where a row's feature is in the file.
 _Taken = tuple[Matrix, Layout, _Place]
@@ -37,9 +36,11 @@ def assemble(roles: Roles, matched: Features | None, *, keep_all: bool = False) 
     labeled, has_bags = classes[0] >= 0, roles.column("bag") is not None
 
     def copies(X: Matrix) -> list[tuple[int, str, bool]]:
+        if keep_all:
+            return []
         found = [copy for each in classes for copy in find_copies(X, each, samples.of_row)]
         counts = isinstance(X, np.ndarray) and table.matrix is not None and counts_rows(X[:, 0])
-        return [] if keep_all else [(0, "numbers the rows", True)] * counts + found
+        return [(0, "numbers the rows", True), *found] if counts else found
 
     if table.matrix is None:
         X, layout, place = _from_columns(roles, matched, copies)
@@ -84,7 +85,8 @@ def _from_columns(roles: Roles, features: Features | None, copies: _Copies) -> _
         remaining = [at for at, (column, _) in enumerate(origins) if roles.of[column] != "ignored"]
         X, origins = take_columns(X, remaining), [origins[at] for at in remaining]
         names = [c.name if level is None else f"{c.name}={level}" for c, level in origins]
-        for name in [name for name, count in Counter(names).items() if count > 1][:1]:
+        if len(set(names)) < len(names):
+            name = Counter(names).most_common(1)[0][0]
             both = " and ".join(str(c.position + 1) for c in table.lookup(name))
             raise DataError(f"columns {both} are both called {quote(name)}; rename one")
         layout = Layout(
@@ -97,7 +99,7 @@ def _from_columns(roles: Roles, features: Features | None, copies: _Copies) -> _
 
     def place(row: int, at: int) -> str:
         cell = origins[at][0].text(row)
-        return origins[at][0].place(row) + f" ({cell})" * cell.startswith("#")  # As in "#REF!".
+        return origins[at][0].place(row) + (f" ({cell})" if cell.startswith("#") else "")
 
     return X, layout, place
 
@@ -131,13 +133,9 @@ def _stack(features: Features, report: Report) -> Matrix:
         rows, values = map(np.concatenate, zip(*pairs, strict=True))
         starts = np.cumsum([0, *(len(each) for each, _ in pairs)])
         return scipy.sparse.csc_array((values, rows, starts), shape=(n_rows, len(parts)))
-    X = np.empty((n_rows, len(parts)), np.result_type(np.float32, *{part.dtype for part in parts}))
-    width = _TILE_CELLS // (height := max(_LEAST_TILE_ROWS, _TILE_CELLS // max(1, len(parts))))
-    for top in range(0, n_rows, height):
-        for left in range(0, len(parts), width):
-            tile = [part[top : top + height] for part in parts[left : left + width]]
-            X[top : top + height, left : left + width] = np.array(tile).T
-    return X
+    dtype = pa.from_numpy_dtype(np.result_type(np.float32, *{part.dtype for part in parts}))
+    batch = pa.record_batch([pa.array(part, dtype) for part in parts], [""] * len(parts))
+    return batch.to_tensor().to_numpy()  # Arrow turns columns into rows faster than NumPy does.
 
 
 def _one_hot(column: Column, levels: list[str], report: Report) -> Matrix:

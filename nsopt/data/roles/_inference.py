@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from nsopt.data._cells import encode, fold, is_number, is_whole
+from nsopt.data._cells import encode, fold, is_whole
 from nsopt.data._errors import DataError, listing, quote
 from nsopt.data._table import FOLDER, Column
-from nsopt.data.roles import _patterns as patterns
-from nsopt.data.roles._patterns import subdivides
-from nsopt.data.roles._roles import NAMING, Roles
+from nsopt.data.roles import patterns
+from nsopt.data.roles._roles import NAMING, USED, Roles
+from nsopt.data.roles.patterns import subdivides
 
 # The evidence, in bits, that rows of equal value share their label by more than chance. A name such
 # as "id" is evidence itself, and a column that is declared nominal is likelier a feature.
@@ -17,10 +17,12 @@ _BITS_IF_CALLED_ID, _BITS_IF_NUMBERS, _BITS_IF_NOMINAL = 2, 6, 10
 _LEADING, _LEADING_NAMELESS = 4, 2  # Ids and bags stand in the first so many columns.
 _LEAST_BAGS = 4  # Text with fewer values could as well be the label.
 _LEAST_PATIENTS = 5  # A "donor" or "subject" with fewer values could as well be a category.
-_PROBED, _MOST_QUANTITIES = 20, 0.8  # Text is numbers with units if that share of a sample is.
-_SAYS_ID = re.compile(r"(^|[\W_])(?i:ids?|uuid|identifier)([\W_]|$)|[a-z](ID|Id)$")
+_PROBED, _MOST_QUANTITIES = 20, 0.8  # Text is quantities if that share of so many values is.
+_SAYS_ID = re.compile(r"(^|[\W_])(?i:ids?|uu?id|identifier)([\W_]|$)|[a-z](ID|Id)$")
+_WORD = re.compile(r"\D{3,}")
 _SPLIT = re.compile(r"train(ing)?|test(ing)?|val(id|idation)?|dev|eval|hold.?out|fold.?\d+")
-_DRESS = re.compile(r"^[$€£¥(]\s*|\s*[-%$€£¥)]$|\s+[^\d\s]{1,4}$")  # As in "$5" or "1.5 kg".
+# Numbers in a form that is not read, such as "$5", "<0.1", "1.5kg", "41:07" or "[0.1, 0.2]".
+_QUANTITY = re.compile(r"[^\w#]*\d+([.,:]\d+)*\s*[^\d\s.]{0,5}|[\[(][^A-Z]*\d[^A-Z]*[\])]")
 
 
 def infer(roles: Roles) -> Roles:
@@ -29,34 +31,38 @@ def infer(roles: Roles) -> Roles:
     patients = _set_patients_aside(roles)
     if roles.wants("label"):
         find_label(roles)
-    if roles.labels:
-        _set_other_labels_aside(roles, roles.labels[0])
     if roles.labels and roles.wants("bag"):
         _find_usual_bag(roles)
-    leads = True
+    if roles.labels:
+        _set_other_labels_aside(roles, roles.labels[0])
+    leads = True  # No feature has come yet.
     for column in roles.free():
+        leads &= column.position < _LEADING
         is_mixed_id = column.words is not None and _SAYS_ID.search(column.name)
         if column.fault:
             roles.ask(column, column.fault, "drop")
         elif column.role == "index":
             _take_as_id(roles, column)
         elif column.is_text or (column.levels and column.kind != "cell") or is_mixed_id:
-            _judge_text(roles, column)
+            _judge_text(roles, column, leads)
         elif column.words is not None or (column.is_sparse and column.position >= _LEADING):
             roles.give(column, "feature")
         else:
-            _judge_numbers(roles, column, leads and column.position < _LEADING)
+            _judge_numbers(roles, column, leads)
         leads &= roles.of[column] != "feature"
     if (group := roles.group) and group in patients:
-        count, size = len(np.unique(roles.samples[group.codes >= 0])), len(group.keys[1])
-        roles.group = group if size < count else None
-        if roles.group:
+        count = np.count_nonzero(np.bincount(roles.samples[group.codes >= 0] + 1))
+        if (size := len(group.keys[1])) < count:
             roles.report.note(
                 f"{group.title} puts the {count} samples in {size} groups, which no fold will "
-                "split; `group=False` turns this off"
+                f"split; `group=False` turns this off, and `keep={group.key}` makes it a feature"
             )
-    for column in set(patients[:1]).intersection(roles.table.columns):
-        roles.give(column, "id" if roles.wants("id") and not roles.column("bag") else "group")
+        else:
+            roles.group = None
+    for column in patients:
+        is_own = roles.of[column] == "group" and column in roles.table.columns
+        if is_own and roles.wants("id") and column.count == roles.table.n_rows:
+            roles.give(column, "id")
     return roles
 
 
@@ -66,16 +72,50 @@ def by_plain_names(roles: Roles) -> None:
     def preferring_bags(columns: list[Column]) -> list[Column]:
         return [column for column in columns if "bag" in fold(column.name)] or columns
 
-    for column in preferring_bags(roles.called("bag"))[: roles.wants("bag")]:
-        if "bag" in fold(column.name) or column.count < roles.table.n_rows:
+    for column in preferring_bags(roles.called("bag")):
+        if roles.wants("bag") and ("bag" in fold(column.name) or column.count < roles.table.n_rows):
             roles.give(column, "bag")
     if roles.group:
         roles.of.setdefault(roles.group, "group")
+    for column in roles.free(roles.table.side):
+        if column.role == "bag or group" and roles.wants("bag") and roles.options.like:
+            roles.give(column, "bag")
+        elif column.role == "bag or group" and roles.options.group is None:
+            roles.ask(column, f"{column.title} may name bags, or groups for folds", "bag", "group")
     if roles.wants("label") and (named := roles.called("label", among=roles.table.joined or None)):
-        _choose_label(roles, preferring_bags(named))
+        _choose_label(roles, _with_rivals(roles, preferring_bags(named)))
     for column in roles.free():
-        if not column.is_sparse and np.isnan(column.stored[0]) and not column.count:
-            roles.leave_out(column, "it is empty")
+        is_blank = not column.is_sparse and np.isnan(column.stored[0]) and column.words is None
+        if is_blank and np.isnan(column.stored).all() and not column.count:
+            if (cell := column.text(0)).startswith("#") and roles.options.like is None:
+                roles.ask(column, f"{column.title} has only errors, such as {cell}", "drop")
+            else:
+                roles.leave_out(column, "it is empty")
+
+
+def _outcomes(roles: Roles, among: list[Column]) -> list[Column]:
+    """The columns of classes with a name such as "outcome". Beside an x, a y may be an axis."""
+    named = filter(patterns.count_classes, roles.called("outcome", among=among))
+    is_plane = roles.table.lookup("x") and roles.table.lookup("y") != roles.table.columns[-1:]
+    return [column for column in named if not (is_plane and fold(column.name) == "y")]
+
+
+def _with_rivals(roles: Roles, named: list[Column]) -> list[Column]:
+    """The columns that are called like the label, and any others that could as well be it."""
+    if len(named) != 1 or roles.table.joined or named[0] is roles.table.usual_label:
+        return named
+    label, free = named[0], roles.free()
+    rivals = [c for c in _outcomes(roles, free) if roles.meaning[label] == "label"]
+    # A "class" or a "response" may be a grade, if the only yes or no stands where labels do.
+    is_grade = not re.search("label|target", fold(label.name)) and label.count > 2
+    if (
+        is_grade
+        and free
+        and roles.meaning[free[-1]] is None
+        and patterns.count_classes(free[-1]) == 2
+    ):
+        rivals += [free[-1]] if sum(patterns.count_classes(c) == 2 for c in free) == 1 else []
+    return [label, *(c for c in rivals if not np.array_equal(c.codes, label.codes))]
 
 
 def _choose_label(roles: Roles, candidates: list[Column]) -> None:
@@ -93,7 +133,7 @@ def find_label(roles: Roles) -> None:
     """By the format's custom, by a likely name, or as the one column with the fewest classes."""
     table = roles.table
     free = [column for column in roles.free(table.joined or None) if column.role != "index"]
-    named = list(filter(patterns.count_classes, roles.called("outcome", among=free)))
+    named = _outcomes(roles, free)
     if table.joined:
         free = [column for column in free if roles.meaning[column] not in (*NAMING, "split")]
     elif table.format in (FOLDER, "three files") and all(c.name in "yY" for c in named):
@@ -104,7 +144,10 @@ def find_label(roles: Roles) -> None:
             "labels; name it with `label=`, give a file of `labels=`, or say `label=False`"
         )
     usual = [c for c in free if c is table.usual_label or (table.joined and len(free) == 1)]
-    _choose_label(roles, usual or named or _fewest_classes(free))
+    _choose_label(roles, found := usual or _with_rivals(roles, named) or _fewest_classes(free))
+    is_guess = len(found) == 1 and table.named and not (usual or named or table.joined)
+    if is_guess and found[0] is not free[-1]:
+        roles.report.warn(f"took {found[0].title} for the label; `label=` names another")
 
 
 def _fewest_classes(free: list[Column]) -> list[Column]:
@@ -123,19 +166,28 @@ def _fewest_classes(free: list[Column]) -> list[Column]:
 
 
 def _set_patients_aside(roles: Roles) -> list[Column]:
-    """The columns that name patients are no features, and the coarsest of them is the group."""
-    patients, columns = [], set(roles.table.columns)
-    for column in roles.called("patient", "patient_id", among=roles.table.all_columns):
-        is_name = _SAYS_ID.search(column.name) or patterns.holds_names(column)
-        if column.fault or column.count < 2 or not is_name:
+    """The columns that name patients are no features, and the coarsest of them is the group.
+
+    That holds for a column that is dropped too, since its patients still repeat.
+    """
+    patients = []
+    for column, meaning in roles.meaning.items():
+        role = roles.of.get(column)
+        if meaning not in ("patient_id", "patient", "person") or column.fault or column.count < 2:
             continue
-        is_sure = roles.meaning[column] == "patient_id" or column not in columns
-        if is_sure or column.count >= _LEAST_PATIENTS:
+        if role in ("label", "bag", "weight") or (role in USED and meaning != "patient_id"):
+            continue
+        if meaning != "patient_id" and not patterns.holds_names(column):
+            continue
+        # A few plain words, such as school subjects, are likelier categories than people.
+        are_words = column.count <= patterns.MAX_CLASSES and any(map(_WORD.fullmatch, column.texts))
+        is_plain = meaning == "patient" and column.count >= _LEAST_PATIENTS and not are_words
+        if meaning == "patient_id" or is_plain or column not in roles.table.columns:
             patients.append(column)
-            roles.give(column, "ignored")
-        elif 2 < column.count < roles.table.n_rows and roles.options.group is None:
-            question = f"{column.title} may name patients or the like, but has few values"
-            roles.ask(column, question, "group", "categorical", "drop")
+            roles.of.setdefault(column, "group")
+        elif role is None and roles.options.group is None and 2 < column.count < len(column.codes):
+            question = f"{column.title} may name patients or the like, or be a feature"
+            roles.ask(column, question, "group", "categorical" if column.is_text else "keep")
     patients.sort(key=lambda column: column.count)
     if patients and roles.options.group is None:
         roles.group = group = patients[0]
@@ -152,18 +204,19 @@ def _set_other_labels_aside(roles: Roles, label: Column) -> None:
     """Leave out what surely holds labels too, and ask about what may."""
     of_bags = "bag" in (name := fold(label.name)) or label in roles.table.joined
     of_rows = [c for c in roles.called("label") if of_bags and fold(c.name) in f"labels {name}"]
+    parts = [c for c in roles.called("part_label") if c.count < 2 or patterns.count_classes(c)]
     outputs = [column for column in roles.free() if column.role == "output"]
-    for column in dict.fromkeys([*outputs, *roles.called("part_label"), *of_rows]):
+    for column in dict.fromkeys([*outputs, *of_rows, *(parts if roles.column("bag") else ())]):
         roles.give(column, "ignored")
         roles.report.warn(
             f"left out {column.title}: it holds labels; "
             f"`keep={column.key}` makes it a feature, and `label=` the target"
         )
-    doubted = []
+    doubted = [column for column in roles.free(parts) if re.search("label|tru", fold(column.name))]
     if stem := re.match(r"label|class|target|tag|y(?=_?\d)", name):  # As "label2" beside "label".
         sibling = re.compile(rf"(?i){stem[0]}[\W\d_]").match
-        doubted = [c for c in roles.free() if sibling(c.name) and patterns.count_classes(c)]
-    if (len(roles.labels) > 1 or label.levels) and roles.meaning[label] != "label" and not of_bags:
+        doubted += [c for c in roles.free() if sibling(c.name) and patterns.count_classes(c)]
+    if len(roles.labels) > 1 and not of_bags:
         doubted += patterns.side_by_side(roles.labels, roles.free())
     for column in dict.fromkeys(doubted):
         if not np.array_equal(column.codes, label.codes):  # A copy goes without a question.
@@ -178,7 +231,7 @@ def _find_usual_bag(roles: Roles) -> None:
         bits = 0 if _SAYS_ID.search(usual.name) else _BITS_IF_NOMINAL
         if subdivides(usual.codes, roles.classes, bits):
             roles.give(usual, "bag")
-    elif roles.group and len(slides) == 1:
+    elif roles.group and len(slides) == 1 and not _names_rows(roles, slides[0]):
         coarser = roles.group.codes, roles.classes
         if all(subdivides(slides[0].codes, codes) for codes in coarser):
             roles.give(slides[0], "bag")
@@ -192,29 +245,32 @@ def _take_as_id(roles: Roles, column: Column) -> None:
 
 
 def _names_rows(roles: Roles, column: Column) -> bool:
-    """Whether nearly every row has a value of its own, or one called like an id has in its bag."""
-    n, in_bags = roles.table.n_rows, roles.meaning[column] in NAMING and roles.column("bag")
-    if column.count >= patterns.NEARLY_ALL * n or not in_bags:
-        return column.count >= patterns.NEARLY_ALL * n
-    return len(encode(roles.samples * (column.count + 1) + column.codes)[1]) == n
+    """Whether the values tell the rows apart. For a name such as "tile", in each bag is enough."""
+    if column.count >= patterns.NEARLY_ALL * (n := roles.table.n_rows):
+        return True
+    in_bags = roles.meaning[column] in NAMING and roles.column("bag") is not None
+    return in_bags and len(encode(roles.samples * (column.count + 1) + column.codes)[1]) == n
 
 
 def _names_bags(roles: Roles, column: Column) -> bool:
     return bool(roles.column("bag")) and np.array_equal(column.codes, roles.samples)
 
 
-def _judge_text(roles: Roles, column: Column) -> None:
+def _judge_text(roles: Roles, column: Column, leads: bool) -> None:
+    """`leads` says that the column stands where ids do, before any feature."""
     n, is_nominal, meaning = roles.table.n_rows, column.levels is not None, roles.meaning[column]
     bits = _BITS_IF_NOMINAL if is_nominal else 0
     nested = column.count < n and subdivides(column.codes, roles.classes, bits)
     may_be_bag = nested and roles.wants("bag") and (not is_nominal or column.position == 0)
+    is_called_id = meaning in NAMING or _SAYS_ID.search(column.name)
     some = [] if is_nominal or column.words is None else column.coded[1][:_PROBED].to_pylist()
-    quantities = sum(is_number(_DRESS.sub("", text)) for text in some)
+    are_quantities = sum(bool(_QUANTITY.fullmatch(t)) for t in some) > _MOST_QUANTITIES * len(some)
+    is_name = column.words is not None or ((leads or is_called_id) and is_whole(column.numbers))
     if column.count == 1 and column.codes.min() == 0:
         roles.leave_out(column, "it is one text throughout")
-    elif meaning not in NAMING and quantities > _MOST_QUANTITIES * len(some):
-        roles.give(column, "feature")  # Its first cell will be refused, with its place.
-    elif column.count == n and (column.words is not None or is_whole(column.numbers)):
+    elif are_quantities and not is_called_id and not (may_be_bag and leads):
+        roles.ask(column, column.first_word(), "id" if column.count == n else "categorical", "drop")
+    elif column.count == n and is_name and (leads or is_called_id or is_nominal):
         _take_as_id(roles, column)
     elif np.array_equal(column.codes, roles.classes):
         roles.leave_out(column, "it repeats the label")
@@ -226,21 +282,24 @@ def _judge_text(roles: Roles, column: Column) -> None:
         roles.leave_out(column, "it names the bags")
     elif meaning == "split" and all(_SPLIT.fullmatch(fold(text)) for text in column.texts):
         roles.leave_out(column, "it names a split of the data")
-    elif is_nominal:
-        roles.give(column, "category")
+    elif is_nominal or (column.words is None and roles.options.decimal):
+        roles.give(column, "category" if is_nominal else "feature")
     elif column.words is None:
         roles.ask(column, f"{column.title} has numbers as text", "keep", "categorical", "drop")
     elif meaning == "index" or _names_rows(roles, column):
         _take_as_id(roles, column)
+        if not leads and not is_called_id:
+            roles.report.warn(f"{column.title} is no feature, as its text hardly repeats")
     else:
         question = f"{column.title} holds text, such as {quote(column.text(column.words.argmax()))}"
-        roles.ask(column, question, "categorical", "drop", "bag")
+        roles.ask(column, question, "categorical", "drop", "bag", "group")
 
 
 def _judge_numbers(roles: Roles, column: Column, leads: bool) -> None:
-    """`leads` says that the column stands where ids do, before any feature."""
     meaning, values = roles.meaning[column], column.numbers
-    is_naming, counts = meaning in NAMING, patterns.counts_rows(values)
+    is_naming = meaning in NAMING
+    # Years and ages may rise by one too, but do not start at 0 or 1.
+    counts = patterns.counts_rows(values) and (values[0] in (0, 1) or not column.named)
     is_suspect = meaning != "feature" and (leads or is_naming or counts)
     if not is_suspect or not patterns.holds_names(column):
         return roles.give(column, "feature")
@@ -249,33 +308,25 @@ def _judge_numbers(roles: Roles, column: Column, leads: bool) -> None:
     like_bags = not names_rows and subdivides(column.codes, roles.classes, bits)
     like_bags = like_bags and (says_id or patterns.resembles_bag_numbers(values, roles.classes))
     like_ids = (leads or is_naming) and patterns.resembles_ids(values)
-    is_called_so = is_naming and (says_id or leads or like_ids or roles.column("bag"))
+    from_one = values.min() in (0, 1) and (roles.column("bag") or np.ptp(values) < len(values))
     if like_bags and roles.wants("bag") and column.named:
         return _ask_if_bag(roles, column, "keep")
     if like_bags and roles.wants("bag"):
-        return _guess(roles, column, "bag", "the bag, as rows that share a value share a label")
-    if meaning == "index" or (is_called_so and names_rows):
+        return roles.guess(column, "bag", "the bag, as rows that share a value share a label")
+    if meaning == "index" or (is_naming and names_rows and (says_id or like_ids or from_one)):
         return _take_as_id(roles, column)
     if is_naming and _names_bags(roles, column):
         return roles.leave_out(column, "it names the bags")
     if counts or (like_ids and column.position == 0 and not column.named):
-        return _guess(roles, column, "id" if roles.wants("id") else "ignored", "an id")
-    if like_ids:
+        return roles.guess(column, "id" if roles.wants("id") else "ignored", "an id")
+    if like_ids or (is_naming and leads and names_rows):
         question = f"{column.title} may be an id, as its integers nearly all differ"
         return roles.ask(column, question, "id", "drop", "keep")
     if like_bags and roles.options.bag is False:
-        roles.report.warn(
-            f"{column.title} may be the bags' id, which would leak their labels; "
-            f"it is a feature unless you say `drop={column.key}`"
-        )
+        roles.report.warn(f"{column.title} may name the bags; `drop={column.key}` leaves it out")
     return roles.give(column, "feature")
-
-
-def _guess(roles: Roles, column: Column, role: str, what: str) -> None:
-    roles.give(column, role)
-    roles.report.warn(f"took {column.title} for {what}; `keep={column.key}` makes it a feature")
 
 
 def _ask_if_bag(roles: Roles, column: Column, otherwise: str) -> None:
     question = f"{column.title} may name bags, as rows that share a value share a label"
-    roles.ask(column, f"{question} (or patients: `group={column.key}`)", "bag", "drop", otherwise)
+    roles.ask(column, question, "bag", "group", "drop", otherwise)

@@ -23,6 +23,7 @@ _WRAPPING = re.compile(
 _INDEX = ("", "unnamed: 0", "index")  # pandas heads its row numbers so.
 _ROW_NUMBERS = (*_INDEX, "#", "no", "no.", "nr", "nr.", "row")
 _MOST_NAMES = 0.75  # With this share of the names, a column called like ids counts as having all.
+_AS_TEXT = "ids are text, so leading zeros count"  # A spreadsheet drops them.
 _MOST_NAMED = 20  # So many names are enough to mend a table by.
 
 Reread = Callable[[bool | None], Table]
@@ -48,7 +49,8 @@ def join(table: Table, read: Reread, options: Options, report: Report) -> Option
     for column in labels.columns:
         column.where = lambda row: f"{labels.where(row)} ({quote(key.text(row))})"
         values = encode(as_text([*map(fold, column.texts), ""]))[0][column.codes]
-        for row in np.flatnonzero(is_used & (values != values[firsts[key.codes]]))[:1]:
+        if (differs := is_used & (values != values[firsts[key.codes]])).any():
+            row = int(differs.argmax())
             both = f"{labels.where(firsts[key.codes[row]])} and on {labels.where(row)}"
             column.fault = f"{quote(key.text(row))} is on {both}, which disagree"
     key.role, names_key = "ignored", labels.lookup(str(options.bag)) == [key]
@@ -84,7 +86,7 @@ def in_order(read: Reread, n_rows: int, bag: Column | None, report: Report) -> l
         report.note(f"took {quote(columns[0].name)} for an entry, and not for a header")
         columns, count = read(False).columns, count + 1
     if count not in fitting:
-        bags = f" in {len(names)} bags" * (len(names) < n_rows)
+        bags = f" in {len(names)} bags" if len(names) < n_rows else ""
         raise DataError(f"it has {count} labels, for {n_rows} rows{bags}")
     order = np.argsort(np.argsort(names))
     if count != n_rows and names.dtype.kind in "UO" and np.any(np.diff(order) < 0):
@@ -139,7 +141,7 @@ def _their_key(table: Table, ours: Column, labels: Table, options: Options) -> t
     if not merit(key)[0]:
         raise DataError(
             f"no column holds the samples' names, such as {listing(ours.texts, 3)}; "
-            f"{labels.where(0)} has {listing(c.text(0) for c in columns)}{_zeros(ours.texts)}"
+            f"{labels.where(0)} has {listing(c.text(0) for c in columns)}; {_AS_TEXT}"
         )
     tied = [column for column in columns if merit(column) == merit(key)]
     if len({np.append(first_rows(c.codes), -1)[found[c]].tobytes() for c in tied}) > 1:
@@ -158,15 +160,9 @@ def _report_gaps(ours: Column, key: Column, found: Ints, options: Options, repor
     ]
     if bare and options.needs_labels:
         remedy = "if those samples are meant to have no label, say `unlabeled='?'`"
-        raise DataError("; ".join([*faults, remedy]) + _zeros(bare) * bool(spare))
+        raise DataError("; ".join([*faults, remedy, _AS_TEXT] if spare else [*faults, remedy]))
     for fault in faults:
         report.warn(fault)
-
-
-def _zeros(names: list[str]) -> str:
-    """A remark on the leading zeros of these names, which a spreadsheet drops."""
-    padded = next((name for name in names if re.fullmatch(r"0\d+", name)), None)
-    return f"; ids are text, so {quote(padded)} needs its zeros" if padded else ""
 
 
 def _match(names: list[str], cells: list[str]) -> Ints:

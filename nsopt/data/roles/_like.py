@@ -13,8 +13,8 @@ from nsopt.data._dataset import Layout
 from nsopt.data._errors import DataError, Report, listing
 from nsopt.data._table import FOLDER, Column, Table
 from nsopt.data.roles._inference import by_plain_names, find_label, infer
-from nsopt.data.roles._patterns import MAX_CLASSES
 from nsopt.data.roles._roles import USED, Roles
+from nsopt.data.roles.patterns import MAX_CLASSES
 
 _OPTIONAL = ("label", "group", "weight")  # Only training needs these.
 _MOST_LABELS = 5 * MAX_CLASSES  # This is generous, as the training file had its label there.
@@ -36,6 +36,8 @@ def match(roles: Roles, like: Layout) -> tuple[Roles, Features]:
                 f"the model's bags were all the files of a {name}, but here each file is one; "
                 "name them in `labels=`, or say `bag='folder'` if each has a subfolder"
             )
+    if like.names and not like.columns and table.matrix is None:
+        like = _with_categories(like, table)
     used = [name for name, role in zip(like.columns, like.roles, strict=True) if role in USED]
     if table.matrix is not None:
         by_plain_names(roles)
@@ -57,6 +59,18 @@ def match(roles: Roles, like: Layout) -> tuple[Roles, Features]:
     return roles, dict(zip(columns, levels, strict=False))
 
 
+def _with_categories(like: Layout, table: Table) -> Layout:
+    """A layout of features alone, in which "c=a" is the value a of the table's column c."""
+    levels: dict[str, list[str]] = {}
+    for name in like.feature_names():
+        column, _, level = name.partition("=")
+        is_level = level and table.lookup(column) and not table.lookup(name)
+        levels.setdefault(column if is_level else name, []).extend([level] if is_level else [])
+    if not (categories := {name: each for name, each in levels.items() if each}):
+        return like
+    return replace(like, columns=[*levels], roles=["feature"] * len(levels), categories=categories)
+
+
 def _match_by_name(roles: Roles, like: Layout, names: list[str]) -> list[Column]:
     table = roles.table
     if absent := [name for name in names if not table.lookup(name)]:
@@ -69,16 +83,19 @@ def _match_by_name(roles: Roles, like: Layout, names: list[str]) -> list[Column]
             roles.give(column, "feature")
         elif roles.of[column] not in USED:
             raise DataError(f"{column.title} is a feature of the model")
-    earlier = [pair for pair in zip(like.columns, like.roles, strict=True) if pair[1] not in USED]
+    pairs = zip(like.columns, like.roles, strict=True)
+    earlier = [(name, role) for name, role in pairs if role not in (*USED, "file")]
     has_labels = all(table.lookup(name) for name, role in earlier if role == "label")
-    sought = set(filter(roles.wants, ["bag", "id", *["label"] * (has_labels and not table.joined)]))
+    sought = set(filter(roles.wants, ["bag", "id", "label"]))
+    sought -= set() if has_labels and not table.joined else {"label"}
     for name, role in earlier:
-        for column in roles.free(table.lookup(name))[: role != "file"]:
+        for column in roles.free(table.lookup(name)):
             roles.give(column, role if role in sought else "ignored")
     by_plain_names(roles)
     for column in roles.free():
-        is_unique = column.is_text and column.count == table.n_rows
-        is_named = roles.meaning[column] in ("index", "row", "id", "patient_id")
+        may_name = column.is_text or roles.meaning[column] == "patient_id"
+        is_unique = may_name and column.count == table.n_rows
+        is_named = roles.meaning[column] in ("index", "row", "id")
         if roles.wants("id") and (is_unique or is_named or column.role == "index"):
             roles.give(column, "id")
     if spare := roles.free():

@@ -13,26 +13,31 @@ from nsopt.data._table import Column, Table
 
 SOUGHT = ("label", "bag", "id", "weight")  # Each has an option. Only "label" takes several columns.
 USED = ("feature", "category")  # The remaining roles are "group", "coords" and "ignored".
-NAMING = ("bag", "index", "row", "id", "patient", "patient_id", "slide", "tile")
+NAMING = ("bag", "index", "row", "id", "patient", "patient_id", "person", "slide", "tile")
 
-_ID = r" ?(ids?|uuid|identifier)"
-_NUMBER = rf"({_ID}| ?(name|no|nr|nbr|num|number|idx|index|key|code|barcode))"
-_PATIENT = "patient|subject|subj|participant|donor|proband|volunteer|speaker|mouse|rat"
-_PART, _TRUTH = "instance|inst|patch|tile|segment|frame", "label|class|target|y|truth|gt"
+_ID = r" ?(ids?|uu?id|identifier|hash|barcode)"
+_NUMBER = rf"({_ID}| ?(name|no|nr|nbr|num|number|idx|index|key|code|ref))"
+_PATIENT = "patient|subject|subj|participant|donor|proband|speaker|mouse|rat"
+_PERSON = f"{_PATIENT}|volunteer|case|person|individual|animal|user|child|student|sub|pat|pt"
+_PART, _TRUTH = "instance|inst|patch|tile|segment|frame", "label|class|target|truth|gt"
 _SITE = "site|hospital|clinic|center|centre|batch|session|family|litter|cage"
 _MEANINGS = {
     "label": r"labels?|class|classes|target|bag ?(label|class)|class ?label",
     "outcome": r"y|outcome|output|diagnosis|response|result|species",
-    "part_label": rf"({_PART}|bag|slide|true) ({_TRUTH})s?|({_TRUTH}) ({_PART})",
+    "part_label": rf"({_PART}|bag|slide|true) ({_TRUTH})s?|({_TRUTH}) ({_PART})|y true",
     "bag": rf"(bags?|molecule){_NUMBER}?",
-    "patient_id": rf"({_PATIENT}|case|person|individual|animal|pat|pt){_NUMBER}|mrn|usubjid",
-    "patient": rf"{_PATIENT}|pid",
+    # These three are names of patients, from the plainest to those that may mean something else.
+    "patient_id": rf"(.* )?({_PERSON})( study| submitter)?{_ID}( [xy\d])?|id ({_PERSON})"
+    rf"|({_PATIENT}) ?(name|no|nr|nbr|num|number|key|code|ref)|mrn|usubjid",
+    "patient": rf"({_PATIENT}){_NUMBER}?|({_PERSON}) ?(name|no|nr|nbr|number|key|code|ref)",
+    "person": rf"({_PATIENT})s|volunteer|pid|({_PERSON}){_NUMBER}"
+    rf"|(?=.*\b({_PERSON})\b).*\b{_ID}\b.*",
     "slide": rf"(slide|wsi|image|scan|recording|clip|specimen|sample){_NUMBER}?",
     "tile": rf"({_PART}){_NUMBER}?",
     "site": rf"({_SITE}){_NUMBER}?|case|person|individual|animal",
     "split": r"split|fold|set|subset|partition",
-    "index": rf"|unnamed 0|{_ID}",
-    "row": rf"index|idx|no|nr|row ?names|row|(row|record|user|serial){_NUMBER}",
+    "index": r"|unnamed 0|ids?|uu?id|identifier",
+    "row": rf"index|idx|no|nr|row ?names|row|(row|record|serial){_NUMBER}",
     "id": rf".* {_ID}|id .*",
     "feature": r"[a-z]\d*|(feat|feature|var|attr?|atr) ?\d+",
 }
@@ -78,7 +83,7 @@ class Roles:
             if (role := column.role) in SOUGHT:
                 is_open = getattr(options, role) is None and not (role == "label" and table.joined)
                 self.give(column, role if is_open else "ignored")
-            elif role in ("ignored", "coords"):
+            elif role in ("ignored", "coords", "category"):
                 self.give(column, role)
                 if role == "coords" and column.parent:
                     report.note(f"{column.parent!r} places the instances, and is no feature")
@@ -107,6 +112,10 @@ class Roles:
     def leave_out(self, column: Column, reason: str) -> None:
         self.give(column, "ignored")
         self.report.note(f"left out {column.title}: {reason}")
+
+    def guess(self, column: Column, role: str, what: str) -> None:
+        self.give(column, role)
+        self.report.warn(f"took {column.title} for {what}; `keep={column.key}` makes it a feature")
 
     def ask(self, column: Column, question: str, *options: str) -> None:
         """Set a column aside with a doubt, and with the options that would settle it."""

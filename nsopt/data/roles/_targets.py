@@ -1,5 +1,6 @@
 """What is known of each sample besides its features: its labels, its group and its weight."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -55,7 +56,8 @@ class Samples:
         if column.words is not None:
             raise DataError(f"{column.first_word()}; it is the row's weight")
         weights = np.where(np.isnan(column.numbers) & ~labeled[self.of_row], 1.0, column.numbers)
-        for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
+        if (is_faulty := ~np.isfinite(weights) | (weights < 0)).any():
+            row = int(is_faulty.argmax())
             fault = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
             raise DataError(f"{column.where(row)}: the weight is {fault}; it must be 0 or more")
         if not weights.any():
@@ -64,8 +66,10 @@ class Samples:
 
     def _shared(self, column: Column, values: NDArray[Any], role: str) -> NDArray[Any]:
         """The value that all the rows of each sample have."""
-        for row in np.flatnonzero(values != values[self.firsts][self.of_row])[:1]:
-            clash = self._clash(column, role, row, self.firsts[self.of_row[row]])
+        if (differs := values != values[self.firsts][self.of_row]).any():
+            clash = self._clash(
+                column, role, row := differs.argmax(), self.firsts[self.of_row[row]]
+            )
             raise DataError(f"{clash}; a bag has one {role}, so mend it or say `{role}=False`")
         return values[self.firsts]
 
@@ -124,7 +128,7 @@ class Samples:
         if is_numeric:
             texts = list(map(plain_code, texts))
         elif is_parsed and not (column.levels or self.options.like):
-            _check_rare_words(column, marked)
+            self._check_lone_labels(column, marked)
         spellings = defaultdict(list)
         for at in kept:
             spellings[numbers[at] if is_numeric else fold(texts[at]).removesuffix(".")].append(at)
@@ -136,13 +140,40 @@ class Samples:
                 texts = [texts[usual] if at in alike else text for at, text in enumerate(texts)]
         if is_parsed and not column.levels and all(texts[at].endswith(".") for at in kept):
             texts = [text[:-1] or text for text in texts]  # C4.5 ends a row with a full stop.
+        # As numbers, classes such as "1.10" and "1.20" would lose their names.
+        is_respelled = any(re.fullmatch(r"[^e]*\.\d*0", texts[at]) for at in kept)
+        is_numeric = is_numeric and (is_whole(numbers[kept]) or not is_respelled)
         return numbers if is_numeric else as_text(texts)
+
+    def _check_lone_labels(self, column: Column, marked: Bools) -> None:
+        """Refuse a header, a typing error or a cut row that would pass for a class of one row."""
+        if len(codes := column.codes) <= _FEW_ROWS:
+            return
+        is_lone = np.append((np.bincount(codes + 1)[1:] == 1) & ~marked, False)
+        may_be_header = not column.named and self.options.header is None
+        if may_be_header and is_lone[codes[0]] and is_lone.sum() == 1:
+            raise DataError(
+                f"{column.place(0)}: no other row has the label {quote(column.text(0))}; "
+                "say `header=True` if this is the header, or `header=False`"
+            )
+        if column.is_word.sum() == 1 and is_lone[codes[column.is_word]]:
+            raise DataError(f"{column.first_word()}; the other labels are numbers")
+        last = column.text(-1)
+        is_start = any(t.startswith(last) and t not in (last, f"{last}.") for t in column.texts)
+        if self.roles.table.ends_in_mid_line and is_lone[codes[-1]] and is_start:
+            raise DataError(
+                f"{column.place(len(codes) - 1)}: the label {quote(last)} is cut short; the file "
+                "is truncated, or else its last line needs a line break"
+            )
 
     def _usual(self, column: Column, alike: list[int], *, may_slip: bool) -> int | None:
         """The spelling that stands for some similar ones, or None if they are classes apart."""
         asked = self.options.spellings or ("keep" if column.levels else None)
         members = {at: self.of_row[column.codes == at] for at in alike}
         usual, *others = sorted(alike, key=lambda at: -len(members[at]))
+        # Genotypes such as "AA", "Aa" and "aa" are short, or come in three spellings.
+        word = fold(column.texts[usual]).removesuffix(".")
+        may_slip &= word in _ANSWERS or (len(word) > 2 and len(others) == 1)
 
         def is_stray(count: Any) -> bool:
             most = min(max(1, _STRAY_SHARE * count(members[usual])), count(members[usual]) - 1)
@@ -150,7 +181,8 @@ class Samples:
 
         if asked == "merge" or (not asked and (is_stray(len) or is_stray(lambda m: len(set(m))))):
             rare = listing(column.texts[at] for at in others)
-            self.report.note(f"read the label {rare} as {quote(column.texts[usual])}")
+            say = self.report.note if asked else self.report.warn
+            say(f"read the label {rare} as {quote(column.texts[usual])}")
         elif asked or self.options.like:
             return None
         else:
@@ -165,7 +197,8 @@ class Samples:
         if len(self.ids) == len(ranks):
             return ranks
         np.maximum.at(largest := np.full(len(self.ids), -1), self.of_row, ranks)
-        for row in np.flatnonzero((ranks >= 0) & (ranks != largest[self.of_row]))[:1]:
+        if (differs := (ranks >= 0) & (ranks != largest[self.of_row])).any():
+            row = differs.argmax()
             other = np.argmax((self.of_row == self.of_row[row]) & (ranks == largest[self.of_row]))
             if self.roles.table.of_instances or self.options.instance_labels or self.options.like:
                 example = quote(column.text(int(other)))
@@ -173,7 +206,8 @@ class Samples:
             else:
                 self.report.doubt(
                     f"{self._clash(column, 'label', row, other)}; if rows have labels of their "
-                    "own, `instance_labels=True` gives a bag the largest"
+                    "own, `instance_labels=True` gives a bag the largest; if they form no bags, "
+                    "say `bag=False`"
                 )
         return largest
 
@@ -192,14 +226,3 @@ def _indicators(column: Column, marked: Bools) -> Floats:
         rule = "each of several labels must be 0 or 1, or yes or no"
         raise DataError(f"{column.title} has the values {listing(column.texts)}; {rule}")
     return values
-
-
-def _check_rare_words(column: Column, marked: Bools) -> None:
-    """Refuse a fault that would pass for a class of one row."""
-    codes, last = column.codes, column.text(-1)
-    if len(codes) > _FEW_ROWS and column.is_word.sum() == 1 and not marked[codes[column.is_word]]:
-        raise DataError(f"{column.first_word()}; the other labels are numbers")
-    is_start = any(t.startswith(last) and t not in (last, f"{last}.") for t in column.texts)
-    if len(codes) > _FEW_ROWS and is_start and codes[-1] >= 0 and np.sum(codes == codes[-1]) == 1:
-        place = column.place(len(codes) - 1)
-        raise DataError(f"{place}: the label {quote(last)} is cut short; the file is truncated")

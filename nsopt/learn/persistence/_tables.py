@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
-from nsopt._names import in_order_of
+from nsopt._names import in_order_of, names_of, with_names
 from nsopt.data import DataError, Layout, read
 from nsopt.learn.inputs import holds_bags
 from nsopt.learn.wrappers import steps_of
@@ -37,6 +38,12 @@ class TablePipeline(Pipeline):
     decision_function = _taking_tables("decision_function")
     score = _taking_tables("score")
 
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the features in the training data."""
+        names = getattr(self, "metadata_", {}).get("layout", {}).get("names")
+        return np.array(names, dtype=object) if names else super().feature_names_in_
+
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit anew, and forget the columns of the earlier data."""
         getattr(self, "metadata_", {}).pop("layout", None)
@@ -47,18 +54,25 @@ class TablePipeline(Pipeline):
         if "layout" not in getattr(self, "metadata_", {}):
             return X
         layout = Layout(**self.metadata_["layout"])
+        # A first step that recorded the names warns of rows without them.
+        names = layout.names if hasattr(steps_of(self)[0], "feature_names_in_") else None
+
+        def named(rows: Any) -> Any:
+            has_names = names_of(rows) is not None
+            return with_names(in_order_of(rows, layout.names), names if has_names else None)
+
         if hasattr(X, "columns"):
             if get_tags(steps_of(self)[0]).input_tags.two_d_array and "bag" not in layout.roles:
-                return np.asarray(self._read(X, layout, bag=False).X)
+                return named(self._read(X, layout, bag=False).X)
             if (bags := self._read(X, layout).bags) is None:
                 raise DataError("the table has no column of bags; pass [table] if it is one bag")
-            return list(map(np.asarray, bags))
+            return list(map(named, bags))
         if not isinstance(X, list | tuple) or not X:
-            return in_order_of(X, layout.names)
+            return named(X)
         if all(hasattr(bag, "columns") for bag in X):
-            rows = np.asarray(self._read(_concatenated(X), layout, bag=False).X)
-            return np.split(rows, np.cumsum([len(bag) for bag in X[:-1]]))
-        return [in_order_of(bag, layout.names) for bag in X] if holds_bags(X) else X
+            rows = self._read(_concatenated(X), layout, bag=False).X
+            return [named(rows[a:b]) for a, b in pairwise(np.cumsum([0, *map(len, X)]))]
+        return list(map(named, X)) if holds_bags(X) else X
 
     def _read(self, table: Any, layout: Layout, **options: Any) -> Any:
         names = set(map(str, getattr(table, "column_names", table.columns)))

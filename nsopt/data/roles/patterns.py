@@ -15,9 +15,9 @@ _LEAST_ADJACENT_BAGS, _LEAST_NUMBERED_BAGS = 4, 12  # The same holds for fewer b
 _LONG_ID = 10_000  # Counts and measurements seldom have five digits.
 _SPARE_SWITCHES = 3  # A good feature changes class about once for each class as it rises.
 _PROBED = 32  # So many rows rule out nearly all columns before any is read in full.
-# A column that is wrong in this share of the samples, or in one, may be a copy of the label with
-# slips, if that is a small share of the smallest class, and leaves this many bits of evidence.
-_MOST_SLIPS, _MOST_SLIPS_OF_CLASS, _LEAST_BITS = 0.02, 0.2, 10
+_MOST_SLIPS = 0.02  # A copy of the label with slips is wrong in at most this share of the samples.
+_MOST_SLIPS_OF_CLASS = 0.2  # Its slips are also at most this share of the smallest class.
+_LEAST_BITS = 10  # And chance would give so close a copy less than once in 2 ** 10 columns.
 
 
 def holds_names(column: Column) -> bool:
@@ -102,8 +102,10 @@ def find_copies(X: Matrix, classes: Ints, samples: Ints) -> Iterator[tuple[int, 
     if not 2 <= len(sizes) <= MAX_CLASSES or len(samples) < max(_LEAST_ROWS, 2 * len(sizes)):
         return
     of_row, n, marks = classes[samples], int(sizes.sum()), {}
-    evidence = (-(sizes @ np.log2(sizes / n)) - _LEAST_BITS) / np.log2(n)
-    allowed = min(max(1, _MOST_SLIPS * n), _MOST_SLIPS_OF_CLASS * sizes.min(), evidence)
+    # The labels hold so many bits, and it takes log2(n) of them to say where one slip is.
+    bits = -(sizes @ np.log2(sizes / n))
+    beyond_chance = (bits - _LEAST_BITS) / np.log2(n)
+    allowed = min(max(1, _MOST_SLIPS * n), _MOST_SLIPS_OF_CLASS * sizes.min(), beyond_chance)
     X = X if isinstance(X, np.ndarray) else X.tocsc()
     for column in _suspects(X, of_row, sizes, in_bags=len(classes) < len(samples)).tolist():
         values = X[:, column] if isinstance(X, np.ndarray) else X[:, [column]].toarray().ravel()
@@ -115,7 +117,7 @@ def find_copies(X: Matrix, classes: Ints, samples: Ints) -> Iterator[tuple[int, 
         usual = counts.reshape(len(sizes), -1).argmax(axis=1)
         slips = len(np.unique(samples[rows][codes != usual[of_row[rows]]]))
         if len(set(usual)) == len(sizes) and slips <= max(0, allowed):
-            share = f" in {n - slips} of the {n} samples" * bool(slips)
+            share = f" in {n - slips} of the {n} samples" if slips else ""
             yield column, f"repeats the label{share}", not slips
         elif not slips and 1 in (shares := np.bincount(usual).tolist()):
             marks[column] = int(np.argmax(usual == shares.index(1)))

@@ -22,7 +22,6 @@ from nsopt.data._errors import DataError, EmptyError, listing, quote
 from nsopt.data._read import Key, Options
 
 FOLDER = "folder of bags"
-_CODE = r"^0\d|^[-\d.]+,[\d,]+$"
 _VISIBLE = bytes(range(ord("!"), ord("~") + 1))
 _MISSING_IF_TYPED = ("", "?", "nan", *_cells.ERRORS)  # In a typed column, "NA" may be Namibia.
 
@@ -97,8 +96,7 @@ class Column:
             return cls(name, typed)
         cells = pa.chunked_array([list(map(cell_text, values))], pa.string())
         numbers, words = _cells.parse_cells(pc.if_else(np.isnan(typed), cells, None), decimal)
-        # Text throughout, such as "007" or "1,2", may spell codes rather than numbers.
-        has_codes = kinds == {str} and pc.any(pc.match_substring_regex(cells, _CODE)).as_py()
+        has_codes = kinds == {str} and pc.any(pc.match_substring_regex(cells, r"^0\d")).as_py()
         return cls(name, np.fmin(typed, numbers), cells, words, "string" if has_codes else "cell")
 
     @classmethod

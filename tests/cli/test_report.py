@@ -100,7 +100,7 @@ def test_groups_bring_a_label_that_only_the_patient_explains_to_chance(nsopt):
     shutil.copy(FILES / "patients-share-slides.csv", "t.csv")
     line = "cv t.csv --bag slide_id -p kernel=rbf --folds 5 --json"
     assert nsopt(f"{line} --group none").json["accuracy"]["mean"] > 0.9
-    assert "say --group patient_id" in nsopt("info t.csv --bag slide_id --drop patient_id").err
+    assert "in 20 groups" in nsopt("info t.csv --bag slide_id --drop patient_id").err
     summary = nsopt(f"{line} --predictions folds.csv").json
     assert summary["accuracy"]["mean"] < 0.7
     assert (pd.read_csv("folds.csv").groupby("group").fold.nunique() == 1).all()
@@ -127,7 +127,7 @@ def test_no_inner_fold_splits_a_group(nsopt, rows, inner):
     rows.assign(age=patient + 0.5, patient=patient).to_csv("t.csv", index=False)
     line = f"cv t.csv --label label -m spy.py:Spy --folds 2 --inner-folds 2 --no-scale {inner}"
     assert "no fold splits any of the 12 groups" in nsopt(f"{line} --group patient").out
-    nsopt(f"{line} --drop patient", error="a patient is on both sides")
+    nsopt(f"{line} --drop patient --group none", error="a patient is on both sides")
 
 
 def test_one_patient_to_a_fold_gives_the_pooled_auc(nsopt, rows):

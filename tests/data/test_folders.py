@@ -286,7 +286,7 @@ def test_row_numbers_do_not_stand_in_for_ids_of_which_one_is_mistyped(folder, sa
 
 def test_lost_zeros_are_explained(folder, save):
     path = folder(names=[f"{at:02}" for at in range(12)])
-    with pytest.raises(DataError, match="'00'.*leading zeros count"):
+    with pytest.raises(DataError, match=r"'00'.*leading zeros count"):
         read(path, labels=save(SLIDES.assign(slide=range(12))))
 
 

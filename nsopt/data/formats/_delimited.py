@@ -47,7 +47,8 @@ def read_delimited(text: bytes, options: Options, report: Report) -> Table:
     if end < len(text) and len(sample) < grid.SAMPLE_ROWS:
         sample = _sample(_rows(text[:end], delimiter, strict=False))
     head = grid.find_head(sample, options.header, "line", report)
-    decimal, first = grid.find_decimal(head, options, "line", report), head.rows[0][0]
+    decimal = grid.find_decimal(head, options, "line", report, doubts_lists=delimiter == ",")
+    first = head.rows[0][0]
 
     def rows(report: Report) -> Iterator[grid.Row]:
         return grid.body(_rows(text[:end], delimiter, first, strict=True), head, "line", report)

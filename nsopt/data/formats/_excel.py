@@ -51,7 +51,7 @@ def read_workbook(content: bytes, options: Options, report: Report) -> Table:
     kept = [row for row in filled if head.rows[0][0] <= row[0] <= last]
     numbers, cells = zip(*grid.body(kept, head, "row", report), strict=True)
     typed = head._replace(rows=kept[: grid.SAMPLE_ROWS])
-    decimal = grid.find_decimal(typed, options, "row", report)
+    decimal = grid.find_decimal(typed, options, "row", report, doubts_lists=True)
     columns = zip(head.names, zip(*cells, strict=True), strict=True)
     return Table(
         format="Excel",

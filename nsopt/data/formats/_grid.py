@@ -28,6 +28,7 @@ _LEAST_NUMERIC = 0.3  # A row with a smaller share of numbers may be a title.
 _ROLE_BONUS = 0.5  # A header scores 1 for each name, and this more if one is such as "label".
 _FEW_COLUMNS = 3  # In a table this narrow, a row such as "0,1,2" or "Rows,5," may be data.
 _WORD, _MARK = re.compile(r"[^\W\d]{2}"), re.compile("[.,]")
+_LIST = re.compile(r"[1-9]\d?(,[1-9]\d?)+")
 _FOOTNOTE = re.compile(r"(notes?|sources?|abbreviations)\s*:|[*†]", re.IGNORECASE)
 _MEASURE = (
     r"(?:[kcdmµμun]?(?:m|g|s|l|L|mol|M|V|A|W|J|N|Pa|Hz|Da|eV)|°[CF]?|%|K|h|min|d|days?|years?|yrs?"
@@ -114,8 +115,13 @@ def count_foot(upwards: Iterable[Sequence[str]], sample: list[Row]) -> int:
     return 0
 
 
-def find_decimal(head: Head, options: Options, unit: str, report: Report) -> str | None:
-    """The decimal mark that most numbers among the text cells of the features show, if any."""
+def find_decimal(
+    head: Head, options: Options, unit: str, report: Report, *, doubts_lists: bool
+) -> str | None:
+    """The decimal mark that most numbers among the text cells of the features show, if any.
+
+    With `doubts_lists`, a column such as "1,2" and "2,3" shows nothing, as it may list answers.
+    """
     keys = [key for option in ("drop", "categorical", "label") for key in options.keys(option)]
     others = {position_of(key, len(head.names)) for key in keys} | {fold(str(key)) for key in keys}
     votes, unclear = Counter[str](), dict[str | None, str]()
@@ -124,6 +130,8 @@ def find_decimal(head: Head, options: Options, unit: str, report: Report) -> str
             continue
         cells = [(line, row[at]) for line, row in head.rows if at < len(row)]
         marked = [pair for pair in cells if isinstance(pair[1], str) and _MARK.search(pair[1])]
+        if doubts_lists and all(_LIST.fullmatch(cell) for _, cell in marked):
+            continue
         marks = [_marks_of(cell) for _, cell in marked]
         votes.update(mark for mark in marks if len(mark) == 1)
         for (line, cell), mark in zip(marked, marks, strict=True):

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from nsopt.data._cells import encode, fold, is_whole
+from nsopt.data._cells import encode, fold, is_number, is_whole
 from nsopt.data._errors import DataError, listing, quote
 from nsopt.data._table import FOLDER, Column
 from nsopt.data.roles import patterns
@@ -282,8 +282,8 @@ def _judge_text(roles: Roles, column: Column, leads: bool) -> None:
         roles.leave_out(column, "it names the bags")
     elif meaning == "split" and all(_SPLIT.fullmatch(fold(text)) for text in column.texts):
         roles.leave_out(column, "it names a split of the data")
-    elif is_nominal or (column.words is None and roles.options.decimal):
-        roles.give(column, "category" if is_nominal else "feature")
+    elif is_nominal:
+        roles.give(column, "category")
     elif column.words is None:
         roles.ask(column, f"{column.title} has numbers as text", "keep", "categorical", "drop")
     elif meaning == "index" or _names_rows(roles, column):
@@ -291,7 +291,9 @@ def _judge_text(roles: Roles, column: Column, leads: bool) -> None:
         if not leads and not is_called_id:
             roles.report.warn(f"{column.title} is no feature, as its text hardly repeats")
     else:
-        question = f"{column.title} holds text, such as {quote(column.text(column.words.argmax()))}"
+        cell = column.text(column.words.argmax())
+        hint = " (if that is a number, give `decimal=`)" if is_number(cell) else ""
+        question = f"{column.title} holds text, such as {quote(cell)}{hint}"
         roles.ask(column, question, "categorical", "drop", "bag", "group")
 
 
@@ -329,4 +331,4 @@ def _judge_numbers(roles: Roles, column: Column, leads: bool) -> None:
 
 def _ask_if_bag(roles: Roles, column: Column, otherwise: str) -> None:
     question = f"{column.title} may name bags, as rows that share a value share a label"
-    roles.ask(column, question, "bag", "group", "drop", otherwise)
+    roles.ask(column, f"{question} (or patients: `group={column.key}`)", "bag", "drop", otherwise)

@@ -41,7 +41,7 @@ def sheet(frame=FRAME, **columns):
 def test_commas_in_other_columns_make_no_thousands(sep):
     texts = ["2", *(f"{1.001 + row / 100:.3f}" for row in ROW[1:])]
     frame = pd.DataFrame({"u": texts, "answers": ANSWERS, "label": Y})
-    with pytest.raises(DataError, match="decimals or thousands" if sep == ";" else "holds text"):
+    with pytest.raises(DataError, match="decimals or thousands" if sep == ";" else "is not a number"):
         read(csv(frame, sep))
     for data in [read("t.csv", drop="2"), read(csv(frame[["u"]], sep, label=ANSWERS))]:
         assert data.X[:, 0].tolist() == list(map(float, texts))
@@ -50,7 +50,7 @@ def test_commas_in_other_columns_make_no_thousands(sep):
 def test_a_sheets_text_stays_text():
     for labels in (ANSWERS, np.resize(["1.10", "1.20"], 120)):
         assert read(sheet(label=labels)).y.tolist() == labels.tolist()
-    with pytest.raises(DataError, match=r"'w' holds text.*`decimal=`"):
+    with pytest.raises(DataError, match=r"'w': '1,2' is not a number.*`decimal=`"):
         read(sheet(w=ANSWERS))
     assert read("t.xlsx", decimal=",").X[0, -1] == 1.2
     assert read(sheet(w=[str(v).replace(".", ",") for v in V])).X[:, -1].tolist() == V.tolist()

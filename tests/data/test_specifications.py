@@ -190,7 +190,7 @@ def test_other_columns_do_not_turn_decimals_into_thousands(write):
     x = np.arange(1001, 1001 + 2 * N, 2) / 1000
     path = write(FRAME.assign(a=x, answers=np.resize(["1,2", "2,3", "1"], N)).to_csv(index=False))
     assert read(path, drop="answers").X[:, 0].tolist() == x.tolist()
-    with pytest.raises(DataError, match=r"in '1.001' the point may mark decimals or thousands"):
+    with pytest.raises(DataError, match=r"'answers': '1,2' is not a number"):
         read(path)
 
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from nsopt.data._cells import encode, fold, is_number, is_whole
+from nsopt.data._cells import encode, fold, is_whole
 from nsopt.data._errors import DataError, listing, quote
 from nsopt.data._table import FOLDER, Column
 from nsopt.data.roles import patterns
@@ -291,9 +291,7 @@ def _judge_text(roles: Roles, column: Column, leads: bool) -> None:
         if not leads and not is_called_id:
             roles.report.warn(f"{column.title} is no feature, as its text hardly repeats")
     else:
-        cell = column.text(column.words.argmax())
-        hint = " (if that is a number, give `decimal=`)" if is_number(cell) else ""
-        question = f"{column.title} holds text, such as {quote(cell)}{hint}"
+        question = f"{column.title} holds text, such as {quote(column.text(column.words.argmax()))}"
         roles.ask(column, question, "categorical", "drop", "bag", "group")
 
 

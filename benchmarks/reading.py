@@ -1,7 +1,7 @@
 """Time and memory of reading: CSV against pandas, and each format at two sizes.
 
 Each read runs in a process of its own, after its imports. A CSV file of 30 MB should take at most
-twice the time of pandas.read_csv, by the least of three runs each. Ten times the bytes should take
+twice the time of pandas.read_csv, by the least of five runs each. Ten times the bytes should take
 at most 15 times the time and the memory. scikit-learn's load_svmlight_file is LIBSVM's peer.
 """
 
@@ -216,7 +216,7 @@ def write_shape(path, shape, size):
 
 def report_against_pandas(shape, megabytes, folder):
     run("write", path := Path(folder) / f"{shape}.csv", shape, int(megabytes * 1e6))
-    runs = [[json.loads(run("read", name, path))[0] for name in ("nsopt", "csv")] for _ in range(3)]
+    runs = [[json.loads(run("read", name, path))[0] for name in ("nsopt", "csv")] for _ in range(5)]
     ours, theirs = np.min(runs, axis=0)
     verdict = "met" if ours <= MOST_RATIO * theirs else "MISSED"
     print(

@@ -47,7 +47,8 @@ def audit(data: Dataset, roles: Roles) -> None:
 
 def _audit_features(roles: Roles) -> None:
     kept = set(roles.table.chosen(roles.options, "keep") if roles.table.columns else ())
-    features = [c for c in roles.features() if c not in kept and roles.of[c] == "feature"]
+    unasked = [column for column in roles.features() if column not in kept]
+    features = [column for column in unasked if roles.of[column] == "feature"]
     labels = [label for label in roles.labels if roles.meaning[label] not in ("label", "outcome")]
     named = [c.name for c in features if "label" in c.name.lower() and mentions_label(c.name)]
     axes = [column.name for column in features if _COORDINATE.fullmatch(column.name)]
@@ -58,7 +59,7 @@ def _audit_features(roles: Roles) -> None:
         "may be coordinates": axes if roles.table.format == FOLDER and len(axes) == 2 else [],
     }
     if labels and roles.table.named and not roles.table.joined:
-        suspects["may be further labels"] = [c.name for c in side_by_side(labels, features)]
+        suspects["may be further labels"] = [c.name for c in side_by_side(labels, unasked)]
     for doubt, names in suspects.items():
         if names:
             roles.report.warn(f"{listing(names)} {doubt}; `drop={names[0]!r}` leaves it out")

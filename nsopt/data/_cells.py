@@ -21,6 +21,7 @@ WHOLE = r"[+-]?(?:0|[1-9][0-9]{0,17})(?:\.0*)?|-?[0-9]\.[0-9]+e\+0[0-9]"
 
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf}
 _ACCOUNTANTS_MINUS = re.compile(r"\((\d.*)\)|(\d.*)-")
+_CODE = re.compile(r"\(\d+\)")  # Without other numbers, "(1)" and "(2)" are codes, and not debts.
 _ANY_WORD = "|".join(map(re.escape, [*_WORDS, *MISSING]))
 _MAYBE_NUMBER = rf"(?i)^\s*\PL?([\pN\pZ.,'．，]*(e[-+−]?\pN+)?|{_ANY_WORD})\PL?[\s\x00]*$"
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
@@ -105,7 +106,7 @@ def is_number(cell: str) -> bool:
     return any(value is not None and not math.isnan(value) for value in values)
 
 
-def _parse_plain(cells: Any, decimal: str | None) -> Floats | None:
+def parse_plain(cells: Any, decimal: str | None) -> Floats | None:
     """The numbers in a chunked array of text, if Arrow can convert all that are not missing."""
     for clean in (lambda part: part, _without_missing):
         with suppress(pa.ArrowInvalid):
@@ -119,22 +120,24 @@ def _parse_plain(cells: Any, decimal: str | None) -> Floats | None:
 
 def parse_cells(cells: Any, decimal: str | None) -> tuple[Floats, Bools | None]:
     """The numbers in a chunked array of text, with NaN for others, and which cells are words."""
-    if (numbers := _parse_plain(cells, decimal)) is not None:
+    if (numbers := parse_plain(cells, decimal)) is not None:
         return numbers, None
-    cells = cells.combine_chunks()
-    numbers, words = np.full(len(cells), np.nan), np.ones(len(cells), dtype=bool)
-    rows = np.flatnonzero(~_are_names(cells))
-    codes, distinct = dictionary(cells if len(rows) == len(cells) else cells.take(rows))
-    values = np.full(len(distinct) + 1, np.nan)  # The last entry is for the code -1.
-    is_word = np.arange(len(values)) < len(distinct)
-    places = np.flatnonzero(pc.match_substring_regex(distinct, _MAYBE_NUMBER))
-    if pc.all(pc.match_substring_regex(distinct.take(places), r"^\(\d+\)$")).as_py():
-        places = places[:0]  # Without other numbers, "(1)" and "(2)" are codes, and not debts.
-    for at, cell in zip(places.tolist(), distinct.take(places).to_pylist(), strict=True):
-        if (number := parse_number(cell, decimal)) is not None:
-            values[at], is_word[at] = number, False
-    numbers[rows], words[rows] = values[codes], is_word[codes]
-    return numbers, words if words.any() else None
+    return parse_coded(*dictionary(cells), decimal)
+
+
+def parse_coded(codes: Ints, distinct: Any, decimal: str | None) -> tuple[Floats, Bools | None]:
+    """As `parse_cells`, for text in the form that `dictionary` gives."""
+    numbers = np.full(len(distinct) + 1, np.nan)  # The last entry is for the code -1.
+    words = np.append(np.ones(len(distinct), dtype=bool), False)
+    places = np.flatnonzero(~_are_names(distinct))
+    places = places[np.asarray(pc.match_substring_regex(distinct.take(places), _MAYBE_NUMBER))]
+    cells = distinct.take(places).to_pylist()
+    are_codes = all(_CODE.fullmatch(cell) or is_missing(cell) for cell in cells)
+    for at, cell in zip(places.tolist(), cells, strict=True):
+        number = parse_number(cell, decimal)
+        if number is not None and (not are_codes or math.isnan(number)):
+            numbers[at], words[at] = number, False
+    return numbers[codes], words[codes] if words.any() else None
 
 
 def _are_names(cells: Any) -> Bools:
@@ -143,13 +146,12 @@ def _are_names(cells: Any) -> Bools:
     ends = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells) + 1]
     text = np.frombuffer(data or b" ", np.uint8)
     first, last = (text.take(at, mode="clip") for at in (ends[:-1], ends[1:] - 1))
-    is_filled = (np.diff(ends) > 0) & np.asarray(cells.is_valid())
-    return np.asarray(is_filled & _IS_LETTER[first] & _IS_DIGIT[last])
+    return np.asarray((np.diff(ends) > 0) & _IS_LETTER[first] & _IS_DIGIT[last])
 
 
 def _without_missing(cells: Any) -> Any:
     """Text without its padding, and with null for the words that mean no value."""
-    cells = pc.utf8_trim_whitespace(cells)
+    cells = pc.ascii_trim_whitespace(cells)
     return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)), None, cells)
 
 
@@ -175,9 +177,7 @@ def _all_differ(cells: Any) -> bool:
 def _padded(cells: Any, multiple: int = 1) -> NDArray[np.uint8] | None:
     """A row of bytes for each string, if all are short, in ASCII and not null."""
     width = pc.max(pc.binary_length(cells)).as_py() or 0
-    if cells.null_count or not 0 < width <= _LONGEST_FIXED:
-        return None
-    if pc.string_is_ascii(cells).false_count:
+    if cells.null_count or not 0 < width <= _LONGEST_FIXED or pc.string_is_ascii(cells).false_count:
         return None
     padded = pc.ascii_rpad(cells, width := width + -width % multiple, "\0").buffers()[2]
     return np.frombuffer(padded, np.uint8, width * len(cells)).reshape(-1, width)

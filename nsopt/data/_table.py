@@ -53,6 +53,17 @@ class Column:
     where: Callable[[int], str] = str
     position: int = 0
     named: bool = True
+    hashed: tuple[Ints, Any] | None = field(default=None, init=False)  # Kept from the parsing.
+
+    @classmethod
+    def of_text(cls, name: str, cells: Any, decimal: str | None = None) -> Column:
+        """A column from a chunked array of a text file's cells."""
+        if (numbers := _cells.parse_plain(cells, decimal)) is not None:
+            return cls(name, numbers, cells, kind="cell")
+        numbers, words = _cells.parse_coded(*(hashed := _cells.dictionary(cells)), decimal)
+        column = cls(name, numbers, cells, words, "cell")
+        column.hashed = hashed
+        return column
 
     @classmethod
     def of_arrow(cls, name: str, values: Any, decimal: str | None = None) -> Column:
@@ -149,7 +160,7 @@ class Column:
     @cached_property
     def coded(self) -> tuple[Ints, Any]:
         """Each row's index among the distinct values, or -1 if it is missing, and those values."""
-        codes, distinct = _tidied(*_cells.dictionary(self.values), _cells.trim)
+        codes, distinct = _tidied(*self.hashed or _cells.dictionary(self.values), _cells.trim)
         if distinct.type != pa.string() or self.levels:
             return codes, distinct
         missing = pa.array(_MISSING_IF_TYPED if self.kind == "string" else _cells.MISSING)
@@ -279,12 +290,6 @@ class Table:
 
     def chosen(self, options: Options, option: str) -> list[Column]:
         return [column for key in options.keys(option) for column in self.find(key, option)]
-
-
-def columns_of_text(names: Sequence[str], texts: list[Any], decimal: str | None) -> list[Column]:
-    """Columns from Arrow chunked arrays of cells."""
-    parts = zip(names, texts, (_cells.parse_cells(cells, decimal) for cells in texts), strict=True)
-    return [Column(name, numbers, cells, words, "cell") for name, cells, (numbers, words) in parts]
 
 
 def columns_of_matrix(X: Matrix) -> list[Column]:

@@ -41,7 +41,9 @@ def sheet(frame=FRAME, **columns):
 def test_commas_in_other_columns_make_no_thousands(sep):
     texts = ["2", *(f"{1.001 + row / 100:.3f}" for row in ROW[1:])]
     frame = pd.DataFrame({"u": texts, "answers": ANSWERS, "label": Y})
-    with pytest.raises(DataError, match="decimals or thousands" if sep == ";" else "is not a number"):
+    with pytest.raises(
+        DataError, match="decimals or thousands" if sep == ";" else "is not a number"
+    ):
         read(csv(frame, sep))
     for data in [read("t.csv", drop="2"), read(csv(frame[["u"]], sep, label=ANSWERS))]:
         assert data.X[:, 0].tolist() == list(map(float, texts))
@@ -103,6 +105,30 @@ def test_what_may_be_patients_is_a_doubt(name, values):
         read(frame := FRAME.assign(**{name: values}))
     for data in [read(frame, keep=name), read(frame, group=False)]:
         assert data.feature_names == ["u", "v", name] and data.fold_groups is None
+
+
+def test_declared_symptoms_and_subjects(write):
+    head = "@relation r\n@attribute u real\n"
+    head += "".join(f"@attribute {name} {{no,yes}}\n" for name in ("fever", "cough", "flu"))
+    rows = "".join(f"{u},{','.join(RNG.choice(['no', 'yes'], 3))}\n" for u in U)
+    with pytest.warns(DataWarning, match="'fever', 'cough' may be further labels"):
+        assert read(write(f"{head}@data\n{rows}")).X.shape == (120, 5)
+    with pytest.raises(DataError, match="`categorical='subject'`"):
+        read(FRAME.assign(subject=pd.Categorical([*"abcdef"] * 20)))
+
+
+def test_codes_in_brackets_are_not_negative():
+    with pytest.raises(DataError, match="`categorical='w'`"):
+        read(csv(w=["(1)", "(2)", "NA"] * 40), allow_missing=True)
+
+
+def test_long_columns_come_back_exactly():
+    rows = np.arange(25_000)
+    u, label = np.where(rows % 999, rows * 0.37 % 1, np.nan), np.array(["a", "b"])[rows % 2]
+    frame = pd.DataFrame({"id": np.char.mod("s%d", rows), "u": u, "label": label})
+    data = read(csv(frame), allow_missing=True)
+    np.testing.assert_array_equal(data.X[:, 0], u)
+    assert data.ids.tolist() == frame.id.tolist() and data.y.tolist() == label.tolist()
 
 
 def test_one_repeated_sample_makes_no_bags():

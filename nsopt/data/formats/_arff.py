@@ -22,7 +22,7 @@ from nsopt.data._cells import is_missing, parse_cells, parse_number, plain_code,
 from nsopt.data._errors import DataError, EmptyError, Report, listing, quote
 from nsopt.data._read import Options
 from nsopt.data._source import text_beside
-from nsopt.data._table import Column, Entries, Table, columns_of_text
+from nsopt.data._table import Column, Entries, Table
 from nsopt.data.formats import _arff_syntax as syntax
 from nsopt.data.formats._arff_syntax import ABSENT, Attribute, unquote
 from nsopt.data.formats._delimited import split
@@ -118,7 +118,7 @@ def _read_dense(rows: syntax.Lines, attributes: list[Attribute]) -> list[Column]
     text = io.BytesIO()
     text.writelines(f"{line}\n".encode() for _, line in rows)
     cells = split(text.getvalue(), len(attributes), null_values=ABSENT)
-    return columns_of_text([attribute.name for attribute in attributes], cells, None)
+    return list(map(Column.of_text, [attribute.name for attribute in attributes], cells))
 
 
 def _read_sparse(rows: syntax.Lines, attributes: list[Attribute]) -> list[Column]:
@@ -153,7 +153,7 @@ def _read_sparse(rows: syntax.Lines, attributes: list[Attribute]) -> list[Column
     for attribute, entries in zip(attributes, np.split(order, ends), strict=False):
         whole = partial(filled, entries, attribute.default)
         if words[entries].any() or parse_number(unquote(attribute.default), None) != 0:
-            result += columns_of_text([attribute.name], [whole()], None)
+            result.append(Column.of_text(attribute.name, whole()))
         else:
             stored = Entries(row_of[entries], numbers[entries], (n,))
             result.append(Column(attribute.name, stored, whole, kind="cell"))

@@ -9,9 +9,10 @@ import io
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from nsopt.data._cells import MISSING, is_number, trim
 from nsopt.data._errors import DataError, Report
 from nsopt.data._read import Options
 from nsopt.data._source import lines_of
-from nsopt.data._table import Column, Table, columns_of_text
+from nsopt.data._table import Column, Table
 from nsopt.data.formats import _grid as grid
 from nsopt.data.roles import meaning
 
@@ -35,6 +36,7 @@ _LEAST_CUT = 0.25  # A character that cuts a smaller share of the rows is a part
 _BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 1 << 20, 1 << 13  # Arrow pays for each column of a block.
 _GAPS = [form(word) for word in MISSING for form in (str.lower, str.upper)]
 _PLAIN_NUMBER = re.compile(r"[-+.,\deE]*")
+_LONG = 20_000  # Columns with more rows are worth a thread each.
 _PROBED_ROWS = 3  # Arrow converts a column at once if it has numbers in so many first rows.
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 
@@ -56,7 +58,7 @@ def read_delimited(text: bytes, options: Options, report: Report) -> Table:
     start = next(islice(_LINE.finditer(text), first - 1, None)).start()
     if not (columns := _read_even(memoryview(text)[start:end], delimiter, head, decimal)):
         even = join_rows(cells for _, cells in rows(report))
-        columns = columns_of_text(head.names, split(even, len(head.names)), decimal)
+        columns = [*map(Column.of_text, head.names, split(even, len(head.names)), repeat(decimal))]
     return Table(
         format="delimited text",
         columns=columns,
@@ -104,7 +106,7 @@ def _read_even(text: Any, mark: str, head: grid.Head, decimal: str | None) -> li
         if mark == " " and any(column.null_count for column in texts()):
             return []
         columns = _converted(texts, head, decimal) if mark != " " else []
-        columns = columns or columns_of_text(head.names, texts(), decimal)
+        columns = columns or [*map(Column.of_text, head.names, texts(), repeat(decimal))]
     except DataError:
         return []
     header = zip(columns, map(trim, head.header or ()), strict=False)
@@ -129,12 +131,14 @@ def _converted(texts: Any, head: grid.Head, decimal: str | None) -> list[Column]
         found = texts.__wrapped__(column_types=types, decimal_point=decimal or ".", **gaps)
     except DataError:
         return []
-    return [
-        Column(name, cells.to_numpy(), partial(lambda at: texts()[at], at), kind="cell")
-        if str(at) in types
-        else columns_of_text([name], [cells], decimal)[0]
-        for at, (name, cells) in enumerate(zip(head.names, found, strict=True))
-    ]
+
+    def column(at: int) -> Column:
+        if str(at) not in types:
+            return Column.of_text(head.names[at], found[at], decimal)
+        return Column(head.names[at], found[at].to_numpy(), lambda: texts()[at], kind="cell")
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list((pool.map if len(found[0]) > _LONG else map)(column, range(last + 1)))
 
 
 def _has_row(cells: Iterable[tuple[Column, str]]) -> bool:

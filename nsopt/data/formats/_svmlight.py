@@ -19,7 +19,7 @@ from nsopt.data._dataset import Layout
 from nsopt.data._errors import DataError, Report, quote
 from nsopt.data._read import Options
 from nsopt.data._source import check_width, lines_of
-from nsopt.data._table import Column, Table, columns_of_text
+from nsopt.data._table import Column, Table
 
 _PAIR = r"[0-9]++:[-+.0-9a-zA-Z?]++"
 _PAIRS = re.compile(rf"(?:{_PAIR}(?:\s++|$))*+")
@@ -53,7 +53,7 @@ def read_svmlight(text: bytes, options: Options, report: Report) -> Table:
             raise DataError(f"line {number}: expected {form}, not {quote(':'.join(head))}")
     roles = ["id", "bag", "label"][-len(heads[0]) :]
     cells = [pa.chunked_array([part], pa.string()) for part in zip(*heads, strict=True)]
-    side = columns_of_text(roles, cells, None)
+    side = list(map(Column.of_text, roles, cells))
     if costs and options.weight is not False and options.like is None:
         weights = np.ones(len(heads))
         weights[list(costs)] = parse_cells(pa.chunked_array([list(costs.values())]), None)[0]

@@ -19,7 +19,6 @@ _LEAST_BAGS = 4  # Text with fewer values could as well be the label.
 _LEAST_PATIENTS = 5  # A "donor" or "subject" with fewer values could as well be a category.
 _PROBED, _MOST_QUANTITIES = 20, 0.8  # Text is quantities if that share of so many values is.
 _SAYS_ID = re.compile(r"(^|[\W_])(?i:ids?|uu?id|identifier)([\W_]|$)|[a-z](ID|Id)$")
-_WORD = re.compile(r"\D{3,}")
 _SPLIT = re.compile(r"train(ing)?|test(ing)?|val(id|idation)?|dev|eval|hold.?out|fold.?\d+")
 # Numbers in a form that is not read, such as "$5", "<0.1", "1.5kg", "41:07" or "[0.1, 0.2]".
 _QUANTITY = re.compile(r"[^\w#]*\d+([.,:]\d+)*\s*[^\d\s.]{0,5}|[\[(][^A-Z]*\d[^A-Z]*[\])]")
@@ -179,8 +178,9 @@ def _set_patients_aside(roles: Roles) -> list[Column]:
             continue
         if meaning != "patient_id" and not patterns.holds_names(column):
             continue
-        # A few plain words, such as school subjects, are likelier categories than people.
-        are_words = column.count <= patterns.MAX_CLASSES and any(map(_WORD.fullmatch, column.texts))
+        # A few names without digits, such as school subjects, may as well be categories.
+        is_few = column.count <= patterns.MAX_CLASSES and "patient" not in fold(column.name)
+        are_words = is_few and not re.search(r"\d", "".join(column.texts))
         is_plain = meaning == "patient" and column.count >= _LEAST_PATIENTS and not are_words
         if meaning == "patient_id" or is_plain or column not in roles.table.columns:
             patients.append(column)

@@ -222,12 +222,12 @@ def _without_tolerance(problem: Problem, result: Result, monitor: Monitor) -> Pr
     f, is_visible = problem.function(x), problem._polyhedron.violation(result.x) > _VISIBLE
     if math.isnan(f):  # The strict point has been rounded out of a root's domain.
         return None
-    if f - result.fun <= monitor._accuracy(result.fun).wanted:
-        if not is_visible:
-            return None
-        if problem._is_feasible(x):
-            result.x, result.fun, result.bound = x, f, min(result.bound, f)
-            return None
+    wanted = monitor._accuracy(result.fun).wanted
+    if abs(f - result.fun) <= wanted and not is_visible:
+        return None
+    if f - result.fun <= wanted and problem._is_feasible(x):
+        result.x, result.fun, result.bound = x, f, min(result.bound, f)
+        return None
     monitor._replace_best(x, f)
     return problem._with(start=x, _polyhedron=strict)
 

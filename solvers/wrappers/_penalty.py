@@ -206,8 +206,11 @@ class _Rounds:
         """A descent's status, allowing for the rounding errors that its weights magnify."""
         monitor, accuracy = self.monitor, self.monitor._accuracy(self.best.f)
         with np.errstate(all="ignore"):
-            noise = float(weights @ self.constraints.rounding_errors(self.best.x))
-        if result.success and accuracy.tolerable(noise / _TOO_HEAVY) < 0:
+            errors = self.constraints.rounding_errors(self.best.x)
+            noise = float(weights @ errors)
+            # The rounding of x can stall a descent too, although it spoils no bound.
+            jitter = float(weights @ np.where(errors > 0, self.constraints.jitter(self.best.x), 0))
+        if result.success and accuracy.tolerable(max(noise, jitter) / _TOO_HEAVY) < 0:
             return monitor.result("undecided", _NOISY)
         bound = min(result.bound - noise, monitor.fun)
         if result.status == "optimal" and noise > accuracy.wanted:

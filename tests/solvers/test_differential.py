@@ -64,7 +64,7 @@ def test_wide_problems(name):
 def test_ends_at_the_edge_of_a_tolerance(name):
     """Rows that hold only just, and a kink so heavy that its rounding stalls the descent."""
     check(name, [40000047, 40000677, 40002149, 30001691], may_give_up=0)
-    check(name, [40002814, 310000995], may_give_up=1)
+    check(name, [40002814, 310000995, 320001539, 320011993], may_give_up=1)
 
 
 def test_a_cone_programs_multipliers_count_only_as_corrected():

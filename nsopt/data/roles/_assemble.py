@@ -98,7 +98,7 @@ def _from_columns(roles: Roles, features: Features | None, copies: _Copies) -> _
         )
 
     def place(row: int, at: int) -> str:
-        cell = origins[at][0].text(row)
+        cell = "" if roles.options.allow_missing else origins[at][0].text(row)  # Text is slow.
         return origins[at][0].place(row) + (f" ({cell})" if cell.startswith("#") else "")
 
     return X, layout, place

@@ -36,9 +36,10 @@ class Samples:
         """The samples' labels, and for each column of them their classes from 0, or -1 for none."""
         parts = [self._label(column) for column in self.roles.labels]
         ys, classes = zip(*parts or [(np.full(len(self.ids), -1),) * 2], strict=True)
+        if len(ys) == 1:
+            return ys[0], classes[0][np.newaxis]
         complete = np.min(classes, axis=0) >= 0
-        y = ys[0] if len(ys) == 1 else np.where(complete, np.equal(ys, 1), -1).T
-        return y, np.where(complete, classes, -1)
+        return np.where(complete, np.equal(ys, 1), -1).T, np.where(complete, classes, -1)
 
     def groups(self, labeled: Bools) -> NDArray[Any] | None:
         """Every sample's group. Unlabelled samples may lack one, and then share the group "?"."""

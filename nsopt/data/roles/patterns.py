@@ -96,18 +96,18 @@ def side_by_side(labels: list[Column], others: list[Column]) -> list[Column]:
 
 def find_copies(X: Matrix, classes: Ints, samples: Ints) -> Iterator[tuple[int, str, bool]]:
     """Each column that follows the classes (-1 for none), how it does, and if surely."""
-    known = np.flatnonzero(np.bincount(classes[classes >= 0]))  # Some may label only instances.
-    classes = np.where(classes < 0, -1, np.searchsorted(known, classes))
-    sizes = np.bincount(classes[classes >= 0])
+    if not (sizes := np.bincount(classes + 1)[1:]).all():  # Some classes label only instances.
+        classes, sizes = np.append(np.cumsum(sizes > 0) - 1, -1)[classes], sizes[sizes > 0]
     if not 2 <= len(sizes) <= MAX_CLASSES or len(samples) < max(_LEAST_ROWS, 2 * len(sizes)):
         return
-    of_row, n, marks = classes[samples], int(sizes.sum()), {}
+    in_bags, n, marks = len(classes) < len(samples), int(sizes.sum()), {}
+    of_row = classes[samples] if in_bags else classes
     # The labels hold so many bits, and it takes log2(n) of them to say where one slip is.
     bits = -(sizes @ np.log2(sizes / n))
     beyond_chance = (bits - _LEAST_BITS) / np.log2(n)
     allowed = min(max(1, _MOST_SLIPS * n), _MOST_SLIPS_OF_CLASS * sizes.min(), beyond_chance)
     X = X if isinstance(X, np.ndarray) else X.tocsc()
-    for column in _suspects(X, of_row, sizes, in_bags=len(classes) < len(samples)).tolist():
+    for column in _suspects(X, of_row, sizes, in_bags=in_bags).tolist():
         values = X[:, column] if isinstance(X, np.ndarray) else X[:, [column]].toarray().ravel()
         rows = (of_row >= 0) & ~np.isnan(values)
         distinct, codes = np.unique(values[rows], return_inverse=True)
@@ -121,7 +121,7 @@ def find_copies(X: Matrix, classes: Ints, samples: Ints) -> Iterator[tuple[int, 
             yield column, f"repeats the label{share}", not slips
         elif not slips and 1 in (shares := np.bincount(usual).tolist()):
             marks[column] = int(np.argmax(usual == shares.index(1)))
-        elif len(sizes) == 2 and len(classes) < len(samples):  # One instance makes a bag positive.
+        elif len(sizes) == 2 and in_bags:  # One instance makes a bag positive.
             has = [np.bincount(samples[rows], codes == code, len(classes)) > 0 for code in (0, 1)]
             wrong = [np.sum((each != classes)[classes >= 0]) for each in has]
             if (slips := min(*wrong, n - max(wrong))) <= allowed:

@@ -8,7 +8,7 @@ KERNEL_TESTS := tests/dc tests/solvers tests/auc tests/models
 .PHONY: demo test test-bounds lint
 
 demo: $(VENV)/core.stamp
-	$(BIN)/nsopt cv musk1 --model auto
+	$(BIN)/nsopt cv musk1
 
 test: $(VENV)/dev.stamp
 	$(PYTEST)

@@ -8,6 +8,7 @@ at most 15 times the time and the memory. scikit-learn's load_svmlight_file is L
 import gzip
 import importlib
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -169,6 +170,8 @@ def peak_memory():
 def measure_here(name, path):
     for library in ("h5py", "pandas", "pyarrow.parquet", "python_calamine", "nsopt.data._reading"):
         importlib.import_module(library)
+    # `common` confines Arrow to one thread, but pandas reads on all cores whatever it sets.
+    importlib.import_module("pyarrow").set_cpu_count(os.cpu_count())
     read = reader(name)
     before, start = peak_memory(), time.perf_counter()
     read(path)

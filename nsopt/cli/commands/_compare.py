@@ -259,6 +259,7 @@ def _of_model(args: argparse.Namespace) -> tuple[str, dict[str, Problem]]:
 
     from nsopt.cli._task import prepare
     from nsopt.cli.report import positive_reason
+    from nsopt.learn.wrappers import pose
 
     if args.problems or args.max_size:
         raise ValueError("--problems and --max-size choose among the academic problems")
@@ -277,7 +278,7 @@ def _of_model(args: argparse.Namespace) -> tuple[str, dict[str, Problem]]:
             estimator.set_params(positive=task.classes.tolist()[1])
         name = ", ".join([task.name, *(f"{key}={value}" for key, value in params.items())])
         for suffix, labels in _two_class_labels(y, task.data.labeled[task.usable()]).items():
-            problems[name + suffix] = estimator._pose(samples, labels, task.weights(task.usable()))
+            problems[name + suffix] = pose(estimator, samples, labels, task.weights(task.usable()))
         if len(task.classes) == 2 and estimator.positive_by_ == "fit":
             choice = {"positive": estimator.positive_, "positive_by": estimator.positive_by_}
             reasons[name] = positive_reason(choice)

@@ -9,7 +9,7 @@ from nsopt.learn.wrappers._calibrated import CalibratedClassifier
 from nsopt.learn.wrappers._folds import Split, class_sizes, stratified_splits
 from nsopt.learn.wrappers._multilabel import MultiLabelClassifier, is_multi_label
 from nsopt.learn.wrappers._recording import recorded_warnings
-from nsopt.learn.wrappers._refitter import Refitter
+from nsopt.learn.wrappers._refitter import Refitter, pose
 from nsopt.learn.wrappers._wrapper import (
     Wrapper,
     fit_keywords,
@@ -30,6 +30,7 @@ __all__ = [
     "fitted_estimators",
     "instance_scores",
     "is_multi_label",
+    "pose",
     "recorded_warnings",
     "steps_of",
     "stratified_splits",

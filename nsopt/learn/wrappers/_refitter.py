@@ -14,7 +14,7 @@ from sklearn.base import clone
 from nsopt._typing import Ints
 from nsopt.learn._classifier import DCClassifier
 from nsopt.learn._training import ClassSamples, TrainingData
-from nsopt.solvers.core import Budget
+from nsopt.solvers.core import Budget, Problem
 
 _COSTS = {"C", "class_weight"}  # they only weigh the losses, so the last minimum is a near one
 _AFTER_THE_MAPS = _COSTS | {"C_unlabeled", "n_planes", "offset", "pooling", "positive"}
@@ -104,3 +104,8 @@ def is_proved(estimator: DCClassifier) -> bool:
     """Whether each problem of the last fit ended at a proved minimum."""
     results = estimator.result_ if isinstance(estimator.result_, list) else [estimator.result_]
     return all(result.status == "optimal" for result in results)
+
+
+def pose(estimator: DCClassifier, X: Any, y: Any, sample_weight: Any) -> Problem:
+    """Like ``estimator.problem``, but the estimator keeps what was chosen, such as `positive_`."""
+    return estimator._pose(X, y, sample_weight)

@@ -118,15 +118,8 @@ def parse_plain(cells: Any, decimal: str | None) -> Floats | None:
     return None
 
 
-def parse_cells(cells: Any, decimal: str | None) -> tuple[Floats, Bools | None]:
-    """The numbers in a chunked array of text, with NaN for others, and which cells are words."""
-    if (numbers := parse_plain(cells, decimal)) is not None:
-        return numbers, None
-    return parse_coded(*dictionary(cells), decimal)
-
-
 def parse_coded(codes: Ints, distinct: Any, decimal: str | None) -> tuple[Floats, Bools | None]:
-    """As `parse_cells`, for text in the form that `dictionary` gives."""
+    """The numbers in text as `dictionary` gives it, with NaN for others, and which are words."""
     numbers = np.full(len(distinct) + 1, np.nan)  # The last entry is for the code -1.
     words = np.append(np.ones(len(distinct), dtype=bool), False)
     places = np.flatnonzero(~_are_names(distinct))

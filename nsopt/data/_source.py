@@ -5,7 +5,6 @@ import gzip
 import importlib
 import io
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -54,13 +53,10 @@ def read_bytes(path: Path) -> bytes:
 
 def _gunzip(packed: bytes) -> bytes:
     source, unpacked = io.BytesIO(packed), io.BytesIO()
-    try:
-        with gzip.open(source) as file:
-            while chunk := file.read(CHUNK):
-                unpacked.write(chunk)
-                check_unpacked(unpacked.tell(), source.tell())
-    except (EOFError, OSError, zlib.error) as error:
-        raise DataError(f"the gzip data are truncated or damaged ({error})") from error
+    with refusing("the gzip data are truncated or damaged"), gzip.open(source) as file:
+        while chunk := file.read(CHUNK):
+            unpacked.write(chunk)
+            check_unpacked(unpacked.tell(), source.tell())
     return unpacked.getvalue()
 
 
@@ -93,10 +89,8 @@ def _decode(content: bytes, encoding: str | None) -> str:
             content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
         )
         return str(matches.best())
-    try:
+    with refusing(f"cannot read it with `encoding={encoding!r}`"):
         return content.decode(encoding)
-    except (LookupError, UnicodeError) as error:
-        raise DataError(f"cannot read it with `encoding={encoding!r}`: {error}") from error
 
 
 def require(module: str, format: str) -> Any:

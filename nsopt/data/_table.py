@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -79,8 +79,7 @@ class Column:
             return cls(name, numbers, values, kind="boolean" if kind == pa.bool_() else "number")
         if not str(kind).endswith(("string", "string_view")):
             values = pa.chunked_array([list(map(cell_text, values.to_pylist()))], pa.string())
-        numbers, words = _cells.parse_cells(values := values.cast(pa.string()), decimal)
-        return cls(name, numbers, values, words, "string")
+        return replace(cls.of_text(name, values.cast(pa.string()), decimal), kind="string")
 
     @classmethod
     def of_array(cls, name: str, values: NDArray[Any]) -> Column:
@@ -106,9 +105,10 @@ class Column:
         if kinds <= {int, float} and not (np.abs(typed) >= 2**53).any():  # Long ids need text.
             return cls(name, typed)
         cells = pa.chunked_array([list(map(cell_text, values))], pa.string())
-        numbers, words = _cells.parse_cells(pc.if_else(np.isnan(typed), cells, None), decimal)
+        parsed = cls.of_text(name, pc.if_else(np.isnan(typed), cells, None), decimal)
+        numbers = np.fmin(typed, parsed.numbers)
         has_codes = kinds == {str} and pc.any(pc.match_substring_regex(cells, r"^0\d")).as_py()
-        return cls(name, np.fmin(typed, numbers), cells, words, "string" if has_codes else "cell")
+        return cls(name, numbers, cells, parsed.words, "string" if has_codes else "cell")
 
     @classmethod
     def stacked(cls, parts: Sequence[Column]) -> Column:
@@ -296,9 +296,11 @@ def columns_of_matrix(X: Matrix) -> list[Column]:
     return [Column.of_array(str(number), values) for number, values in enumerate(X.T, 1)]
 
 
-def position_of(key: Key, width: int) -> int | None:
-    """An integer is a Python index. Text counts from 1, as messages and spreadsheets do."""
+def position_of(key: Key, width: int, names: Iterable[str] = ()) -> int | None:
+    """An integer is a Python index. Text is one of the names, or counts from 1 as messages do."""
     if isinstance(key, str):
+        if fold(key) in (folded := list(map(fold, names))):
+            return folded.index(fold(key))
         text = {"first": "1", "last": "-1"}.get(key.lower(), key)
         if not text.removeprefix("-").isdecimal() or int(text) == 0:
             return None

@@ -215,7 +215,7 @@ def test_a_folder_is_in_memory_once(tmp_path):
 
 def test_a_folder_beyond_the_memory_is_refused_unread(folder, monkeypatch):
     monkeypatch.setattr("nsopt._memory._memory", lambda: 1000)
-    with pytest.raises(DataError, match="half of this machine's memory"):
+    with pytest.raises(DataError, match="half of the memory that this process may use"):
         read(folder(), label=False, progress=pytest.fail)
 
 

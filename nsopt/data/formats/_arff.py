@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from nsopt._typing import Ints
-from nsopt.data._cells import is_missing, parse_cells, parse_number, plain_code, trim
+from nsopt.data._cells import is_missing, parse_number, plain_code, trim
 from nsopt.data._errors import DataError, EmptyError, Report, listing, quote
 from nsopt.data._read import Options
 from nsopt.data._source import text_beside
@@ -65,7 +65,7 @@ def read_arff(text: bytes, path: Path, options: Options, report: Report) -> Tabl
     table = Table(
         format="KEEL" if declarations.keys() & {"@input", "@output"} else "ARFF",
         columns=[_typed(*pair) for pair in zip(columns, attributes, strict=True)],
-        side=[Column("rows", parse_cells(pa.chunked_array([weights]), None)[0])],
+        side=[Column("rows", Column.of_text("", pa.chunked_array([weights])).numbers)],
         where=lambda row: f"line {numbers[row]}",
     )
     _check_types(table, attributes)
@@ -126,8 +126,7 @@ def _read_sparse(rows: syntax.Lines, attributes: list[Attribute]) -> list[Column
     text, columns, ends = io.BytesIO(), array("i"), [0]
     for number, line in rows:
         if line.startswith("{"):
-            tokens = syntax.sparse_tokens(number, line)
-            found, tokens = syntax.indices(number, tokens, len(attributes)), tokens[1::2]
+            found, tokens = syntax.sparse_entries(number, line, len(attributes))
         else:
             found, tokens = [*range(len(attributes))], syntax.row_tokens(number, line, attributes)
         columns.extend(found)
@@ -140,8 +139,8 @@ def _read_sparse(rows: syntax.Lines, attributes: list[Attribute]) -> list[Column
     numbers, words = np.empty(len(columns)), np.zeros(len(columns), dtype=bool)
     is_numeric = np.array([attribute.kind == "numeric" for attribute in attributes])[columns]
     for part in map(np.flatnonzero, (is_numeric, ~is_numeric)):  # Words would slow the numbers.
-        numbers[part], are_words = parse_cells(cells.take(part), None)
-        words[part] = False if are_words is None else are_words
+        parsed = Column.of_text("", cells.take(part))
+        numbers[part], words[part] = parsed.numbers, parsed.is_word
 
     def filled(entries: Ints, default: str) -> Any:
         places = np.full(n, len(entries))

@@ -126,10 +126,8 @@ def split_weight(line: str) -> tuple[str, str]:
 def row_tokens(number: int, text: str, attributes: list[Attribute]) -> list[str]:
     """The token of every attribute in one row."""
     if text.startswith("{"):
-        tokens, entries = [each.default for each in attributes], sparse_tokens(number, text)
-        for index, token in zip(indices(number, entries, len(tokens)), entries[1::2], strict=True):
-            tokens[index] = token
-        return tokens
+        given = dict(zip(*sparse_entries(number, text, len(attributes)), strict=True))
+        return [given.get(at) or each.default for at, each in enumerate(attributes)]
     tokens = _tokens(number, text)
     if len(tokens) != len(attributes) != len(tokens := _PHRASE.findall(text)):
         raise DataError(
@@ -139,19 +137,15 @@ def row_tokens(number: int, text: str, attributes: list[Attribute]) -> list[str]
     return tokens
 
 
-def sparse_tokens(number: int, text: str) -> list[str]:
-    """Index, value, index, value, ..."""
+def sparse_entries(number: int, text: str, width: int) -> tuple[list[int], list[str]]:
+    """The indices of the attributes that a sparse row lists, and their tokens."""
     if not (text.startswith("{") and text.endswith("}")):
         raise DataError(f"line {number}: a sparse row must stand in braces; is the file truncated?")
-    return _tokens(number, text[1:-1])
-
-
-def indices(number: int, tokens: list[str], width: int) -> list[int]:
-    """The attributes of a sparse row's entries."""
+    tokens = _tokens(number, text[1:-1])
     if len(tokens) % 2 or not "0".join(["", *tokens[::2], ""]).isdecimal():
         raise DataError(f"line {number}: expected 'INDEX VALUE' for each entry of a sparse row")
     found = list(map(int, tokens[::2]))
     if len(set(found)) < len(found) or max(found, default=0) >= width:
         index = next(at for at, count in Counter(found).items() if count > 1 or at >= width)
         raise DataError(f"line {number}: index {index} is repeated or has no attribute")
-    return found
+    return found, tokens[1::2]

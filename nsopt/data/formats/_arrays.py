@@ -188,7 +188,8 @@ class Stack:
 def check_room(size: int) -> None:
     """Refuse bags of so many bytes, on disk or as float64, as a fit needs as much again."""
     if size > (limit := room_for(2)):
-        raise DataError(f"the bags take more than {limit >> 20} MiB, half of this machine's memory")
+        share = "half of the memory that this process may use"
+        raise DataError(f"the bags take more than {limit >> 20} MiB, {share}")
 
 
 def dense(value: Any, title: str) -> Matrix:

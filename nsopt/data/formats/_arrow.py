@@ -119,23 +119,20 @@ def _flattened(name: str, values: Any, decimal: str | None) -> Iterator[Column]:
         yield Column.of_arrow(name, values, decimal)
 
 
-def _entries(name: str, lists: Any, decimal: str | None) -> Iterator[Column]:
+def _entries(name: str, lists: Any, decimal: str | None) -> list[Column]:
     """A column for each entry of some lists. A missing list has missing entries."""
     if "list" not in str(lists.type).partition("<")[0] or pa.types.is_nested(lists.type.value_type):
         fault = f"column {quote(name)} is nested; write one instance in each row"
-        yield Column(name, np.zeros(len(lists)), fault=fault)
-        return
+        return [Column(name, np.zeros(len(lists)), fault=fault)]
     lengths = pc.list_value_length(lists).fill_null(-1).to_numpy()
     width = int(lengths[np.argmax(lengths >= 0)])
     if (differs := (lengths != width) & (lengths >= 0)).any():
         row = int(differs.argmax())
         fault = f"row {row + 1}, column {quote(name)}: a list of {lengths[row]} values, not {width}"
-        yield Column(name, np.zeros(len(lists)), fault=fault)
-        return
+        return [Column(name, np.zeros(len(lists)), fault=fault)]
     entries, starts = pc.list_flatten(lists), (np.cumsum(lengths >= 0) - 1) * width
     entries = pa.chunked_array([entries.combine_chunks()])
-    for at in range(width):
-        part = entries.take(pa.array(starts + at, mask=lengths < 0))
-        for column in _flattened(f"{name}_{at}", part, decimal):
-            column.parent, column.role = name, "coords" if name.lower() == "coords" else None
-            yield column
+    parts = (entries.take(pa.array(starts + at, mask=lengths < 0)) for at in range(width))
+    columns = (c for at, p in enumerate(parts) for c in _flattened(f"{name}_{at}", p, decimal))
+    role = "coords" if name.lower() == "coords" else None
+    return [replace(column, parent=name, role=role) for column in columns]

@@ -138,12 +138,9 @@ def _check_extent(height: int, width: int) -> None:
 
 
 def _named(names: list[str], sheet: Key) -> str:
-    found = [name for name in names if isinstance(sheet, str) and fold(name) == fold(sheet)]
-    if not found and (position := position_of(sheet, len(names))) is not None:
-        return names[position]
-    if not found:
+    if (position := position_of(sheet, len(names), names)) is None:
         raise DataError(f"`sheet={sheet!r}` is no sheet; choose from {listing(names)}")
-    return found[0]
+    return names[position]
 
 
 def _largest(sheets: list[Any], options: Options) -> Any:

@@ -29,11 +29,9 @@ def load_variables(content: bytes) -> dict[str, Any]:
     """The variables of a file, by name."""
     if content.startswith(b"MATLAB 7.3"):
         raise DataError("MATLAB's version 7.3 (HDF5) is not read; save the file with -v7")
-    with refusing("the MATLAB file is truncated or damaged"):
-        plain = _unpack(content)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            variables = scipy.io.loadmat(plain)
+    quiet = warnings.catch_warnings(action="ignore")
+    with refusing("the MATLAB file is truncated or damaged"), quiet:
+        variables = scipy.io.loadmat(_unpack(content))
     return {name: value for name, value in variables.items() if not name.startswith("__")}
 
 

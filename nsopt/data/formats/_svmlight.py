@@ -14,7 +14,6 @@ import pyarrow as pa
 import scipy.sparse
 
 from nsopt._typing import Matrix
-from nsopt.data._cells import parse_cells
 from nsopt.data._dataset import Layout
 from nsopt.data._errors import DataError, Report, quote
 from nsopt.data._read import Options
@@ -55,8 +54,8 @@ def read_svmlight(text: bytes, options: Options, report: Report) -> Table:
     cells = [pa.chunked_array([part], pa.string()) for part in zip(*heads, strict=True)]
     side = list(map(Column.of_text, roles, cells))
     if costs and options.weight is not False and options.like is None:
-        weights = np.ones(len(heads))
-        weights[list(costs)] = parse_cells(pa.chunked_array([list(costs.values())]), None)[0]
+        given = [costs.get(row, "1") for row in range(len(heads))]
+        weights = Column.of_text("", pa.chunked_array([given])).numbers
         if len(side) == 3 and (bags := side[1].keys[0]).min() >= 0:  # A bag has its rows' mean.
             weights = (np.bincount(bags, weights) / np.bincount(bags))[bags]
         side.append(Column("weight", weights))
@@ -96,10 +95,11 @@ def _parse(text: bytes) -> tuple[list[int], list[list[str]], dict[int, str], Mat
             body = body[query.end() :]
             if cost := _COST.search(query[0]):
                 costs[len(numbers)] = cost[1]
-        try:
-            pairs.extend(_numbers(body))
-        except ValueError:
-            raise DataError(f"line {number}: {_fault(body)}") from None
+        if (found := _numbers(body)) is None:
+            token = quote(next((each for each in body.split() if _numbers(each) is None), body))
+            cause = "the row is damaged or truncated"
+            raise DataError(f"line {number}: expected index:value, not {token}; {cause}")
+        pairs.fromlist(found)
         numbers.append(number)
         heads.append(head.split(":"))
         ends.append(len(pairs) // 2)
@@ -114,14 +114,9 @@ def _parse(text: bytes) -> tuple[list[int], list[list[str]], dict[int, str], Mat
     return numbers, heads, costs, X
 
 
-def _numbers(pairs: str) -> Iterator[float]:
-    if not _PAIRS.fullmatch(pairs):
-        raise ValueError
-    return map(float, pairs.replace("?", "nan").replace(":", " ").split())
-
-
-def _fault(body: str) -> str:
+def _numbers(pairs: str) -> list[float] | None:
+    """Index, value, index, value, ..., or None if the text is not such pairs."""
     with suppress(ValueError):
-        for token in body.split():
-            list(_numbers(token))
-    return f"expected index:value, not {quote(token)}; the row is damaged or truncated"
+        if _PAIRS.fullmatch(pairs):
+            return list(map(float, pairs.replace("?", "nan").replace(":", " ").split()))
+    return None

@@ -159,9 +159,8 @@ def _from_matrix(roles: Roles, copies: _Copies) -> _Taken:
     own = table.layout or Layout(n_features=X.shape[1])
 
     def find(key: Key, option: str) -> int:
-        if isinstance(key, str) and fold(key) in (names := list(map(fold, own.feature_names()))):
-            return names.index(fold(key))
-        if (position := position_of(key, own.n_features)) is None:
+        names = own.feature_names() if isinstance(key, str) else ()
+        if (position := position_of(key, own.n_features, names)) is None:
             raise DataError(f"`{option}={key!r}` is none of the {own.n_features} features")
         return position
 
@@ -199,9 +198,9 @@ def _checked(X: Matrix, has_bags: bool, place: _Place, roles: Roles) -> Matrix:
             X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
 
     def first(flagged: Matrix) -> str:
-        if isinstance(X, np.ndarray):
-            return place(*divmod(int(flagged.argmax()), X.shape[1]))
         at = int(flagged.argmax())
+        if isinstance(X, np.ndarray):
+            return place(*divmod(at, X.shape[1]))
         return place(int(np.searchsorted(X.indptr, at, side="right")) - 1, X.indices[at])
 
     if np.isfinite(values.sum()):

@@ -1,6 +1,7 @@
 """The roles that neither an option nor the format has given."""
 
 import re
+from itertools import islice
 
 import numpy as np
 
@@ -107,13 +108,9 @@ def _with_rivals(roles: Roles, named: list[Column]) -> list[Column]:
     rivals = [c for c in _outcomes(roles, free) if roles.meaning[label] == "label"]
     # A "class" or a "response" may be a grade, if the only yes or no stands where labels do.
     is_grade = not re.search("label|target", fold(label.name)) and label.count > 2
-    if (
-        is_grade
-        and free
-        and roles.meaning[free[-1]] is None
-        and patterns.count_classes(free[-1]) == 2
-    ):
-        rivals += [free[-1]] if sum(patterns.count_classes(c) == 2 for c in free) == 1 else []
+    if is_grade and free and roles.meaning[free[-1]] is None:
+        two_valued = (column for column in free if patterns.count_classes(column) == 2)
+        rivals += free[-1:] if list(islice(two_valued, 2)) == free[-1:] else []
     return [label, *(c for c in rivals if not np.array_equal(c.codes, label.codes))]
 
 

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from nsopt._arrays import dense
 from nsopt._typing import Ints, Matrix
 from nsopt.data._cells import encode, fold, tidy
 from nsopt.data._dataset import Dataset, Layout, split_rows
@@ -86,15 +87,11 @@ def _separating(data: Dataset) -> list[int]:
 
 
 def _values(data: Dataset, samples: Ints, columns: Ints) -> Matrix:
-    def dense(rows: Ints) -> Matrix:
-        part = data.X[np.ix_(rows, columns)]
-        return part if isinstance(part, np.ndarray) else part.toarray()
-
     if data.groups is None:
-        return dense(samples)
+        return dense(data.X[np.ix_(samples, columns)])
     rows = np.flatnonzero(np.isin(data.groups, samples))
     bags = split_rows(rows, encode(data.groups[rows])[0])
-    return np.array([np.fmax.reduce(dense(bag)) for bag in bags])
+    return np.array([np.fmax.reduce(dense(data.X[np.ix_(bag, columns)])) for bag in bags])
 
 
 def _note_groups(roles: Roles) -> None:

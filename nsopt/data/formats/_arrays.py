@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from nsopt._arrays import checked_if_sparse
 from nsopt._memory import room_for
 from nsopt._typing import Ints, Matrix
 from nsopt.data._cells import cell_text, fold, trim
@@ -205,10 +206,7 @@ def _matrix(value: Any, title: str) -> Matrix:
     if getattr(value, "ndim", 0) != 2 or value.dtype.kind not in "biuf":
         raise DataError(f"{title} is not a matrix of real numbers")
     check_width(value.shape[1], title)
-    if scipy.sparse.issparse(value):
-        inner, indices = value.shape[value.format == "csr"], value.indices
-        if np.any(np.diff(value.indptr) < 0) or np.any((indices < 0) | (indices >= inner)):
-            raise DataError(f"{title} is a damaged sparse matrix")
-        if value.format == "csc" and inner > MAX_FEATURES:
-            raise DataError(f"{title} has {inner} rows, beyond the limit of {MAX_FEATURES}")
-    return value
+    if getattr(value, "format", "") == "csc" and value.shape[0] > MAX_FEATURES:
+        raise DataError(f"{title} has {value.shape[0]} rows, beyond the limit of {MAX_FEATURES}")
+    with refusing(f"{title} is a damaged sparse matrix"):
+        return checked_if_sparse(value, "it")

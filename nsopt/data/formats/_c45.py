@@ -99,10 +99,9 @@ def _parse_names(text: str) -> _Names | None:
         name, kind = _unescaped(parts[1]), parts[3].strip().removeprefix("[ordered]")
         if selection := re.fullmatch(r"attributes (in|ex)cluded", name.lower()):
             listed, excludes = _values(kind), selection[1] == "ex"
-            unused = [each for each in declared.names if (each in listed) == excludes]
-            declared.roles = declared.roles | {
-                each: "ignored" for each in unused if declared.roles.get(each) != "id"
-            }
+            for each in declared.names:
+                if (each in listed) == excludes and declared.roles.get(each) != "id":
+                    declared.roles[each] = "ignored"
         elif parts[2]:
             declared.formulas.append(name)
         else:

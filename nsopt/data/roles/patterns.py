@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nsopt._arrays import dense
 from nsopt._typing import Floats, Ints, Matrix
 from nsopt.data._cells import encode, fold, is_whole
 from nsopt.data._table import Column
@@ -108,7 +109,7 @@ def find_copies(X: Matrix, classes: Ints, samples: Ints) -> Iterator[tuple[int, 
     allowed = min(max(1, _MOST_SLIPS * n), _MOST_SLIPS_OF_CLASS * sizes.min(), beyond_chance)
     X = X if isinstance(X, np.ndarray) else X.tocsc()
     for column in _suspects(X, of_row, sizes, in_bags=in_bags).tolist():
-        values = X[:, column] if isinstance(X, np.ndarray) else X[:, [column]].toarray().ravel()
+        values = dense(X[:, column : column + 1])[:, 0]
         rows = (of_row >= 0) & ~np.isnan(values)
         distinct, codes = np.unique(values[rows], return_inverse=True)
         if 2 * rows.sum() <= np.sum(of_row >= 0) or len(distinct) not in (2, len(sizes)):
@@ -137,8 +138,7 @@ def _suspects(X: Matrix, of_row: Ints, sizes: Ints, *, in_bags: bool) -> Ints:
         columns = np.flatnonzero(np.diff(X.indptr) >= (1 - _MOST_SLIPS_OF_CLASS) * sizes.min())
         X = X[:, columns].tocsr()
     for rows in (np.flatnonzero(of_row == at) for at in range(len(sizes))):
-        probe = X[rows[:: max(1, len(rows) // _PROBED)]]
-        probe = np.sort(probe if isinstance(probe, np.ndarray) else probe.toarray(), axis=0)
+        probe = np.sort(dense(X[rows[:: max(1, len(rows) // _PROBED)]]), axis=0)
         middle = probe[(np.sum(probe == probe, axis=0) - 1) // 2, np.arange(len(columns))]
         steady.append(np.sum((probe < middle) | (probe > middle), axis=0) <= len(probe) // 4)
         ends.append(middle)

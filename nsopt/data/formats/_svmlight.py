@@ -6,7 +6,6 @@ scikit-learn's reader takes no bags, and its errors name no line.
 import re
 from array import array
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -116,7 +115,8 @@ def _parse(text: bytes) -> tuple[list[int], list[list[str]], dict[int, str], Mat
 
 def _numbers(pairs: str) -> list[float] | None:
     """Index, value, index, value, ..., or None if the text is not such pairs."""
-    with suppress(ValueError):
-        if _PAIRS.fullmatch(pairs):
-            return list(map(float, pairs.replace("?", "nan").replace(":", " ").split()))
-    return None
+    words = pairs.replace("?", "nan").replace(":", " ").split()
+    try:
+        return list(map(float, words)) if _PAIRS.fullmatch(pairs) else None
+    except ValueError:
+        return None

@@ -1,7 +1,6 @@
 """The roles that neither an option nor the format has given."""
 
 import re
-from itertools import islice
 
 import numpy as np
 
@@ -109,8 +108,8 @@ def _with_rivals(roles: Roles, named: list[Column]) -> list[Column]:
     # A "class" or a "response" may be a grade, if the only yes or no stands where labels do.
     is_grade = not re.search("label|target", fold(label.name)) and label.count > 2
     if is_grade and free and roles.meaning[free[-1]] is None:
-        two_valued = (column for column in free if patterns.count_classes(column) == 2)
-        rivals += free[-1:] if list(islice(two_valued, 2)) == free[-1:] else []
+        are_flags = (patterns.count_classes(column) == 2 for column in reversed(free))
+        rivals += [free[-1]] if next(are_flags) and not any(are_flags) else []
     return [label, *(c for c in rivals if not np.array_equal(c.codes, label.codes))]
 
 

@@ -252,3 +252,10 @@ def test_long_ids_that_differ_in_one_place_come_back(seed):
     ids[-1] = ids[-1 if seed % 2 else 40]
     data = read(csv(bag=ids, label=1), label=False, drop="label")
     assert data.ids[data.groups].tolist() == ids and len(data.ids) == len(set(ids))
+
+
+def test_the_index_of_a_sampled_frame_is_its_id(tmp_path):
+    frame = pd.DataFrame({"u": U, "v": V, "label": Y}).sample(frac=0.5, random_state=0)
+    frame.reset_index().to_csv(tmp_path / "t.csv", index=False)
+    data = read(tmp_path / "t.csv")
+    assert data.feature_names == ["u", "v"] and list(map(int, data.ids)) == frame.index.tolist()

@@ -309,6 +309,8 @@ def _judge_numbers(roles: Roles, column: Column, leads: bool) -> None:
         return _ask_if_bag(roles, column, "keep")
     if like_bags and roles.wants("bag"):
         return roles.guess(column, "bag", "the bag, as rows that share a value share a label")
+    is_reset = column.position == 0 and column.name == "index"  # as pandas' `reset_index` writes it
+    says_id = says_id or is_reset
     if meaning == "index" or (is_naming and names_rows and (says_id or like_ids or from_one)):
         return _take_as_id(roles, column)
     if is_naming and _names_bags(roles, column):

@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -33,3 +34,8 @@ def data_dir():
     if not os.environ.get("NSOPT_DATA"):
         pytest.skip("set NSOPT_DATA to the data folder")
     return Path(os.environ["NSOPT_DATA"])
+
+
+def pytest_sessionstart():
+    """A shell's background job ignores Ctrl-C, and the tests that send it would wait for ever."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,8 +1,9 @@
 """Judge every method's claims on random problems whose answers are known.
 
 Prints how many runs were right, gave up, met a limit or claimed something false, and then each
-false claim with its seed. `--only SEED` runs that problem again. The exit status is 1 if any claim
-is false. The problems and the judge are those of tests/support/random_problems.
+false claim with its seed. `--only SEED` runs that problem again, and `--keep GROUP` then stores it
+for the tests. The exit status is 1 if any claim is false. The problems and the judge are those of
+tests/support/random_problems.
 """
 
 import sys
@@ -22,6 +23,8 @@ from random_problems import (
     VARIANTS,
     WIDE,
     WIDE_FAMILIES,
+    keep,
+    problem_of,
     run,
     seeds,
 )
@@ -35,6 +38,7 @@ def arguments():
     parser.add_argument("--problems", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1, help="0 gives the problems of the tests")
     parser.add_argument("--only", type=int, nargs="+", metavar="SEED", help="run these problems")
+    parser.add_argument("--keep", metavar="GROUP", help="store the problems of --only as data")
     parser.add_argument("--wide", action="store_true", help="30 to 80 variables, not 2 to 7")
     parser.add_argument("--curved", action="store_true", help="with roots, poles and products")
     parser.add_argument("--bare", action="store_true", help="as oracles with no split; not for dca")
@@ -46,7 +50,10 @@ def arguments():
     parser.add_argument(
         "--list", nargs="+", choices=OUTCOMES, default=["false"], help="runs to list"
     )
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.keep and not options.only:
+        parser.error("--keep stores the problems that --only names")
+    return options
 
 
 def table(trials, field, methods):
@@ -60,10 +67,12 @@ def table(trials, field, methods):
 
 def main():
     options = arguments()
+    for seed in options.only if options.keep else ():
+        print(f"seed {seed} is kept in {keep(problem_of(seed), options.keep)}")
     first = options.seed * SEEDS_APART + options.wide * WIDE
     families = options.family or (WIDE_FAMILIES if options.wide else None)
     chosen = options.only or seeds(options.problems, first, families, options.variant)
-    if options.curved:
+    if options.curved and not options.only:
         chosen = range(CURVED + first, CURVED + first + options.problems)
     trials = Parallel(options.jobs)(
         delayed(run)(seed, method, options.bare, time_limit=options.time_limit)

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 from classical_problems import SMALL, scalable
-from random_problems import KINDS, run
+from random_problems import KINDS, run, stored
 from scipy.optimize import LinearConstraint, approx_fprime
 
 import nsopt as ns
@@ -223,4 +223,5 @@ def test_no_false_claims_on_random_problems():
 
 def test_a_kink_too_heavy_to_follow_is_no_success():
     """The descent stalls exactly on it, where the oracle's subgradient hides its weight."""
-    assert run(10_000_071, "auto", bare=True).outcome == "undecided"
+    [problem] = stored("too-heavy-a-kink")
+    assert run(problem, "auto", bare=True).outcome == "undecided"

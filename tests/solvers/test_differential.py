@@ -1,7 +1,17 @@
 """Every method on random problems with known answers. benchmarks/differential.py runs many more."""
 
 import pytest
-from random_problems import CURVED, KINDS, METHODS, VARIANTS, WIDE, WIDE_FAMILIES, run, seeds
+from random_problems import (
+    CURVED,
+    KINDS,
+    METHODS,
+    VARIANTS,
+    WIDE,
+    WIDE_FAMILIES,
+    run,
+    seeds,
+    stored,
+)
 
 WELL_SCALED = ["plain", "degenerate", "infeasible", "unbounded"]
 BADLY_SCALED = [variant for variant in VARIANTS if variant not in WELL_SCALED]
@@ -11,7 +21,7 @@ LIMITS = {"max_nfev": 5000}
 
 
 def check(method, chosen, may_give_up):
-    trials = [run(seed, method, **LIMITS) for seed in chosen]
+    trials = [run(source, method, **LIMITS) for source in chosen]
     false = [str(trial) for trial in trials if trial.outcome == "false"]
     assert not false, "\n".join(false)
     unanswered = [str(trial) for trial in trials if trial.outcome != "right"]
@@ -46,12 +56,8 @@ def test_roots_poles_and_products(name):
     first = CURVED + 48 * MAIN.index(name)
     check(name, range(first, first + 48), may_give_up=0.15)
     # These end on a root's edge, where rounding can leave its argument below 0.
-    check(name, [CURVED + 10**7 + k for k in (8, 45, 186, 210, 675, 777)], may_give_up=0.2)
-    check(
-        name,
-        [CURVED + k for k in (20000902, 20002013, 30000061, 50000252, 70000522)],
-        may_give_up=1,
-    )
+    check(name, stored("edge-of-a-root"), may_give_up=0.2)
+    check(name, stored("hard-curves"), may_give_up=1)
 
 
 @pytest.mark.parametrize("name", ["auto", "bundle"])
@@ -63,22 +69,22 @@ def test_wide_problems(name):
 @pytest.mark.parametrize("name", MAIN)
 def test_ends_at_the_edge_of_a_tolerance(name):
     """Rows that hold only just, and a kink so heavy that its rounding stalls the descent."""
-    check(name, [40000047, 40000677, 40002149, 30001691], may_give_up=0)
-    check(name, [40002814, 310000995, 320001539, 320011993], may_give_up=1)
+    check(name, stored("edge-of-a-tolerance"), may_give_up=0)
+    check(name, stored("hard-edge-of-a-tolerance"), may_give_up=1)
 
 
 def test_a_cone_programs_multipliers_count_only_as_corrected():
-    check("auto", [1000120000151], may_give_up=0)
-    check("auto", [1000410000214], may_give_up=1)
+    check("auto", stored("cone-multipliers"), may_give_up=0)
+    check("auto", stored("hard-cone-multipliers"), may_give_up=1)
 
 
 def test_convex_concave_rounds_at_large_offsets_and_on_rays():
-    check("dca-conic", [140000091, 140000333, 140001033, 140001043, 140001159], may_give_up=0.4)
+    check("dca-conic", stored("convex-concave-rounds"), may_give_up=0.4)
 
 
 def test_a_level_edge_is_no_ray_although_rounding_tilts_it():
-    check("auto", [1000210000366], may_give_up=1)
+    check("auto", stored("level-edge"), may_give_up=1)
 
 
 def test_a_heavy_kink_that_rounding_has_put_on_its_flat_side_proves_less():
-    check("auto", [230001868], may_give_up=1)
+    check("auto", stored("flat-side-of-a-kink"), may_give_up=1)

@@ -1,5 +1,6 @@
 """The differential tests' own references and judge."""
 
+import dataclasses
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -9,11 +10,14 @@ import pytest
 from random_problems import (
     CURVED,
     KINDS,
+    WIDE,
     conic_form,
     false_claims,
     false_curved_claims,
     generate,
     generate_curved,
+    keep,
+    problem_of,
     seeds,
     value,
 )
@@ -146,8 +150,17 @@ def test_the_judge_tells_critical_points_from_others():
 def test_the_judge_of_curved_problems_refutes_a_point_drawn_at_random():
     refuted = 0
     for case in map(generate_curved, range(CURVED, CURVED + 36)):
-        z = case.draw.inside
+        z = case.inside
         x, fun = (z - case.shift) / case.scale, case.unit * case.value(z)
         result = SimpleNamespace(status="stationary", success=True, x=x, fun=fun, bound=-np.inf)
         refuted += "f falls by" in "".join(false_curved_claims(case, result))
     assert refuted >= 34
+
+
+def test_a_stored_problem_is_the_drawn_one_to_the_last_bit(tmp_path):
+    for seed in [*range(0, len(KINDS), 9), WIDE, *range(CURVED, CURVED + 12)]:
+        drawn = problem_of(seed)
+        case, *labels = problem_of(keep(drawn, "group", tmp_path))
+        fields, original = dataclasses.asdict(case), dataclasses.asdict(drawn[0])
+        np.testing.assert_equal([fields, *labels], [{k: original[k] for k in fields}, *drawn[1:]])
+    assert {file.suffix for file in tmp_path.iterdir()} == {".json", ".gz"}

@@ -7,9 +7,10 @@ grid, so that change is exact in double precision, and the twin's answer is the 
 
 from ._curved import CURVED, false_curved_claims, generate_curved
 from ._families import FAMILIES
-from ._judge import METHODS, OUTCOMES, Trial, false_claims, run
+from ._judge import METHODS, OUTCOMES, Trial, false_claims, problem_of, run
 from ._model import value
 from ._reference import conic_form
+from ._stored import keep, stored
 from ._variants import KINDS, VARIANTS, WIDE, WIDE_FAMILIES, Case, generate, seeds
 
 __all__ = [
@@ -28,7 +29,10 @@ __all__ = [
     "false_curved_claims",
     "generate",
     "generate_curved",
+    "keep",
+    "problem_of",
     "run",
     "seeds",
+    "stored",
     "value",
 ]

@@ -1,10 +1,11 @@
 """Random problems with roots, poles and products, whose successes a search in NumPy judges.
 
-Each formula is written once, with NumPy's functions. On an array it is evaluated by NumPy alone,
-and on a variable it builds nsopt's expression. No global minimum is known, so a success is false if
-f falls steadily from its point, along a feasible segment.
+Each formula is text that calls NumPy's functions, so it can be stored. On an array it is evaluated
+by NumPy alone, and on a variable it builds nsopt's expression. No global minimum is known, so a
+success is false if f falls steadily from its point, along a feasible segment.
 """
 
+import functools
 import itertools
 from dataclasses import dataclass, field
 
@@ -30,14 +31,16 @@ FALL = 1e-5
 class Curved:
     """Minimise a sum of terms of z. nsopt gets it in x = (z − shift) / scale, times a `unit`."""
 
-    draw: Draw
+    inside: np.ndarray
+    """A feasible point, at which every term is defined. It is the centre of the box."""
+    maps: list = field(default_factory=list)
+    """The pairs (A, b) on whose zeros there may be a kink, a cusp or a constraint. In a formula,
+    r(k) is A z + b for pair number k."""
     terms: list = field(default_factory=list)
     rows: list = field(default_factory=list)
-    """Affine functions that must be at least 0."""
+    """Affine formulas that must be at least 0."""
     conditions: list = field(default_factory=list)
-    """The other functions that must be at least 0."""
-    normals: list = field(default_factory=list)
-    """The affine maps on whose zeros there may be a kink, a cusp or a constraint."""
+    """The other formulas that must be at least 0."""
     box: float = np.inf
     has_a_pit: bool = False
     """Whether f falls without bound towards a pole."""
@@ -46,15 +49,51 @@ class Curved:
     unit: float = 1.0
     start: np.ndarray | None = None
 
+    def at(self, formula, z):
+        def r(k):
+            A, b = self.maps[k]
+            return A @ z + b
+
+        with np.errstate(all="ignore"):
+            return eval(_compiled(formula), {"np": np, "r": r, "z": z})
+
+    def value(self, z):
+        with np.errstate(all="ignore"):
+            return sum(self.at(term, z) for term in self.terms)
+
+    def violation(self, z):
+        rooms = [np.min(self.at(g, z)) for g in self.rows + self.conditions]
+        return -np.min([0, self.box - abs(z - self.inside).max(), *rooms])
+
+    def problem(self):
+        x = ns.Variable(len(self.inside))
+        z, sides = self.scale * x + self.shift, (-self.box, self.box)
+        bounds = Bounds(*((self.inside + side - self.shift) / self.scale for side in sides))
+        start = None if self.start is None else (self.start - self.shift) / self.scale
+        constraints = [self.at(g, z) >= 0 for g in self.rows + self.conditions]
+        return ns.Problem(self.unit * self.value(z), start, bounds, constraints)
+
+
+@functools.cache
+def _compiled(formula):
+    return compile(formula, formula, "eval")
+
+
+@dataclass(kw_only=True)
+class _Growing(Curved):
+    """A problem to which the families add random terms."""
+
+    draw: Draw
+
     def affine(self, m=None, positive=False):
-        """z ↦ A z + b. If it is `positive`, it is so at the point inside."""
+        """The formula of a new A z + b. If it is `positive`, it is so at the point inside."""
         draw = self.draw
         m = m or draw.count(1, draw.n)
         A = np.eye(draw.n)[draw.rng.permutation(draw.n)[:m]]
         A = draw.pick(A, draw.matrix(m)) if len(A) == m else draw.matrix(m)
         b = draw.positive(m) - A @ draw.inside if positive else draw.pick(0, 1) * draw.normal(m)
-        self.normals.append((A, b))
-        return lambda z: A @ z + b
+        self.maps.append((A, b))
+        return f"r({len(self.maps) - 1})"
 
     def signed(self, m=None):
         """An affine map that constraints keep at 0 or above."""
@@ -63,92 +102,71 @@ class Curved:
 
     def add(self, term, *signs):
         weight = self.draw.pick(*signs or [1]) * self.draw.positive()
-        self.terms.append(lambda z: weight * np.sum(term(z)))
-
-    def value(self, z):
-        with np.errstate(all="ignore"):
-            return sum(term(z) for term in self.terms)
-
-    def violation(self, z):
-        with np.errstate(all="ignore"):
-            rooms = [np.min(g(z)) for g in self.rows + self.conditions]
-        return -np.min([0, self.box - abs(z - self.draw.inside).max(), *rooms])
-
-    def problem(self):
-        x = ns.Variable(self.draw.n)
-        z, sides = self.scale * x + self.shift, (-self.box, self.box)
-        bounds = Bounds(*((self.draw.inside + side - self.shift) / self.scale for side in sides))
-        start = None if self.start is None else (self.start - self.shift) / self.scale
-        constraints = [g(z) >= 0 for g in self.rows + self.conditions]
-        return ns.Problem(self.unit * self.value(z), start, bounds, constraints)
+        self.terms.append(f"{weight} * np.sum({term})")
 
 
 def roots(case):
     draw, p = case.draw, case.draw.pick(0.25, 0.5, 0.5, 0.75)
     kind, r = draw.count(0, 8), case.affine()
     if kind <= 1:
-        case.add(lambda z: abs(r(z)) ** p, 1, -1)
+        case.add(f"abs({r}) ** {p}", 1, -1)
     elif kind == 2:
-        case.add(lambda z: np.linalg.norm(r(z), 1 + (p == 0.5)) ** p, 1, -1)
+        case.add(f"np.linalg.norm({r}, {1 + (p == 0.5)}) ** {p}", 1, -1)
     elif kind == 3:
-        case.add(lambda z: np.maximum(r(z), 0) ** p, 1, -1)
+        case.add(f"np.maximum({r}, 0) ** {p}", 1, -1)
     elif kind == 4:
-        u = case.affine(positive=True)
-        case.add(lambda z: np.sqrt(u(z)), 1, -1)
+        case.add(f"np.sqrt({case.affine(positive=True)})", 1, -1)
     elif kind == 5:
-        u, exponent = case.signed(), p + draw.count(0, 1)
-        case.add(lambda z: u(z) ** exponent, 1, -1)
+        case.add(f"{case.signed()} ** {p + draw.count(0, 1)}", 1, -1)
     elif kind == 6:
-        case.add(lambda z: np.minimum(abs(r(z)) ** p, 1), 1, -1)
+        case.add(f"np.minimum(abs({r}) ** {p}, 1)", 1, -1)
     elif kind == 7:
-        u, v = case.signed(1), case.signed(1)
-        case.add(lambda z: np.sqrt(u(z) * v(z)), 1, -1)
+        case.add(f"np.sqrt({case.signed(1)} * {case.signed(1)})", 1, -1)
     else:
-        level = np.sum(abs(r(draw.inside)) ** p) + draw.positive()
-        case.conditions.append(lambda z: level - np.sum(abs(r(z)) ** p))
+        total = f"np.sum(abs({r}) ** {p})"
+        case.conditions.append(f"{case.at(total, draw.inside) + draw.positive()} - {total}")
 
 
 def poles(case):
     draw, kind = case.draw, case.draw.count(0, 8)
     u = case.signed() if kind in (1, 2, 3) else case.affine(positive=True)
     if kind == 0:
-        case.add(lambda z: 1 / np.maximum(u(z), 0))
+        case.add(f"1 / np.maximum({u}, 0)")
     elif kind == 1:
-        case.add(lambda z: 1 / u(z))
+        case.add(f"1 / {u}")
     elif kind == 2:
-        case.add(lambda z: -1 / -(u(z) ** 3))
+        case.add(f"-1 / -({u} ** 3)")
     elif kind == 3:
-        r = case.affine(1)
-        case.add(lambda z: (1 + r(z) ** 2) / u(z))
+        case.add(f"(1 + {case.affine(1)} ** 2) / {u}")
     elif kind == 4:
-        case.add(lambda z: -np.log(u(z)))
+        case.add(f"-np.log({u})")
     elif kind == 5:
-        case.add(lambda z: 1 / np.linalg.norm(u(z)))
+        case.add(f"1 / np.linalg.norm({u})")
     elif kind == 6:
-        case.add(lambda z: u(z) ** -2)
+        case.add(f"{u} ** -2")
     elif kind == 7:
-        case.add(lambda z: u(z) * np.log(u(z)))
+        case.add(f"{u} * np.log({u})")
     else:
         case.has_a_pit = True
-        case.add(draw.pick(lambda z: np.log(abs(u(z))), lambda z: -1 / abs(u(z))))
+        case.add(draw.pick(f"np.log(abs({u}))", f"-1 / abs({u})"))
 
 
 def products(case):
     draw, m = case.draw, case.draw.count(1, 2)
     kind, (r, s, t) = draw.count(0, 5), (case.affine(m) for _ in range(3))
     if kind == 0:
-        case.add(lambda z: r(z) * s(z), 1, -1)
+        case.add(f"{r} * {s}", 1, -1)
     elif kind == 1:
-        case.add(lambda z: r(z) * s(z) * t(z), 1, -1)
+        case.add(f"{r} * {s} * {t}", 1, -1)
     elif kind == 2:
-        case.add(lambda z: abs(r(z)) * np.maximum(s(z), 0), 1, -1)
+        case.add(f"abs({r}) * np.maximum({s}, 0)", 1, -1)
     elif kind == 3:
-        case.add(lambda z: abs(r(z) * s(z) - 1))
+        case.add(f"abs({r} * {s} - 1)")
     elif kind == 4:
-        case.add(lambda z: np.sqrt(abs(r(z))) * (1 + s(z) ** 2), 1, -1)
+        case.add(f"np.sqrt(abs({r})) * (1 + {s} ** 2)", 1, -1)
     else:
-        level = r(draw.inside) * s(draw.inside) - draw.positive(m)
-        case.conditions.append(lambda z: r(z) * s(z) - level)
+        level = case.at(f"{r} * {s}", draw.inside) - draw.positive(m)
+        case.conditions.append(f"{r} * {s} - np.array({level.tolist()})")
 
 
 CURVED_FAMILIES = {family.__name__: family for family in (roots, poles, products)}
@@ -163,14 +181,14 @@ def generate_curved(seed):
     draw = Draw(np.random.default_rng(seed), ties=False)
     draw.n = draw.count(1, 5)
     draw.inside, center = draw.normal(draw.n), 2 * draw.normal(draw.n)
-    case = Curved(draw, box=draw.pick(np.inf, np.inf, 2.0))
+    case = _Growing(draw.inside, draw=draw, box=draw.pick(np.inf, np.inf, 2.0))
     families = [family, *draw.pick([], [], [family], [draw.pick(*CURVED_FAMILIES)])]
     if case.box < np.inf and draw.pick(True, False):
         r = case.affine()
-        case.add(draw.pick(r, lambda z: abs(r(z))))
+        case.add(draw.pick(r, f"abs({r})"))
     else:
         power = 4 if "products" in families else 2
-        case.add(lambda z: (z - center) ** power)
+        case.add(f"(z - np.array({center.tolist()})) ** {power}")
     for name in families:
         CURVED_FAMILIES[name](case)
     case.start = draw.pick(None, draw.inside, 2 * draw.normal(draw.n))
@@ -186,17 +204,15 @@ def generate_curved(seed):
 
 def false_curved_claims(case, result):
     """A sentence for each claim of the result that is false."""
-    z = case.scale * result.x + case.shift
+    z, rng = case.scale * result.x + case.shift, np.random.default_rng(0)
     if result.status == "infeasible" or (result.status == "unbounded" and not case.has_a_pit):
         return [f"{result.status}, but the problem has a minimum"]
     if not result.success:
         return []
     # A root magnifies the rounding of its argument, so the floats around z are looked at too.
-    nearby = z + 1e-15 * (1 + abs(z) + abs(case.shift)) * case.draw.rng.normal(size=(50, len(z)))
+    nearby = z + 1e-15 * (1 + abs(z) + abs(case.shift)) * rng.normal(size=(50, len(z)))
     if np.isnan(case.value(z)):  # NumPy's own rounding has left a root's domain.
-        nearby[:2] = z + np.c_[[1e-15, 1e-13]] * (1 + np.max(abs(case.shift))) * (
-            case.draw.inside - z
-        )
+        nearby[:2] = z + np.c_[[1e-15, 1e-13]] * (1 + np.max(abs(case.shift))) * (case.inside - z)
     if not case.violation(z) <= 1e-5 + np.ptp([case.violation(y) for y in [z, *nearby]]):
         return [f"{result.status}, but a constraint is broken by {case.violation(z):.3g}"]
     values, f = np.array([case.value(y) for y in [z, *nearby]]), result.fun / case.unit
@@ -207,7 +223,7 @@ def false_curved_claims(case, result):
     if fall := _steady_fall(case, z, f, allowed):
         return [f"{result.status} at {f:.10g}, from where f falls by {fall:.3g}"]
     if result.bound > -np.inf:
-        points = case.draw.inside + case.draw.rng.normal(size=(300, len(z)))
+        points = case.inside + rng.normal(size=(300, len(z)))
         values = [case.value(y) for y in points if case.violation(y) <= 0]
         if (np.array([f, *values]) < result.bound / case.unit - 1e-7 * size).any():
             return [f"the bound {result.bound / case.unit:.10g} is above a value of f"]
@@ -234,9 +250,9 @@ def _steady_fall(case, z, f, least):
 
 def _directions(case, z):
     """Random ones that keep to each subset of the kinks and constraints at z."""
-    n, rng = len(z), case.draw.rng
-    active = [a for A, b in case.normals for a in A[abs(A @ z + b) < 1e-6]]
-    active += list(np.eye(n)[abs(z - case.draw.inside) > case.box - 1e-6])
+    n, rng = len(z), np.random.default_rng(0)
+    active = [a for A, b in case.maps for a in A[abs(A @ z + b) < 1e-6]]
+    active += list(np.eye(n)[abs(z - case.inside) > case.box - 1e-6])
     for count in range(min(len(active), n - 1) + 1):
         for kept in itertools.islice(itertools.combinations(active, count), 10):
             basis = scipy.linalg.null_space(np.array(kept)) if kept else np.eye(n)

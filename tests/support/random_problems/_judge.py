@@ -5,15 +5,17 @@ the only allowance is for rounding in the problem as nsopt got it.
 """
 
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 import nsopt as ns
 
-from ._curved import CURVED, CURVED_KINDS, false_curved_claims, generate_curved
+from ._curved import CURVED, CURVED_KINDS, Curved, false_curved_claims, generate_curved
 from ._model import rounding, value
 from ._reference import Unreliable, distance_from_critical
+from ._stored import load
 from ._variants import KINDS, generate
 
 OPTIMAL = 1e-6
@@ -42,7 +44,7 @@ OUTCOMES = "right", "undecided", "numerical_error", "limit", "false"
 
 
 class Trial(NamedTuple):
-    seed: int
+    name: str
     family: str
     variant: str
     method: str
@@ -50,20 +52,28 @@ class Trial(NamedTuple):
     claims: list
 
     def __str__(self):
-        heading = f"seed {self.seed} ({self.family}, {self.variant}) by {self.method}"
+        heading = f"{self.name} ({self.family}, {self.variant}) by {self.method}"
         return f"{heading}: {'; '.join(self.claims) or self.outcome}"
 
 
-def run(seed, method, bare=False, **limits):
-    """Solve the problem of a seed by one of `METHODS`, and judge the result.
+def problem_of(source):
+    """The problem of a seed or of a stored file, its family and its variant."""
+    if isinstance(source, Path):
+        return load(source)
+    make, kinds = (generate_curved, CURVED_KINDS) if source >= CURVED else (generate, KINDS)
+    return make(source), *kinds[source % len(kinds)]
 
-    With `bare`, the objective is one oracle with no split.
+
+def run(source, method, bare=False, **limits):
+    """Solve the problem of a seed or of a stored file by one of `METHODS`, and judge the result.
+
+    With `bare`, the objective is one oracle with no split, unless the problem is a curved one.
     """
-    if seed >= CURVED:
-        case, judge, kinds = generate_curved(seed), false_curved_claims, CURVED_KINDS
+    case, family, variant = problem_of(source)
+    if isinstance(case, Curved):
+        judge = false_curved_claims
     else:
-        case = replace(generate(seed), form="bare") if bare else generate(seed)
-        judge, kinds = false_claims, KINDS
+        case, judge = replace(case, form="bare") if bare else case, false_claims
     try:
         result = ns.minimize(case.problem(), method=METHODS[method], **limits)
     except Exception as error:
@@ -71,7 +81,8 @@ def run(seed, method, bare=False, **limits):
     else:
         claims = judge(case, result)
         outcome = "false" if claims else _outcome(result.status)
-    return Trial(seed, *kinds[seed % len(kinds)], method, outcome, claims)
+    name = source.name if isinstance(source, Path) else f"seed {source}"
+    return Trial(name, family, variant, method, outcome, claims)
 
 
 def _outcome(status):

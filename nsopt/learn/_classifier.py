@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import copy
-import functools
-import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +12,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from nsopt._typing import Floats, Ints, Matrix
-from nsopt.learn import _outcome, _positive, _witnesses, inputs
+from nsopt.learn import _orientation, _outcome, _positive, _witnesses, inputs
 from nsopt.learn._base import DCEstimator, takes_bags
 from nsopt.learn._hooks import Solution
 from nsopt.learn._training import ClassSamples, Solved, TrainingData, gather_classes
 from nsopt.solvers.core import Budget
-
-_SCORING = "decision_function", "instance_scores"
-_ANSWERING = "predict", "predict_proba", "predict_log_proba", "witnesses"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -70,6 +64,7 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
         What chose ``positive_``. The rarer class is taken if the choice changes no fit.
     orientation_ : float
         −1 if the scores of ``solutions_`` are positive for ``classes_[0]``, and otherwise 1.
+        A subclass's own ``fit`` and predictions need not heed it.
     tie_order_ : ndarray
         The indices of the classes. Of those with equal scores, the earliest here is predicted.
     solutions_ : list of dict
@@ -98,7 +93,7 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
     """
 
     _can_take: ClassVar[tuple[str, ...]] = ("rows", "bags", "unlabeled")
-    _has_own_predictions: ClassVar[bool] = False
+    _has_own_methods: ClassVar[bool] = False
 
     class_weight: Mapping[Any, float] | str | None = None
     positive: Any = None
@@ -108,12 +103,7 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
         if cls.takes == "unlabeled" and not hasattr(cls, "unlabeled"):
             cls.unlabeled = -1
             cls.__annotations__.setdefault("unlabeled", object)
-        # A fit of the user's own may learn from the public scores, for the answers to use.
-        for name in _SCORING + _ANSWERING * (cls.fit is DCClassifier.fit):
-            method = inspect.getattr_static(cls, name, None)
-            if inspect.isfunction(method) and not method.__module__.startswith("nsopt."):
-                setattr(cls, name, _in_hooks_orientation(method, name))
-                cls._has_own_predictions = True
+        cls._has_own_methods = _orientation.orient_own_methods(cls)
 
     # Fitting.
 
@@ -210,7 +200,7 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
     @property
     def _follows_positive(self) -> bool:
         """Whether methods of the user's own may count on the witnesses' having high scores."""
-        return self.takes == "bags" and self._has_own_predictions
+        return self.takes == "bags" and self._has_own_methods
 
     def _name_positive(self, code: int | None) -> None:
         self.positive_ = None if code is None else self.classes_.tolist()[code]
@@ -284,13 +274,6 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
         """
         return self._reported(self._sample_scores(X))
 
-    def _as_hooks_see_it(self) -> Self:
-        """A copy of a model whose ``orientation_`` is −1, with the classes in the other order."""
-        view = copy.copy(self)
-        view.classes_, view.tie_order_ = self.classes_[::-1], 1 - self.tie_order_
-        view.orientation_ = 1.0
-        return view
-
     def _reported(self, scores: Floats) -> Floats:
         return _positive.break_ties(self.orientation_ * scores, self.tie_order_)
 
@@ -322,26 +305,6 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
             scores = [bag[:, winner] for bag, winner in zip(scores, winners, strict=True)]
         towards = self.orientation_ * self._positive_sign
         return np.array([(towards * bag).argmax() for bag in scores])
-
-
-def _in_hooks_orientation(method: Callable[..., Any], name: str) -> Callable[..., Any]:
-    """Let a user's method take the class +1 for ``classes_[1]``, and turn what it returns.
-
-    So ``solutions_``, ``super()`` and the other public methods all agree within it.
-    """
-
-    @functools.wraps(method)
-    def turned(self: DCClassifier, /, *args: Any, **keywords: Any) -> Any:
-        if getattr(self, "orientation_", 1.0) > 0:
-            return method(self, *args, **keywords)
-        result = method(self._as_hooks_see_it(), *args, **keywords)
-        if name == "decision_function":
-            return self._reported(np.asarray(result))
-        if name == "instance_scores":
-            return [self._reported(np.asarray(bag)) for bag in result]
-        return np.asarray(result)[:, ::-1] if name.endswith("proba") else result
-
-    return turned
 
 
 def _winners(scores: Floats) -> Ints:

@@ -3,10 +3,12 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -266,6 +268,87 @@ def test_overridden_predictions_do_not_depend_on_the_names(kind, pooling):
     assert numbered.score(bags, y) > 0.95 or pooling == "mean"
     if kind == "proba":
         assert_array_equal(named.predict_proba(bags)[:, ::-1], numbered.predict_proba(bags))
+
+
+class Stores(learn.MILClassifier):
+    def fit(self, X, y):
+        self.plane_ = super().fit(X, y).solutions_[0]
+        return self
+
+    def predict(self, X):
+        return self.classes_[((X @ self.plane_["w"]).max(axis=1) + self.plane_["b"] > 0) * 1]
+
+
+class Thresholds(learn.MILClassifier):
+    def fit(self, X, y):
+        codes = np.unique(y, return_inverse=True)[1]
+        self.cut_ = super().fit(X, y).decision_function(X)[codes == 0].max() + 0.1
+        return self
+
+    def predict(self, X):
+        return self.classes_[(from_solutions(self, X) > self.cut_) * 1]
+
+    def score(self, X, y):
+        return roc_auc_score(y, from_solutions(self, X))
+
+
+class Platt(Stores):
+    def fit(self, X, y):
+        self.curve_ = LogisticRegression().fit(super().fit(X, y).decision_function(X)[:, None], y)
+        return self
+
+    def predict_proba(self, X):
+        return self.curve_.predict_proba(from_solutions(self, X)[:, None])
+
+    def predict(self, X):
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+class Shifts(learn.MILClassifier):
+    def fit(self, *args, **keywords):
+        super().fit(*args, **keywords)
+        self.solutions_[0]["b"] -= np.quantile(self.decision_function(args[0]), 0.4)
+        return self
+
+
+@pytest.mark.parametrize("cls", [Stores, Thresholds, Platt, Shifts])
+@pytest.mark.parametrize(
+    ("names", "positive"), [(["normal", "cancer"], None), ([2, 1], None), ([True, False], False)]
+)
+def test_an_own_fit_and_own_predictions_need_not_know_the_orientation(
+    cls, names, positive, tmp_path
+):
+    bags, y = planted(30, 4)
+    bags, names = np.array(bags), np.array(names)
+    weights = dict(zip(names.tolist(), [1, 3], strict=True))
+    numbered = cls(class_weight={0: 1, 1: 3}).fit(bags, y)
+    named = cls(class_weight=weights, positive=positive).fit(bags, y=pd.Series(names[y]))
+    assert (named.orientation_, named.positive_) == (-1, names[1])
+    assert named.positive is positive and named.class_weight is weights
+    assert_array_equal(named.classes_, np.sort(names))
+    assert_array_equal(named.predict(bags), names[numbered.predict(bags)])
+    assert_allclose(named.decision_function(bags), -numbered.decision_function(bags), atol=1e-9)
+    assert named.score(bags, names[y]) == numbered.score(bags, y) > 0.85
+    if cls is Platt:
+        assert_allclose(named.predict_proba(bags)[:, ::-1], numbered.predict_proba(bags))
+    else:
+        learn.save(named, tmp_path / "model")
+        assert_array_equal(learn.load(tmp_path / "model", cls).predict(bags), named.predict(bags))
+
+
+def test_own_methods_may_name_the_classes_and_give_other_answers():
+    class Cautious(learn.MILClassifier):
+        def fit(self, X, y):
+            self.cases_ = int(np.sum(y == "cancer"))
+            return super().fit(X, y)
+
+        def predict(self, X):
+            return np.where(from_solutions(self, X) > 0, "cancer", "unsure")
+
+    bags, y = planted(30, 4, share=0.3)
+    model = Cautious().fit(bags, np.where(y, "cancer", "normal"))
+    assert model.cases_ == 9
+    assert_array_equal(model.predict(bags), np.where(y, "cancer", "unsure"))
 
 
 def test_a_pool_that_seeks_the_lowest_score_makes_the_other_class_positive():

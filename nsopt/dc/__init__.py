@@ -36,6 +36,8 @@ from nsopt.dc._layout import Layout as Layout
 from nsopt.dc._majorant import TIES as TIES
 from nsopt.dc._majorant import Majorant as Majorant
 from nsopt.dc._majorant import Majoriser as Majoriser
+from nsopt.dc._parameter import Parameter
+from nsopt.dc._parameter import parameters_of as parameters_of
 from nsopt.dc._ray import Ray as Ray
 from nsopt.dc._ray import affine_maps as affine_maps
 from nsopt.dc._signs import with_signs as with_signs
@@ -84,6 +86,7 @@ __all__ = [
     "DCFunction",
     "Expression",
     "NotDCError",
+    "Parameter",
     "Variable",
     "abs",
     "capped_l1",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import itertools
 import math
@@ -10,7 +11,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 import scipy.sparse
@@ -26,6 +27,27 @@ _LONGEST_TEXT = 160  # characters of an expression that a message shows
 _ENTRY_BYTES = 100  # the least that an entry takes, in its form and on a tape
 _SOLVER_BYTES = 300  # the same for a variable, with a solver's vectors
 _created = itertools.count()
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def repeatable(function: F) -> F:
+    """Let a function that reads forms take arguments that depend on a `Parameter`.
+
+    It is then called again whenever their values have changed, always with ordinary expressions.
+    It must have a name in its module, so that its result can be pickled.
+    """
+
+    @functools.wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        for each in (*args, *options.values()) if options else args:
+            if isinstance(each, Expression) and each._recipe is not None:
+                from nsopt.dc._parameter import recorded
+
+                return recorded(call, args, options)
+        return function(*args, **options)
+
+    return cast(F, call)
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Expression]:
@@ -52,6 +74,7 @@ class Expression:
     __array_priority__ = __pandas_priority__ = 10_000
     _is_nsopt_expression = True
     __hash__ = object.__hash__
+    _recipe: Any = None  # Only an expression that depends on a Parameter has one.
 
     def __init__(self, form: Form, shape: Shape, text: str) -> None:
         if len(text) > _LONGEST_TEXT:
@@ -79,14 +102,15 @@ class Expression:
 
     @property
     def is_convex(self) -> bool:
-        """Whether the calculus can prove every entry convex."""
-        return self._form.is_convex
+        """Whether the calculus can prove every entry convex, at the parameters' values."""
+        return self._now()._form.is_convex
 
     @property
     def T(self) -> Expression:
         """The transpose."""
         return self if self.ndim < 2 else self._gather(self._positions.T, f"{_tight(self)}.T")
 
+    @repeatable
     def reshape(self, *shape: Any) -> Expression:
         """The same entries, in row-major order, with another shape."""
         shaped = np.empty(self.size, dtype=bool).reshape(*shape).shape
@@ -117,12 +141,14 @@ class Expression:
             raise TypeError(f"{self} is a scalar, and cannot be iterated")
         return (self[i] for i in range(self.shape[0]))
 
+    @repeatable
     def __neg__(self) -> Expression:
         return Expression(self._form * -1.0, self.shape, f"-{_tight(self)}")
 
     def __pos__(self) -> Expression:
         return self
 
+    @repeatable
     def __add__(self, other: Any) -> Expression:
         other = lift(other)
         (a, b), shape = broadcast([self, other])
@@ -131,6 +157,7 @@ class Expression:
     def __radd__(self, other: Any) -> Expression:
         return lift(other) + self
 
+    @repeatable
     def __sub__(self, other: Any) -> Expression:
         other = lift(other)
         (a, b), shape = broadcast([self, -other])
@@ -139,6 +166,7 @@ class Expression:
     def __rsub__(self, other: Any) -> Expression:
         return lift(other) - self
 
+    @repeatable
     def __mul__(self, other: Any) -> Expression:
         other = self._factor(other)
         text = f"{_tight(self)} * {_tight(other)}"
@@ -153,6 +181,7 @@ class Expression:
     def __rmul__(self, other: Any) -> Expression:
         return self._factor(other) * self
 
+    @repeatable
     def __truediv__(self, other: Any) -> Expression:
         other = lift(other)
         text = f"{_tight(self)} / {_tight(other)}"
@@ -207,6 +236,10 @@ class Expression:
 
     __gt__ = __lt__
 
+    def _now(self) -> Expression:
+        """This expression with the current values in place of its parameters."""
+        return self
+
     def _factor(self, other: Any) -> Expression:
         """The other side of ``*``, unless it would read that as another product than we do."""
         if self.shape and is_of_a_matrix_class(other):
@@ -222,9 +255,11 @@ class Expression:
         """Each entry's place in the form. It is kept, so that a loop over x[i] stays linear."""
         return np.arange(self.size).reshape(self.shape)
 
+    @repeatable
     def _gather(self, positions: Any, text: str) -> Expression:
         return Expression(self._form.take(np.ravel(positions)), np.shape(positions), text)
 
+    @repeatable
     def _named(self, text: str) -> Expression:
         return Expression(self._form, self.shape, text)
 
@@ -245,10 +280,7 @@ class Variable(Expression):
     def __init__(
         self, shape: int | Sequence[int] = (), name: str | None = None, *, nonneg: bool = False
     ) -> None:
-        if not isinstance(nonneg, bool | np.bool_):
-            raise ValueError(f"nonneg must be True or False, not {nonneg!r}")
-        lengths = shape if isinstance(shape, Sequence) else (shape,)
-        shape = tuple(check_count("each length of a Variable's shape", n) for n in lengths)
+        shape = checked_shape("Variable", shape, nonneg)
         check_room(f"a Variable of shape {shape}", math.prod(shape), _SOLVER_BYTES)
         # Orders variables by creation, and still identifies this one after pickling.
         self._key = (next(_created), uuid.uuid4().int)
@@ -276,13 +308,35 @@ class Constraint:
         )
 
 
+def checked_shape(kind: str, shape: int | Sequence[int], nonneg: bool) -> Shape:
+    """Check the arguments that a variable and a parameter share, and return the shape."""
+    if not isinstance(nonneg, bool | np.bool_):
+        raise ValueError(f"nonneg must be True or False, not {nonneg!r}")
+    lengths = shape if isinstance(shape, Sequence) else (shape,)
+    return tuple(check_count(f"each length of a {kind}'s shape", n) for n in lengths)
+
+
 def form_of(expression: Expression) -> Form:
-    return expression._form.unmarked
+    """The form at the parameters' current values. It is the same object until one changes."""
+    return expression._now()._form.unmarked
 
 
 def sides_of(constraint: Constraint) -> tuple[Form, bool]:
     """The form that must be at most 0, and whether it must equal 0."""
-    return constraint._residual._form.unmarked, constraint._equality
+    return form_of(constraint._residual), constraint._equality
+
+
+def numbers_in(value: Any) -> Any:
+    """The array or the number that an expression without variables is. Anything else is kept.
+
+    A `Parameter` reaches an atom as such an expression. A whole number is given as an int.
+    """
+    if not isinstance(value, Expression) or value._form.terms:
+        return value
+    if value.shape:
+        return value._form.offset.reshape(value.shape)
+    number = float(value._form.offset[0])
+    return int(number) if number.is_integer() and abs(number) <= sys.maxsize else number
 
 
 def as_matrix(value: Any, *, finite: bool = True) -> Matrix:
@@ -356,6 +410,7 @@ def _check_product(left: Shape, right: Shape, text: str) -> None:
         raise ValueError(f"the shapes {left} and {right} do not fit in {text}")
 
 
+@repeatable
 def _product(matrix: Matrix, term: Expression) -> Expression:
     rows, columns = matrix if matrix.ndim == 2 else matrix.reshape(1, -1), math.prod(term.shape[1:])
     check_room(

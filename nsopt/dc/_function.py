@@ -11,8 +11,9 @@ from nsopt._checks import check_count
 from nsopt._rounding import ROUNDING
 from nsopt._typing import Floats, Oracle
 from nsopt.dc._asking import ask
-from nsopt.dc._expression import Expression, Variable, lift
+from nsopt.dc._expression import Expression, Variable, form_of, lift
 from nsopt.dc._layout import Layout
+from nsopt.dc._parameter import parameters_of
 from nsopt.dc._signs import with_signs
 from nsopt.dc.graph import (
     Form,
@@ -216,7 +217,7 @@ def split(expression: Expression) -> DCFunction:
     """
     if not isinstance(expression, Expression):
         raise TypeError(f"split takes an expression, not {expression!r:.60}")
-    [form] = with_signs([scalar_form("the objective", expression)])
+    form = _lasting_form("the objective", expression)
     function = function_of(graph := Graph(form, Layout.of([form])))
     if has_loose_split(form):  # then there may be none
         function._subtracted = _second_part(graph)
@@ -293,13 +294,24 @@ def scalar_form(name: str, expression: Expression) -> Form:
             f"{name} must be a scalar, but {expression} has shape {expression.shape}; reduce it, "
             "with nsopt.sum for instance"
         )
-    return expression._form.unmarked
+    return form_of(expression)
+
+
+def _lasting_form(name: str, expression: Expression) -> Form:
+    """The form for a `DCFunction`, which never changes and so cannot follow a parameter."""
+    for parameter in parameters_of(expression):
+        raise TypeError(
+            f"a DCFunction is fixed when it is made, so {name} cannot depend on the Parameter "
+            f"{parameter}. Pass the expression itself to nsopt.minimize, or build it from the "
+            "Parameter's .value"
+        )
+    return with_signs([scalar_form(name, expression)])[0]
 
 
 def _convex(name: str, part: Any) -> Form:
     if callable(part):
         raise TypeError("f1 and f2 must be two oracles or two expressions, not one of each")
-    [form] = with_signs([scalar_form(name, lift(part))])
+    form = _lasting_form(name, lift(part))
     if not form.is_convex:
         raise NotDCError(f"cannot prove {name} = {part} convex; nsopt.split derives a split")
     return form

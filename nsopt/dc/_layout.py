@@ -10,7 +10,7 @@ import scipy.sparse
 
 from nsopt._typing import Floats, Matrix
 from nsopt._work import interruptible
-from nsopt.dc._expression import Expression, Variable
+from nsopt.dc._expression import Expression, Variable, form_of
 from nsopt.dc.graph import Form, Interval, Node, nodes_of
 
 
@@ -75,7 +75,7 @@ class Layout:
         if isinstance(expression, Variable):
             flat = x[self.span(expression)].copy()
         else:
-            flat = self.evaluate(expression._form, x)
+            flat = self.evaluate(form_of(expression), x)
         return flat.reshape(expression.shape) if expression.shape else float(flat[0])
 
     def evaluate(self, form: Form, x: Floats) -> Floats:

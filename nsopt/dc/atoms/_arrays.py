@@ -9,7 +9,7 @@ import numpy as np
 
 from nsopt._checks import check_count
 from nsopt._typing import Ints
-from nsopt.dc._expression import Expression
+from nsopt.dc._expression import Expression, repeatable
 from nsopt.dc.atoms._reductions import sum
 from nsopt.dc.atoms._support import atom, lift_all, like, listing
 from nsopt.dc.graph import Form, Rows, pointers, ranges
@@ -23,8 +23,14 @@ def rearranged(name: str, move: Callable[[list[Ints]], Any], arrays: Sequence[An
     terms = lift_all(given)
     starts = 1 + pointers(np.array([term.size for term in terms], dtype=np.int64))
     order = np.asarray(move([t._positions + at for t, at in zip(terms, starts, strict=False)]))
+    return like(_picked(order, f"{name}({listing(terms)})", *terms), given)
+
+
+@repeatable
+def _picked(order: Ints, text: str, *terms: Expression) -> Expression:
+    """The terms' entries with these numbers, which count from 1. The number 0 gives a zero."""
     form = Form.stack([Form(np.zeros(1)), *(term._form for term in terms)]).take(order.ravel())
-    return like(Expression(form, order.shape, f"{name}({listing(terms)})"), given)
+    return Expression(form, order.shape, text)
 
 
 def concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nsopt.dc._expression import Expression, as_matrix
+from nsopt.dc._expression import Expression, as_matrix, numbers_in, repeatable
 from nsopt.dc.atoms._piecewise import abs, magnitude
 from nsopt.dc.atoms._powers import square
 from nsopt.dc.atoms._reductions import max, sum
@@ -27,7 +27,8 @@ def sum_squares(x: Any, axis: Axis = None, groups: Any = None) -> Any:
 def norm(x: Any, p: float | str = 2, axis: Axis = None, groups: Any = None) -> Any:
     """The ℓp norm for any p ≥ 1, of all entries as one vector, or with `axis` and `groups` as in
     `sum`. ``"fro"`` is 2, and ``"nuc"`` the sum of a matrix's singular values."""
-    text, p = f"norm({x}, {p})", {"fro": 2, "inf": math.inf}.get(p, p) if isinstance(p, str) else p
+    text = f"norm({x}, {p})"
+    p = {"fro": 2, "inf": math.inf}.get(p, p) if isinstance(p, str) else numbers_in(p)
     if p == "nuc":
         if axis is not None or groups is not None:
             raise ValueError(f"{text} is of a whole matrix, and takes neither axis nor groups")
@@ -43,12 +44,13 @@ def norm(x: Any, p: float | str = 2, axis: Axis = None, groups: Any = None) -> A
     return Expression(form.apply(Norm() if p == 2 else PNorm(float(p)), segments), shape, text)
 
 
+@repeatable
 def squared_distances(X: Any, center: Any) -> Any:
     """‖xᵢ − center‖² for each row xᵢ of the constant matrix X, dense or sparse.
 
     One centre, of shape (d,), gives the shape (m,); k centres, of shape (k, d), give (m, k).
     """
-    if isinstance(X, Expression):
+    if isinstance(X := numbers_in(X), Expression):
         raise TypeError("squared_distances needs a constant X; use sum_squares(X - center, axis=1)")
     symbolic = isinstance(center, Expression)
     X, center = as_matrix(X), center if symbolic else as_matrix(center)

@@ -9,12 +9,13 @@ import numpy as np
 
 from nsopt._typing import Floats, Oracle, Shape
 from nsopt.dc._asking import ask
-from nsopt.dc._expression import Expression, lift
+from nsopt.dc._expression import Expression, lift, repeatable
 from nsopt.dc.atoms._support import like
 from nsopt.dc.graph import NotDCError
 from nsopt.dc.primitives import UserFunction
 
 
+@repeatable
 def convex(oracle: Oracle, x: Any) -> Any:
     """A convex function of an affine x, given as ``array -> (value, subgradient)``.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from nsopt._checks import check_positive
-from nsopt.dc._expression import Expression
+from nsopt.dc._expression import Expression, numbers_in
 from nsopt.dc.atoms._piecewise import abs, minimum
 from nsopt.dc.atoms._smooth import log1p
 from nsopt.dc.atoms._support import atom, concave, positive
@@ -18,7 +18,7 @@ def mcp(x: Any, lam: Any, gamma: float) -> Any:
 
     Zhang, Ann. Statist. 38 (2010) 894–942.
     """
-    return _folded(x, lam, check_positive("gamma", gamma), 0.0)._named(f"mcp({x})")
+    return _folded(x, lam, check_positive("gamma", numbers_in(gamma)), 0.0)._named(f"mcp({x})")
 
 
 @atom
@@ -27,7 +27,7 @@ def scad(x: Any, lam: Any, gamma: float) -> Any:
 
     Fan and Li, J. Amer. Statist. Assoc. 96 (2001) 1348–1360.
     """
-    if check_positive("gamma", gamma) <= 1:
+    if check_positive("gamma", gamma := numbers_in(gamma)) <= 1:
         raise ValueError(f"scad needs a gamma above 1, such as 3.7, not {gamma!r}")
     return _folded(x, lam, gamma, 1 / gamma)._named(f"scad({x})")
 

@@ -8,12 +8,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from nsopt.dc._expression import Expression, broadcast, lift
+from nsopt.dc._expression import Expression, broadcast, lift, repeatable
 from nsopt.dc.atoms._support import atom, interleaved, lift_all, like, listing
 from nsopt.dc.graph import Form, Node, are_equal
 from nsopt.dc.primitives import Max
 
 
+@repeatable
 def maximum(x: Any, y: Any, *others: Any) -> Any:
     """The elementwise maximum of two or more terms, which broadcast together."""
     given = [x, y, *others]

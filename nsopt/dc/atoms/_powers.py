@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from nsopt.dc._expression import Expression, lift
+from nsopt.dc._expression import Expression, lift, numbers_in, repeatable
 from nsopt.dc.atoms._piecewise import abs, absolute_of, clipped, magnitude, pos
 from nsopt.dc.atoms._smooth import exp, log
 from nsopt.dc.atoms._support import atom, concave, elementwise, summands
@@ -28,11 +28,15 @@ def sqrt(x: Any) -> Any:
     return _root(x, 0.5, f"sqrt({x})")
 
 
+@repeatable
 def power(x: Any, p: Any, text: str = "") -> Expression:
     """``x ** p``. An exponent that is not whole needs an x that is nonnegative where f is used."""
     x = lift(x)
     if isinstance(p, Expression):
-        return _exponential(x, p, f"({x}) ** ({p})")
+        text = f"({x}) ** ({p})"
+        if p._form.terms or p.shape:
+            return _exponential(x, p, text)
+        p = numbers_in(p)
     text, p = text or f"({x}) ** {p}", p.item() if isinstance(p, np.ndarray) and not p.ndim else p
     if not isinstance(p, Real) or not math.isfinite(p):
         raise NotDCError(f"cannot prove that {text} is DC: the exponent must be one finite number")

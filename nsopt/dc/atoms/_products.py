@@ -9,7 +9,7 @@ import scipy.sparse
 
 from nsopt._rounding import ROUNDING
 from nsopt._typing import Matrix
-from nsopt.dc._expression import Expression, as_matrix, broadcast
+from nsopt.dc._expression import Expression, as_matrix, broadcast, numbers_in, repeatable
 from nsopt.dc.atoms._powers import power
 from nsopt.dc.atoms._reductions import sum
 from nsopt.dc.atoms._support import atom, interleaved
@@ -36,11 +36,16 @@ def divide(x: Expression, y: Expression, text: str) -> Expression:
     return (x * power(y, -1, text))._named(text)
 
 
+@repeatable
 def inner_product(x: Expression, y: Expression) -> Expression:
     """``x @ y``."""
     text = f"({x}) @ ({y})"
     if not (1 <= x.ndim <= 2 and 1 <= y.ndim <= 2 and x.shape[-1] == y.shape[0]):
         raise ValueError(f"the shapes {x.shape} and {y.shape} do not fit in {text}")
+    if not x._form.terms:
+        return y.__rmatmul__(numbers_in(x))._named(text)
+    if not y._form.terms:
+        return x.__matmul__(numbers_in(y))._named(text)
     if x.ndim == y.ndim == 1 and (square := _as_a_definite_form(x, y)) is not None:
         return square._named(text)
     products = multiply(x[..., None] if y.ndim == 2 else x, y, text)
@@ -70,7 +75,7 @@ def _factor_between(vector: Form, image: Form) -> Matrix | None:
 @atom
 def quad_form(x: Any, P: Any) -> Any:
     """xᵀPx, for a constant symmetric P of any sign, dense or sparse."""
-    if isinstance(P, Expression):
+    if isinstance(P := numbers_in(P), Expression):
         raise TypeError(f"quad_form needs a constant P, not {P}; write x @ P @ x")
     P, text = as_matrix(P), f"quad_form({x}, array{np.shape(P)})"
     if P.shape != (x.size, x.size) or x.size != max(x.shape, default=1):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nsopt._checks import check_count
-from nsopt.dc._expression import Expression
+from nsopt.dc._expression import Expression, numbers_in
 from nsopt.dc.atoms._support import Axis, atom, segments_of
 from nsopt.dc.primitives import Max, SumLargest
 
@@ -49,7 +49,7 @@ def sum_largest(x: Any, k: int, axis: Axis = None, *, groups: Any = None) -> Any
 
     `axis` and `groups` are as in `sum`.
     """
-    k = check_count("k", k)
+    k = check_count("k", numbers_in(k))
     form, segments, shape = segments_of(x, axis, groups, filled="sum_largest")
     total = form.apply(SumLargest(k) if k > 1 else Max(), segments)
     return Expression(total, shape, f"sum_largest({x}, {k})")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nsopt._checks import check_count
-from nsopt.dc._expression import Expression
+from nsopt.dc._expression import Expression, numbers_in
 from nsopt.dc.atoms._support import atom
 from nsopt.dc.primitives import KyFan, LambdaMax
 
@@ -17,7 +17,7 @@ def ky_fan(x: Any, k: int) -> Any:
     """The sum of a matrix's k largest singular values, or of all where there are fewer."""
     if x.ndim != 2 or not x.size:
         raise ValueError(f"{x}, of shape {x.shape}, is no matrix, so it has no singular values")
-    primitive = KyFan(check_count("k", k), x.shape[1])
+    primitive = KyFan(check_count("k", numbers_in(k)), x.shape[1])
     return Expression(x._form.apply(primitive, np.array([0, x.size])), (), f"ky_fan({x}, {k})")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from nsopt._arrays import dense
 from nsopt._checks import check_positive
 from nsopt._typing import Floats, Ints, Shape
-from nsopt.dc._expression import Expression, as_matrix, lift
+from nsopt.dc._expression import Expression, as_matrix, lift, numbers_in, repeatable
 from nsopt.dc.graph import Form, NotDCError, pointers
 from nsopt.dc.primitives import Primitive
 
@@ -22,13 +22,13 @@ _LISTED_TERMS = 8  # more would not fit in a message
 
 
 def atom(function: F) -> F:
-    """Let an atom of one expression take a plain array as well."""
+    """Let an atom of one expression take a plain array as well, and parameters anywhere."""
 
     @functools.wraps(function)
     def lifted(x: Any, *args: Any, **kwargs: Any) -> Any:
         return like(function(lift(x, finite=False), *args, **kwargs), [x])
 
-    return cast(F, lifted)
+    return cast(F, repeatable(lifted))
 
 
 def elementwise(
@@ -53,7 +53,7 @@ def concave(primitive: Primitive, x: Expression, text: str) -> Expression:
 
 def positive(name: str, value: Any, *, zero: bool = False) -> Floats:
     """Require constants above 0, or with `zero`, of at least 0."""
-    if isinstance(value, Expression):
+    if isinstance(value := numbers_in(value), Expression):
         raise TypeError(f"{name} must be a constant, not the expression {value}")
     array = dense(as_matrix(value))
     check_positive(name, float(array.min(initial=1)), zero=zero)

@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from nsopt.dc._expression import Expression
+from nsopt.dc._expression import Expression, repeatable
 from nsopt.dc.atoms._piecewise import magnitude
 from nsopt.dc.atoms._powers import square
 from nsopt.dc.atoms._support import concave, elementwise
@@ -23,18 +23,22 @@ from nsopt.dc.primitives.waves import (
 )
 
 
+@repeatable
 def arctan(x: Expression) -> Expression:
     return _wave(ARCTAN, x, _sigmoid(ARCTAN, x), f"arctan({x})")
 
 
+@repeatable
 def erf(x: Expression) -> Expression:
     return _wave(ERF, x, ERF_SLOPE * _sigmoid(ERF, x), f"erf({x})")
 
 
+@repeatable
 def cos(x: Expression) -> Expression:
     return _wave(COS, x, _cosine(x), f"cos({x})")
 
 
+@repeatable
 def sin(x: Expression) -> Expression:
     return _wave(SIN, x, _cosine(x - math.pi / 2), f"sin({x})")
 

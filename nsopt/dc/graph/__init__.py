@@ -6,7 +6,7 @@ from nsopt.dc.graph._form import Form, Interval, Node, NotDCError, all_nodes_of,
 from nsopt.dc.graph._rewrite import rewritten
 from nsopt.dc.graph._rows import Rows, pointers, ranges
 from nsopt.dc.graph._sides import ABOVE, BELOW, EXACT, outer_terms, sides_needed, sides_of_term
-from nsopt.dc.graph._snapshot import lending
+from nsopt.dc.graph._snapshot import lending, snapshot
 
 __all__ = [
     "ABOVE",
@@ -29,5 +29,6 @@ __all__ = [
     "rewritten",
     "sides_needed",
     "sides_of_term",
+    "snapshot",
     "subtracted_part",
 ]

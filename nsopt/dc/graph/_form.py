@@ -126,8 +126,9 @@ class Form:
         """``matrix @ self``, with this form read as a row-major matrix of so many columns."""
         if matrix.shape[1] * columns != self.size:
             raise ValueError(f"a matrix of shape {matrix.shape} does not fit {self.size} entries")
-        dense = isinstance(matrix, np.ndarray)
-        if dense and matrix.size > _SMALL_MATRIX and self.terms and self.is_affine:
+        if not self.terms:
+            return Form(np.ravel(matrix @ self.offset.reshape(matrix.shape[1], columns)))
+        if isinstance(matrix, np.ndarray) and matrix.size > _SMALL_MATRIX and self.is_affine:
             if self._is_recurrence(matrix, columns):
                 return self._folded(matrix, columns)
             return self._times_dense(snapshot(matrix), columns)
@@ -230,6 +231,10 @@ class Form:
     @property
     def unmarked(self) -> Form:
         """Without the marks of `at_least`, which no tape needs to run."""
+        return self._unmarked if any(node.is_mark for node in self.terms) else self
+
+    @cached_property
+    def _unmarked(self) -> Form:
         return self.substituted({node: node.argument for node in self.terms if node.is_mark})
 
     @property

@@ -72,8 +72,14 @@ class _Deferred(Terms):
 
     def __init__(self, *parts: tuple[Factor, Terms]) -> None:
         self._parts: tuple[tuple[Factor, Terms], ...] | dict[Node, Rows] = parts
-        self.readings: int = max(getattr(terms, "readings", 0) for _, terms in parts)
-        """How often it, or the terms that it has grown from, were worked out."""
+        self._earlier: int = max(getattr(terms, "readings", 0) for _, terms in parts)
+        self._is_read = False
+
+    @property
+    def readings(self) -> int:
+        """At how many stages of its growth it was worked out. A stage counts once, so one sum may
+        be a part of any number of objectives."""
+        return self._earlier + self._is_read
 
     def __bool__(self) -> bool:
         return True
@@ -96,7 +102,7 @@ class _Deferred(Terms):
             factors: dict[int, Factor] = {id(self): 1.0}
             for terms, parts in reversed(order):
                 if isinstance(terms, _Deferred):
-                    terms.readings += 1
+                    terms._is_read = True
                 for factor, part in parts:
                     factors[id(part)] = factors.get(id(part), 0.0) + factor * factors[id(terms)]
             self._parts = total(_scaled(t, factors[id(t)]) for t, parts in order if not parts)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _OPTIONS = (
     *("label", "bag", "id", "drop", "keep", "categorical", "unlabeled", "instance_labels"),
-    *("labels", "group", "weight", "spellings", "skip_empty"),
+    *("labels", "group", "weight", "spellings", "skip_empty", "keep_na"),
     *("header", "delimiter", "decimal", "encoding", "sheet"),
 )
 _MANY_FILES = 100  # reading so many takes long enough to say so in a log, which shows no bar
@@ -50,6 +50,7 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--impute", action="store_true", help="fill missing cells with means of the training rows")
     add("--unlabeled", metavar="LABEL", type=_or_none, help="the mark of rows without a label")
     add("--spellings", choices=["keep", "merge"], help="whether Aa and aa are two classes or one")
+    add("--keep-na", action="store_true", help="NA and null are classes or names, and no gaps")
     add("--skip-empty", action="store_true", help="skip bags without instances")
     add("--instance-labels", action="store_true", help="a bag has the largest label of its rows")
     add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")

@@ -32,6 +32,8 @@ class Layout:
         Whether the file listed only nonzero features, so that others may exist.
     ranges : list of pairs, or None
         The least and the largest value of each feature, if `with_ranges` has recorded them.
+    keep_na : bool
+        Whether "NA" and the like were values in columns of words.
     """
 
     n_features: int
@@ -43,6 +45,7 @@ class Layout:
     skipped: list[int] = field(default_factory=list)
     open_ended: bool = False
     ranges: list[list[float]] | None = None
+    keep_na: bool = False
 
     def feature_names(self) -> list[str]:
         """The names from the file, or else ``f1``, ``f2``, ..."""

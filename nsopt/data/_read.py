@@ -33,6 +33,7 @@ def read(
     spellings: str | None = None,
     instance_labels: bool = False,
     allow_missing: bool = False,
+    keep_na: bool = False,
     skip_empty: bool = False,
     header: bool | None = None,
     delimiter: str | None = None,
@@ -82,6 +83,8 @@ def read(
         Whether rows have labels of their own, of which a bag takes the largest.
     allow_missing : bool
         Whether to read missing features as NaN, instead of refusing them.
+    keep_na : bool
+        Whether "NA", "N/A" and "null" are values in columns of words, and not missing cells.
     skip_empty : bool
         Whether to skip bags without instances, instead of refusing them.
     header, delimiter, decimal, encoding : optional
@@ -124,6 +127,7 @@ def read(
         raise ValueError(f"delimiter must be one character, and no quote, not {delimiter!r}")
     if isinstance(like, Dataset):
         given["like"] = like.layout.with_ranges(like.X)
+    given["keep_na"] = keep_na or (like is not None and given["like"].keep_na)
     for name, value in given.items():
         if isinstance(value, Iterable) and not isinstance(value, str) and name != "progress":
             given[name] = tuple(value)
@@ -178,6 +182,7 @@ class Options:
     spellings: str | None = None
     instance_labels: bool = False
     allow_missing: bool = False
+    keep_na: bool = False
     skip_empty: bool = False
     header: bool | None = None
     delimiter: str | None = None

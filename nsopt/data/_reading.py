@@ -25,6 +25,8 @@ def read_source(source: Any, labels: Any, options: Options) -> Dataset:
     like = options.like
     with within(source) if _is_path(source) else nullcontext(), asking() as report:
         table, labels = _read_table(source, labels, options, report)
+        for column in table.all_columns if options.keep_na else ():
+            column.keep_na()
         if labels is not None:
             options = _join_labels(table, labels, options, report)
         are_indexed = table.of_instances and hasattr(source, "iloc") and hasattr(labels, "iloc")
@@ -91,6 +93,8 @@ def _join_labels(table: Table, labels: Any, options: Options, report: Report) ->
         found = formats.parse(Path(labels), replace(given, header=header), own)
         if found.matrix is not None:
             raise DataError("the labels must be a table, or a list with one on each line")
+        for column in found.columns if options.keep_na else ():
+            column.keep_na()
         return replace(found, where=lambda row: f"{name}, {found.where(row)}")
 
     with within(name):

@@ -133,6 +133,25 @@ class Column:
         return part
 
     @property
+    def as_string(self) -> Column:
+        """The column as typed text, in which "NA" and the like are values."""
+        return replace(self, kind="string")
+
+    def keep_na(self) -> None:
+        """Take "NA" and the like for values, unless they stand among numbers."""
+        is_wordy = self.kind == "cell" and (self.is_text or np.isnan(self.numbers).all())
+        if is_wordy and self.as_string.count > self.count:
+            self.kind = "string"
+            for cached in ("coded", "texts", "keys"):
+                vars(self).pop(cached, None)
+
+    def na_remedy(self, row: Any, noun: str) -> str:
+        """The end of a complaint about a missing cell, if that may be a word such as "NA"."""
+        if not self.is_text or (cell := self.text(row)).lower() in _MISSING_IF_TYPED:
+            return ""
+        return f"; if {quote(cell)} is a {noun}, say `keep_na=True`"
+
+    @property
     def is_sparse(self) -> bool:
         return not isinstance(self.stored, np.ndarray)
 

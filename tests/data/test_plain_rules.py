@@ -259,3 +259,44 @@ def test_the_index_of_a_sampled_frame_is_its_id(tmp_path):
     frame.reset_index().to_csv(tmp_path / "t.csv", index=False)
     data = read(tmp_path / "t.csv")
     assert data.feature_names == ["u", "v"] and list(map(int, data.ids)) == frame.index.tolist()
+
+
+@pytest.mark.parametrize("save", [csv, sheet])
+@pytest.mark.parametrize("word", ["NA", "N/A", "null"])
+def test_a_class_called_na_is_asked_about_and_can_be_kept(save, word):
+    labels = np.resize(["EU", word, "AS"], 120)
+    for options in [{}, {"unlabeled": True}]:
+        with pytest.raises(DataError, match=f"if '{word}' is a class, say `keep_na=True`"):
+            read(save(label=labels), **options)
+    data = read(path := save(label=labels), keep_na=True)
+    assert data.y.tolist() == read(path, like=data).y.tolist() == labels.tolist()
+    assert read(path, unlabeled="?").labeled.tolist() == (labels != word).tolist()
+    apart = read(FRAME[["u"]], labels=save(FRAME[["label"]], label=labels), keep_na=True)
+    assert apart.y.tolist() == labels.tolist()
+
+
+def test_na_is_kept_beside_real_gaps():
+    path = csv(label=np.resize(["EU", "", "NA"], 120), v=["NA", *V[1:]])
+    with pytest.raises(DataError, match=r"line 4, column 'label'.*`keep_na=True`"):
+        read(path, unlabeled=True, allow_missing=True)
+    data = read(path, keep_na=True, unlabeled=True, allow_missing=True)
+    assert data.y[:3].tolist() == ["EU", "?", "NA"] and np.isnan(data.X[0, 1])
+    assert read(csv(label=["NA", *Y[1:]]), unlabeled=True).labeled.sum() == 119
+
+
+@pytest.mark.parametrize("option", ["categorical", "bag", "group"])
+def test_na_can_be_a_category_a_bag_or_a_group(option):
+    path = csv(region=np.array(["EU", "NA", "AS", "AF"])[FOUR], label=FOUR % 2)
+    with pytest.raises(DataError, match="`keep_na=True`"):
+        read(path, **{option: "region"})
+    data = read(path, keep_na=True, **{option: "region"})
+    names = {"categorical": data.feature_names, "bag": data.ids, "group": data.fold_groups}
+    assert {"NA", "region=NA"} & set(names[option])
+    if option == "categorical":
+        assert read(csv(region="NA"), like=data).X[:, -1].all()
+
+
+def test_the_command_keeps_na(capsys):
+    assert main(["info", csv(label=np.resize(["EU", "NA"], 120))]) != 0
+    assert "--keep-na" in capsys.readouterr().err
+    assert main(["info", "t.csv", "--keep-na"]) == 0 and "NA (60)" in capsys.readouterr().out

@@ -1,4 +1,5 @@
 import json
+import warnings
 from contextlib import nullcontext
 from dataclasses import asdict
 
@@ -6,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn.datasets import load_digits
 
 from nsopt.data import DataError, DataWarning, Layout, make_bags, read
 
@@ -49,11 +51,21 @@ def test_the_only_column_of_classes_is_the_label(table, header, order):
         {"sick": Y, "a": A, "sex": np.array(["f", "m"])[COIN]},
         {"smoker": COIN, "a": A, "grade": np.arange(N) % 3},
         {"label": Y, "a": A, "class": COIN},
+        {"survived": Y, "a": A, "class": np.arange(N) % 3},
+        {"a": A, "Survived": Y, "male": COIN, "class": np.resize(["First", "Second"], N)},
+        {"a": A, "hired": Y, "class": np.arange(N) % 3},
+        {"is_fraud": Y, "a": A, "response": COIN},
+        {"a": A, "disease": np.arange(N) % 3, "smoker": COIN},
     ],
 )
 def test_two_possible_labels_are_refused_with_the_option(table, columns):
     with pytest.raises(DataError, match=r"could be the label; name it with `label=`"):
         read(table(**columns))
+
+
+@pytest.mark.parametrize(("flag", "name"), [("sex", "class"), ("default", "y"), ("died", "label")])
+def test_a_flag_does_not_rival_a_plain_label(table, flag, name):
+    assert read(table(**{flag: COIN, "a": A, name: np.arange(N) % 3})).feature_names == [flag, "a"]
 
 
 @pytest.mark.parametrize("label", ["SICK", 2, -1, "3", "last", np.int64(2)])
@@ -95,12 +107,45 @@ def test_numbers_taken_for_ids_are_announced(table, header, ids):
     assert read(path, keep=0).X.shape == (N, 2)
 
 
-def test_a_possible_id_is_refused_with_the_options(table):
-    path = table(income=SERIALS, a=A, label=Y)
-    with pytest.raises(DataError, match=r"'income' may be an id.*`keep='income'`"):
+@pytest.mark.parametrize(
+    ("name", "values", "label"),
+    [
+        *((name, SERIALS, Y) for name in ("Sample code number", "account", "InvoiceNo", "ref.")),
+        ("visit", RNG.permutation(N) + 70_000, Y),
+        ("visit", np.sort(SERIALS), np.sort(Y)),
+    ],
+)
+def test_a_possible_id_is_refused_with_the_options(table, name, values, label):
+    path = table(**{name: values}, a=A, label=label)
+    with pytest.raises(DataError, match=rf"'{name}' may be an id.*`keep='{name}'`"):
         read(path)
-    assert read(path, keep="income").feature_names == ["income", "a"]
-    assert read(path, id="income").feature_names == ["a"]
+    with warnings.catch_warnings(action="ignore"):  # Sorted ids separate sorted classes.
+        assert read(path, keep=name).feature_names == [name, "a"]
+    assert read(path, id=name).feature_names == ["a"]
+
+
+@pytest.mark.parametrize("name", ["income", "population", "sales_casino"])
+@pytest.mark.parametrize("values", [SERIALS, np.sort(SERIALS)])
+def test_large_leading_integers_are_a_feature(table, name, values):
+    with pytest.warns(DataWarning, match=f"`drop='{name}'`"):
+        data = read(table(**{name: values}, a=A, label=Y))
+    np.testing.assert_array_equal(data.X, np.column_stack([values, A]))
+
+
+@pytest.mark.parametrize("header", [False, True])
+@pytest.mark.parametrize("rows", [100, None])
+def test_the_label_of_pixels_is_last(table, header, rows):
+    X, y = (part[:rows] for part in load_digits(return_X_y=True))
+    data = read(table(header, **{str(at): v for at, v in enumerate([*X.T, y])}))
+    np.testing.assert_array_equal(data.X, X)
+    np.testing.assert_array_equal(data.y, y)
+
+
+@pytest.mark.parametrize("leading", [{}, {"id": SERIALS}])
+def test_a_label_before_scores_rivals_the_last_of_them(table, leading):
+    scores = dict(zip("pqrst", np.random.default_rng(0).integers(5, size=(5, N)), strict=True))
+    with pytest.raises(DataError, match="could be the label"):
+        read(table(False, **leading, y=Y, **scores))
 
 
 def test_a_possible_id_among_the_features_is_announced(table):

@@ -54,7 +54,7 @@ def assemble(roles: Roles, matched: Features | None, *, keep_all: bool = False) 
         ids=samples.ids,
         row_ids=samples.row_ids,
         labeled=labeled,
-        layout=layout,
+        layout=replace(layout, keep_na=roles.options.keep_na),
         format=table.format,
         fold_groups=samples.groups(labeled),
         weights=samples.weights(labeled),
@@ -98,8 +98,11 @@ def _from_columns(roles: Roles, features: Features | None, copies: _Copies) -> _
         )
 
     def place(row: int, at: int) -> str:
-        cell = "" if roles.options.allow_missing else origins[at][0].text(row)  # Text is slow.
-        return origins[at][0].place(row) + (f" ({cell})" if cell.startswith("#") else "")
+        column = origins[at][0]
+        if remedy := column.na_remedy(row, "category").removeprefix("; "):
+            return f"{column.place(row)} ({remedy})"
+        cell = "" if roles.options.allow_missing else column.text(row)  # Text is slow.
+        return column.place(row) + (f" ({cell})" if cell.startswith("#") else "")
 
     return X, layout, place
 

@@ -1,6 +1,7 @@
 """The roles that neither an option nor the format has given."""
 
 import re
+from itertools import islice
 
 import numpy as np
 
@@ -19,6 +20,10 @@ _LEAST_BAGS = 4  # Text with fewer values could as well be the label.
 _LEAST_PATIENTS = 5  # A "donor" or "subject" with fewer values could as well be a category.
 _PROBED, _MOST_QUANTITIES = 20, 0.8  # Text is quantities if that share of so many values is.
 _SAYS_ID = re.compile(r"(^|[\W_])(?i:ids?|uu?id|identifier)([\W_]|$)|[a-z](ID|Id)$")
+_SAYS_NUMBER = re.compile(
+    r"(?i)((\b|_|(?-i:(?=[A-Z])))(no|nr|num|key|ref|order)|#|number|code"
+    r"|serial|accession|account|customer|invoice)\W*$"
+)
 _SPLIT = re.compile(r"train(ing)?|test(ing)?|val(id|idation)?|dev|eval|hold.?out|fold.?\d+")
 # Numbers in a form that is not read, such as "$5", "<0.1", "1.5kg", "41:07" or "[0.1, 0.2]".
 _QUANTITY = re.compile(r"[^\w#]*\d+([.,:]\d+)*\s*[^\d\s.]{0,5}|[\[(][^A-Z]*\d[^A-Z]*[\])]")
@@ -105,11 +110,13 @@ def _with_rivals(roles: Roles, named: list[Column]) -> list[Column]:
         return named
     label, free = named[0], roles.free()
     rivals = [c for c in _outcomes(roles, free) if roles.meaning[label] == "label"]
-    # A "class" or a "response" may be a grade, if the only yes or no stands where labels do.
-    is_grade = not re.search("label|target", fold(label.name)) and label.count > 2
-    if is_grade and free and roles.meaning[free[-1]] is None:
-        are_flags = (patterns.count_classes(column) == 2 for column in reversed(free))
-        rivals += [free[-1]] if next(are_flags) and not any(are_flags) else []
+    if not re.search("label|target|^y$", fold(label.name)):
+        # A "class" or a "response" may be a grade, beside what is called like an event, or beside
+        # the only yes or no, if that stands last or is named as events are, such as "hired".
+        rivals += filter(patterns.count_classes, roles.called("event"))
+        flags = (c for c in reversed(free) if label.count > 2 and patterns.count_classes(c) == 2)
+        if len(only := list(islice(flags, 2))) == 1 and roles.meaning[only[0]] is None:
+            rivals += [c for c in only if c is free[-1] or fold(c.name).endswith("ed")]
     return [label, *(c for c in rivals if not np.array_equal(c.codes, label.codes))]
 
 
@@ -139,7 +146,10 @@ def find_label(roles: Roles) -> None:
             "labels; name it with `label=`, give a file of `labels=`, or say `label=False`"
         )
     usual = [c for c in free if c is table.usual_label or (table.joined and len(free) == 1)]
-    _choose_label(roles, found := usual or _with_rivals(roles, named) or _fewest_classes(free))
+    if not (found := usual or _with_rivals(roles, named)) and (found := _fewest_classes(free)):
+        events = filter(patterns.count_classes, roles.called("event", among=free))
+        found = list(dict.fromkeys([*found, *events]))
+    _choose_label(roles, found)
     is_guess = len(found) == 1 and table.named and not (usual or named or table.joined)
     if is_guess and found[0] is not free[-1]:
         roles.report.warn(f"took {found[0].title} for the label; `label=` names another")
@@ -149,6 +159,8 @@ def _fewest_classes(free: list[Column]) -> list[Column]:
     """The column with the fewest classes, if it stands where labels do, and any rivals."""
     seen = [column for column in free if not column.is_sparse or column in (free[0], free[-1])]
     counts = {column: count for column in seen if (count := patterns.count_classes(column))}
+    if 2 * len(counts) > len(free):  # Where most have few values, as pixels do, that says nothing.
+        counts = {column: n for column, n in counts.items() if _may_stand_as_label(column, free)}
     texts, least = [column for column in counts if column.is_text], min(counts.values(), default=0)
     if not counts or (texts == free[-1:] and not texts[0].named):
         return texts
@@ -158,6 +170,14 @@ def _fewest_classes(free: list[Column]) -> list[Column]:
         texts = [column for column in texts if column not in finer or counts[column] < _LEAST_BAGS]
     rivals = sorted({*fewest, *texts, free[-1]} & counts.keys(), key=lambda c: c.position)
     return rivals if len(rivals) > 1 or rivals[0] in (free[0], free[-1], *texts) else list(counts)
+
+
+def _may_stand_as_label(column: Column, free: list[Column]) -> bool:
+    """Numbers with no name of their own must be last, or follow only what may be ids and bags."""
+    if column.is_text or column is free[-1] or (column.named and not column.name[-1:].isdigit()):
+        return True
+    leading = free[: _LEADING_NAMELESS + 1]
+    return column in leading and all(c.count > column.count for c in free[: free.index(column)])
 
 
 def _set_patients_aside(roles: Roles) -> list[Column]:
@@ -317,7 +337,10 @@ def _judge_numbers(roles: Roles, column: Column, leads: bool) -> None:
         return roles.leave_out(column, "it names the bags")
     if counts or (like_ids and column.position == 0 and not column.named):
         return roles.guess(column, "id" if roles.wants("id") else "ignored", "an id")
-    if like_ids or (is_naming and leads and names_rows):
+    # Incomes and populations are long and differ too, so an id needs some further sign.
+    is_numbered = like_ids and (is_naming or _SAYS_NUMBER.search(column.name))
+    is_serial = like_ids and patterns.is_serial(values, roles.classes)
+    if is_numbered or is_serial or (is_naming and leads and names_rows):
         question = f"{column.title} may be an id, as its integers nearly all differ"
         return roles.ask(column, question, "id", "drop", "keep")
     if like_bags and roles.options.bag is False:

@@ -24,6 +24,11 @@ _SITE = "site|hospital|clinic|center|centre|batch|session|family|litter|cage"
 _MEANINGS = {
     "label": r"labels?|class|classes|target|bag ?(label|class)|class ?label",
     "outcome": r"y|outcome|output|diagnosis|response|result|species",
+    # These are often predicted, but also often features, so that they only rival a label.
+    "event": r"((is|has|was) )?(survived|survival|survivor|alive|died|dead|death|deceased|mortality"
+    r"|churn(ed)?|exited|attrition|default(ed)?|fraud|spam|sick|disease|malignant|relapsed?"
+    r"|recurrence|recovered|readmitted|admitted|approved|passed|failed|failure|success|won"
+    r"|purchased|bought|clicked|converted)",
     "part_label": rf"({_PART}|bag|slide|true) ({_TRUTH})s?|({_TRUTH}) ({_PART})|y true",
     "bag": rf"(bags?|molecule){_NUMBER}?",
     # These three are names of patients, from the plainest to those that may mean something else.

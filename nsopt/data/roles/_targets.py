@@ -29,7 +29,8 @@ class Samples:
         if bag := roles.column("bag"):
             self.of_row, self.ids = bag.keys
             if self.of_row.min() < 0:
-                raise DataError(f"{bag.place(int(self.of_row.argmin()))}: the row has no bag")
+                remedy = bag.na_remedy(row := int(self.of_row.argmin()), "bag")
+                raise DataError(f"{bag.place(row)}: the row has no bag{remedy}")
             self.firsts = first_rows(self.of_row)
 
     def labels(self) -> tuple[NDArray[Any], Ints]:
@@ -46,8 +47,9 @@ class Samples:
         if (column := self.roles.group) is None:
             return None
         if (absent := (column.codes < 0) & labeled[self.of_row]).any():
-            place = column.place(int(absent.argmax()))
-            raise DataError(f"{place}: the row has no group; fill it in, or say `group=False`")
+            row = int(absent.argmax())
+            remedy = f"fill it in, or say `group=False`{column.na_remedy(row, 'group')}"
+            raise DataError(f"{column.place(row)}: the row has no group; {remedy}")
         return self._shared(column, _names(column, "?"), "group")
 
     def weights(self, labeled: Bools) -> Floats | None:
@@ -95,16 +97,24 @@ class Samples:
             classes = classes.astype(np.int64)
         if ranks.min() >= 0:
             return classes[ranks], ranks
-        missing = (column.codes < 0) & (ranks < 0)[self.of_row]
-        if missing.any() and self.options.needs_labels:
-            remedy = "if the row is meant to have none, say `unlabeled='?'`"
-            self.report.doubt(
-                f"{column.place(int(missing.argmax()))}: the label is missing; {remedy}"
-            )
+        self._ask_of_missing(column, np.flatnonzero((column.codes < 0) & (ranks < 0)[self.of_row]))
         # Samples without a label share a value that is no class: the file's mark, if that is one.
         none: Any = classes.min() - 1 if -1 in classes.tolist() else -1
         none = int(numbers[marked][0]) if marked.any() and is_whole(numbers[marked]) else none
         return np.append(classes, "?" if classes.dtype.kind in "UO" else none)[ranks], ranks
+
+    def _ask_of_missing(self, column: Column, rows: Ints) -> None:
+        """Ask of samples without a label. `unlabeled=True` does not say that "NA" is none."""
+        is_open = self.options.unlabeled is True and self.options.like is None
+        if len(rows) and (self.options.needs_labels or is_open):
+            remedy = column.na_remedy(
+                row := int(rows[np.argmax(column.as_string.codes[rows] >= 0)]), "class"
+            )
+            if remedy or not is_open:
+                self.report.doubt(
+                    f"{column.place(row)}: the label is missing; "
+                    f"if the row is meant to have none, say `unlabeled='?'`{remedy}"
+                )
 
     def _marked(self, column: Column, numbers: Floats) -> Bools:
         """Which of the distinct values is the mark of rows without a label."""

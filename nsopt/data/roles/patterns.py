@@ -57,6 +57,16 @@ def resembles_ids(values: Floats) -> bool:
     return bool(is_long or fills_range or (np.diff(values) > 0).all())
 
 
+def is_serial(values: Floats, classes: Ints) -> bool:
+    """Whether distinct integers fill a range, or rise along rows that are ordered by class.
+
+    In the second case they give the classes away, if they are no more than the rows' numbers.
+    """
+    shares = np.bincount(classes + 1) / len(classes)
+    is_ordered = np.mean(np.diff(classes) != 0) < (1 - shares @ shares) / 2  # It is half of chance.
+    return bool(np.ptp(values) < len(values) or (is_ordered and (np.diff(values) > 0).all()))
+
+
 def resembles_bag_numbers(values: Floats, classes: Ints) -> bool:
     """Whether numbers that decide the label do so as bags would, and not as a good feature."""
     distinct, firsts = np.unique(values, return_index=True)

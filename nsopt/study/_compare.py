@@ -71,7 +71,8 @@ def compare(
     checkpoint : path, optional
         A file that gets each run as it ends. The same call later makes only the runs that are
         missing or that failed. A file of other settings, data or code is refused, and left alone.
-        To tell, the beginning of one run of each method of yours is made again.
+        To tell, each run notes the files and environment variables that it reads, and the
+        beginning of one run of each method of yours is made again.
     verbose : bool
         Whether to show a progress bar on standard error.
     oracle_only : bool
@@ -114,11 +115,15 @@ def compare(
     path = None if checkpoint is None else Path(checkpoint)
     noted = own_changes_noted(path, lambda: _digests(named, solvers)) if path else nullcontext()
     with noted as digests:
-        starts = {name: _starts(name, problem, n_starts, seed) for name, problem in named.items()}
-        jobs = list(_jobs(starts, solvers, options, seed, timeout=patience, **extras))
         empty, stored = Study(facts, tuple(solvers), settings, (), provenance), None
+        # An oracle may read a file only when it is first called, which is before any run.
+        with identity.noting_inputs() if path else nullcontext() as inputs:
+            starts = {name: _starts(name, each, n_starts, seed) for name, each in named.items()}
+            probed = {name: identity.of_problem(starts[name]) for name in starts} if path else {}
+        extras |= {"timeout": patience, "notes_inputs": path is not None}
+        jobs = list(_jobs(starts, solvers, options, seed, **extras))
         if path is not None:
-            header = _header(empty, starts) | {"digests": digests}
+            header = _header(empty, probed) | {"digests": digests, "inputs": vars(inputs)}
             stored = Resumed(path, header, jobs, n_jobs, timeout is not None)
         return _completed(empty, jobs, stored, n_jobs, timeout is not None, verbose)
 
@@ -146,7 +151,7 @@ def _completed(
     runs = execute([job for job in jobs if job.key not in done], n_jobs, must_isolate)
     bar = {"total": len(jobs), "initial": len(done), "leave": False}
     try:
-        with closing(runs), nullcontext(stored.append) if stored else rescuing(study) as keep:
+        with closing(runs), nullcontext(stored.append) if stored else rescuing(empty) as keep:
             for run in tqdm(runs, unit="run", **bar) if verbose else runs:
                 done[run.key] = run
                 keep(run)
@@ -296,10 +301,10 @@ def _digests(problems: Mapping[str, Problem], methods: Mapping[str, Any]) -> Dig
     } | {SEEDS: identity.global_seeds()}
 
 
-def _header(study: Study, starts: Mapping[str, list[Problem]]) -> dict[str, Any]:
+def _header(study: Study, problems: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "settings": study.settings,
-        "problems": {name: identity.of_problem(each) for name, each in starts.items()},
+        "problems": problems,
         "methods": dict.fromkeys(study.methods),
         "facts": study.problems,
         "provenance": study.provenance,

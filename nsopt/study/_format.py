@@ -21,7 +21,7 @@ EXPORT = "nsopt study"
 CHECKPOINT = "nsopt study checkpoint"
 VERSIONS = {EXPORT: 2, CHECKPOINT: 3}
 """Version 2 added the provenance, and to a run its access, trace, seed and stationarity. Version 3
-added the digests of the code, and to a run its draws."""
+added the digests of the code, and to a run its draws and inputs."""
 _NUMBERS = ("fun", "time", "bound", "violation")
 _OTHERS: dict[str, type] = {"status": str, "message": str, "nit": Real, "nfev": Real}
 

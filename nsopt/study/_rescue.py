@@ -11,36 +11,43 @@ import pickle
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import IO
 
+from nsopt.study import _format
 from nsopt.study._run import Run
 from nsopt.study._study import Study
 
-_WORTH_SAVING = 1.0  # A study that has taken fewer seconds so far is quicker to repeat.
-_WAIT = (
-    "import sys; sys.stdin.read(); sys.path[:] = sys.argv[1:];"
-    f"from {__name__} import rescue; rescue()"
-)
+# A run's forked workers may outlive the study and hold the pipe open. So where there are forks, the
+# watcher looks at who its parent is.
+_WAIT = f"""
+import os, sys, time
+parent, *sys.path[:] = sys.argv[1:]
+if hasattr(os, "fork"):
+    while os.getppid() == int(parent):
+        time.sleep(0.1)
+else:
+    sys.stdin.read()
+from {__name__} import rescue
+rescue()
+"""
 
 
 @contextmanager
-def rescuing(study: Callable[[], Study]) -> Iterator[Callable[[Run], None]]:
-    """Yields a function to call with each run, once `study` holds it."""
-    begun = time.monotonic()
+def rescuing(empty: Study) -> Iterator[Callable[[Run], None]]:
+    """Yields a function to call with each finished run of a study."""
     file: IO[bytes] | None = None
 
     def keep(run: Run) -> None:
         nonlocal file
         with suppress(Exception):  # A full disk, say, must not end a study that is going well.
-            if file is not None:
-                pickle.dump(run, file)
-            elif time.monotonic() - begun > _WORTH_SAVING:
+            if file is None:
                 file = stack.enter_context(_watched_file())
-                pickle.dump(study(), file)
+                pickle.dump(empty, file)
+            # A record holds no object of the user's classes, which the watcher could not load.
+            file.write(pickle.dumps(_format.run_record(run, _format.VERSIONS[_format.EXPORT])))
 
     with ExitStack() as stack:
         yield keep
@@ -49,7 +56,8 @@ def rescuing(study: Callable[[], Study]) -> Iterator[Callable[[Run], None]]:
 @contextmanager
 def _watched_file() -> Iterator[IO[bytes]]:
     # Without the module site, no code of the user's runs at the start and prints into the file.
-    command = [sys.executable, "-I", "-S", "-c", _WAIT, *map(os.path.abspath, _paths())]
+    command = [sys.executable, "-I", "-S", "-c", _WAIT, str(os.getpid())]
+    command += map(os.path.abspath, _paths())
     with (
         tempfile.TemporaryFile(buffering=0) as file,
         subprocess.Popen(
@@ -71,11 +79,10 @@ def rescue() -> None:
     """Write what the study's process left in the file that is this one's standard output."""
     with open(1, "rb", closefd=False) as file:
         file.seek(0)
-        study = pickle.load(file)
-        runs = list(study.runs)
+        study, runs = pickle.load(file), []
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
-                runs.append(pickle.load(file))
+                runs.append(_format.read_run(pickle.load(file)))
     handle, path = tempfile.mkstemp(".json", "nsopt-study-")
     os.close(handle)
     runs.sort(key=lambda run: (study._place(run), study.methods.index(run.method)))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -16,6 +16,7 @@ from nsopt._typing import Floats
 
 if TYPE_CHECKING:
     from nsopt.solvers import History, Problem, Result, Stationarity
+    from nsopt.study.identity import Inputs
 
 Key: TypeAlias = tuple[str, str, int]
 
@@ -58,6 +59,8 @@ class Run:
     trace: History | None = None
     seed: int | list[int] | None = None
     stationarity: Stationarity | None = None
+    inputs: Inputs | None = field(default=None, repr=False)
+    """What it read from files and from the environment, if it was made for a checkpoint."""
 
     @property
     def key(self) -> Key:
@@ -128,12 +131,16 @@ class Job:
     """The tolerance at which to judge the result."""
     timeout: float | None = None
     """The seconds after which the run counts as hung."""
+    notes_inputs: bool = False
 
     def run(self, guard: Callable[[float | None], AbstractContextManager[None]]) -> Run:
         """Make the run within ``guard(timeout)``, which ends it if it hangs."""
+        from nsopt.study.identity import noting_inputs
+
         try:
-            with one_thread():
-                return self._made(guard(self.timeout))
+            with one_thread(), noting_inputs() if self.notes_inputs else nullcontext() as inputs:
+                run = self._made(guard(self.timeout))
+            return replace(run, inputs=inputs) if inputs else run
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # a method may call sys.exit

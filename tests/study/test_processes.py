@@ -114,9 +114,29 @@ def test_a_child_uses_a_modules_settings_and_code_as_they_are_now(tmp_path, monk
 
 
 DIES = """
-import os, nsopt as ns, nsopt.study._rescue
-nsopt.study._rescue._WORTH_SAVING = 0
-methods = [lambda problem, x: 2 * x, lambda problem, x: 3 * x, lambda problem, x: os._exit(9)]
+import os, threading, time, nsopt as ns
+
+class Annotated(ns.Result):
+    pass
+
+class Own:  # Its result can be neither pickled here nor loaded elsewhere.
+    def solve(self, problem, monitor):
+        monitor.record(3 * problem.start, problem.function(3 * problem.start))
+        result = Annotated(**vars(monitor.result("stopped")))
+        result.lock = threading.Lock()
+        return result
+
+def dies(problem, x):
+    if hasattr(os, "fork") and not os.fork():  # This worker stays until the runs are saved.
+        for _ in range(600):
+            time.sleep(0.05)
+            if any(name.endswith(".json") for name in os.listdir(os.environ["TMPDIR"])):
+                break
+        else:
+            print("The rescue waited for the worker.", flush=True)
+    os._exit(9)
+
+methods = [lambda problem, x: 2 * x, Own(), dies]
 ns.study.compare(ns.Problem(lambda x: (x @ x, 2 * x), [1]), methods)
 """
 
@@ -126,11 +146,10 @@ def test_the_finished_runs_outlive_a_process_that_a_run_kills(tmp_path):
     done = subprocess.run([sys.executable, "-c", DIES], env=environment, capture_output=True)
     [path] = tmp_path.iterdir()
     assert done.returncode == 9 and re.search(rf"{path.name}.* 2 finished", done.stderr.decode())
-    assert [row["fun"] for row in Study.from_json(path).table] == [4, 9]
+    assert [row["fun"] for row in Study.from_json(path).table] == [4, 9] and not done.stdout
 
 
 def test_a_study_that_ends_well_leaves_no_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("nsopt.study._rescue._WORTH_SAVING", 0)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     assert len(compare(SQUARE, "bundle", n_starts=2).runs) == 2 and not any(tmp_path.iterdir())
 

@@ -7,7 +7,7 @@ import os
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from nsopt._checks import check_count
 from nsopt._files import replacing
 from nsopt.study import _format
 from nsopt.study._run import Key, Run
-from nsopt.study.identity import States
+from nsopt.study.identity import Inputs, States
 
 _VERSION = _format.VERSIONS[_format.CHECKPOINT]
 _SAME = 1e-11  # relative; machines differ by less, as they sum in different orders
@@ -76,6 +76,8 @@ class Checkpoint:
                     continue
                 with _format.damage_reported(f"{path}: line {number}"):
                     run = _format.read_run(record := json.loads(line))
+                    if "inputs" in record:
+                        run = replace(run, inputs=Inputs(**record["inputs"]))
                     draws.pop(run.key, None)
                     if "draws" in record:
                         draws[run.key] = Draws(**record["draws"])
@@ -116,6 +118,8 @@ class Checkpoint:
     def append(self, run: Run, draws: Draws | None) -> None:
         """Add a run, so that it outlasts the process and the machine."""
         record = _format.run_record(run, _VERSION)
+        if run.inputs:
+            record["inputs"] = vars(run.inputs)
         line = _format.encode(record | {"draws": draws._asdict()} if draws else record)
         with self.path.open("ab") as file:
             file.write(line)

@@ -1,7 +1,7 @@
 """Whether a method still does what it did in a stored run.
 
-A fingerprint sees code and the values that it names. A replay sees the effect of anything else,
-such as a file, an environment variable or a name that is looked up as the method runs.
+A fingerprint sees code and the values that it names, and a run notes what Python reads for it. A
+replay sees the effect of anything else, such as a server or a name that is computed in the run.
 """
 
 from __future__ import annotations
@@ -59,7 +59,8 @@ def change_in(
     early = min(seconds, _SHARE * (job.options["time_limit"] or math.inf))
     if not (limit := int(min(evaluations, _evaluations_within(early, results[stored])))):
         return None
-    replay = _Replay(**vars(replace(job, timeout=3 * seconds, stationarity=None)), limit=limit)
+    job = replace(job, timeout=3 * seconds, stationarity=None, notes_inputs=False)
+    replay = _Replay(**vars(job), limit=limit)
     first = make(replay)
     if str(first.error).startswith(("Hung", "Unsent")) or _agree(stored, first):
         return None

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from nsopt.study._format import damage_reported
 from nsopt.study._run import Job, Run
 from nsopt.study.checkpoint._file import SEEDS, Checkpoint, Draws
 from nsopt.study.checkpoint._replay import change_in, is_own
 from nsopt.study.distributed import execute, is_in_turn
-from nsopt.study.identity import Generators
+from nsopt.study.identity import Generators, Inputs, changed_inputs
 
 
 class Resumed:
@@ -49,6 +52,28 @@ class Resumed:
         self.checkpoint.append(run, draws)
 
     def _changes(self, checkpoint: Checkpoint) -> Iterator[str]:
+        yield from self._changed_inputs(checkpoint)
+        yield from self._changed_steps(checkpoint)
+
+    def _changed_inputs(self, checkpoint: Checkpoint) -> Iterator[str]:
+        """A run's files and variables are looked at where runs are made, as on a cluster."""
+        runs = [run for run in checkpoint.finished.values() if run.inputs]
+        read = [run.inputs for run in runs if run.inputs]
+        if names := sorted({name for each in read for name in each.read}):
+            job = replace(self._jobs[runs[0].key], method=None, notes_inputs=False)
+            [look] = execute([_Look(**vars(job), names=names)], *self._where)
+            if look.inputs is None:
+                yield f"what its runs read cannot be confirmed ({look.error})"
+                return
+            for number, name in changed_inputs(read, look.inputs):
+                problem, method, _ = runs[number].key
+                yield f"{name} differed when {method!r} ran on {problem!r}"
+        with damage_reported(f"{checkpoint.path}: line 1"):
+            posed = Inputs(**checkpoint.header["inputs"])
+        for _, name in changed_inputs([posed, *read], Inputs.now(posed.read)):
+            yield f"{name} differed when its problems were first evaluated"
+
+    def _changed_steps(self, checkpoint: Checkpoint) -> Iterator[str]:
         """What replays show. They leave the generators as they were."""
 
         def make(job: Job) -> Run:
@@ -66,3 +91,13 @@ class Resumed:
                 self._generators.restore(states)
             if change:
                 yield change
+
+
+@dataclass(frozen=True, eq=False)
+class _Look(Job):
+    """Takes the place of a run, and only reports what it would read under these names."""
+
+    names: Sequence[str] = ()
+
+    def _made(self, guarded: AbstractContextManager[None]) -> Run:
+        return Run(*self.key, None, inputs=Inputs.now(self.names))

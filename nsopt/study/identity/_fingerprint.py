@@ -204,6 +204,8 @@ def _followed(
     if not (isinstance(value, types.ModuleType) and attributes):
         return _Global(scope, name) if is_global else value
     inner = vars(value).get(attributes[0], value)
+    if inner is sys.argv:
+        return sys.argv[1:]
     if inner is not value and (_is_looked_into(value) or isinstance(inner, types.ModuleType)):
         return _followed(vars(value), attributes[0], attributes[1:], is_global=True)
     is_a_setting = type(inner) in _PLAIN and value.__name__ not in sys.stdlib_module_names

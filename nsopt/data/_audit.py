@@ -7,7 +7,7 @@ import numpy as np
 
 from nsopt._arrays import dense
 from nsopt._typing import Ints, Matrix
-from nsopt.data._cells import encode, fold, tidy
+from nsopt.data._cells import are_distinct, encode, fold, tidy
 from nsopt.data._dataset import Dataset, Layout, split_rows
 from nsopt.data._errors import Report, listing, quote
 from nsopt.data._table import FOLDER
@@ -117,11 +117,12 @@ def _note_repeats(data: Dataset, report: Report) -> None:
     X, weights = data.X, np.random.default_rng(0).uniform(1, 2, data.X.shape[1])
     # Unlike BLAS, einsum rounds each row in the same way.
     sums = np.einsum("ij,j->i", X, weights) if isinstance(X, np.ndarray) else X @ weights
-    digests = np.where(np.isfinite(sums), sums.view(np.int64), np.arange(len(sums)))
+    digests, unknown = sums.view(np.int64), np.flatnonzero(~np.isfinite(sums))
+    digests[unknown] = unknown  # A row with a gap equals no other.
     if data.groups is not None:  # This is a sum, as the order of a bag's rows does not count.
         rows, digests = digests, np.zeros(len(data.ids), dtype=np.int64)
         np.add.at(digests, data.groups, rows ^ (rows >> 7) * rows)
-    if np.diff(np.sort(digests)).all():
+    if are_distinct(digests):
         return
     codes, firsts = encode(digests)
     groups = np.arange(len(codes)) if data.fold_groups is None else data.fold_groups

@@ -28,8 +28,6 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _AS_TYPED = _INVISIBLE | _FULL_WIDTH
 _LONGEST_FIXED = 100  # NumPy pads every string of an array to the longest.
-_BYTES = np.arange(256, dtype=np.uint8).view("S1")
-_IS_LETTER, _IS_DIGIT = np.char.isalpha(_BYTES), np.char.isdigit(_BYTES)
 _HASH_FACTOR = 0x9E3779B97F4A7C15  # Any large odd number would do.
 _PROBED_CELLS = 16  # Arrow is slow to refuse a column of words, so a few are tried first.
 
@@ -120,9 +118,10 @@ def parse_plain(cells: Any, decimal: str | None) -> Floats | None:
 
 def parse_coded(codes: Ints, distinct: Any, decimal: str | None) -> tuple[Floats, Bools | None]:
     """The numbers in text as `dictionary` gives it, with NaN for others, and which are words."""
+    if not len(places := np.flatnonzero(~_are_names(distinct))):
+        return np.full(len(codes), np.nan), codes >= 0
     numbers = np.full(len(distinct) + 1, np.nan)  # The last entry is for the code -1.
     words = np.append(np.ones(len(distinct), dtype=bool), False)
-    places = np.flatnonzero(~_are_names(distinct))
     places = places[np.asarray(pc.match_substring_regex(distinct.take(places), _MAYBE_NUMBER))]
     cells = distinct.take(places).to_pylist()
     are_codes = all(_CODE.fullmatch(cell) or is_missing(cell) for cell in cells)
@@ -139,7 +138,8 @@ def _are_names(cells: Any) -> Bools:
     ends = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells) + 1]
     text = np.frombuffer(data or b" ", np.uint8)
     first, last = (text.take(at, mode="clip") for at in (ends[:-1], ends[1:] - 1))
-    return np.asarray((np.diff(ends) > 0) & _IS_LETTER[first] & _IS_DIGIT[last])
+    is_letter = (first | 0x20) - ord("a") < 26  # That bit is the case, and a byte wraps below 0.
+    return np.asarray((ends[1:] > ends[:-1]) & is_letter & (last - ord("0") < 10))
 
 
 def _without_missing(cells: Any) -> Any:
@@ -161,16 +161,21 @@ def _all_differ(cells: Any) -> bool:
     """Whether sorted hashes show that no text repeats. For ids, Arrow's hash table is slower."""
     if (padded := _padded(cells, multiple=8)) is None:
         return False
-    hashes = np.zeros(len(cells), np.uint64)
-    for part in padded.view(np.uint64).T:
+    hashes, *parts = padded.view(np.uint64).T
+    for part in parts:
         hashes = (hashes ^ hashes >> 29) * _HASH_FACTOR + part
-    return bool(np.diff(np.sort(hashes)).all())
+    return are_distinct(hashes)
+
+
+def are_distinct(values: NDArray[Any]) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[1:] != ordered[:-1]).all())
 
 
 def _padded(cells: Any, multiple: int = 1) -> NDArray[np.uint8] | None:
-    """A row of bytes for each string, if all are short, in ASCII and not null."""
+    """A row of bytes for each string, if all are short and not null."""
     width = pc.max(pc.binary_length(cells)).as_py() or 0
-    if cells.null_count or not 0 < width <= _LONGEST_FIXED or pc.string_is_ascii(cells).false_count:
+    if cells.null_count or not 0 < width <= _LONGEST_FIXED:
         return None
     padded = pc.ascii_rpad(cells, width := width + -width % multiple, "\0").buffers()[2]
     return np.frombuffer(padded, np.uint8, width * len(cells)).reshape(-1, width)
@@ -192,7 +197,7 @@ def first_rows(codes: Ints) -> Ints:
 def as_text(cells: Any) -> NDArray[Any]:
     """A list or an Arrow array of strings for NumPy. One long string does not widen the others."""
     if isinstance(cells, pa.Array):
-        if (padded := _padded(cells)) is not None:
+        if (padded := _padded(cells)) is not None and padded.max() < 128:  # It is ASCII.
             return padded.astype(np.uint32).view(f"U{padded.shape[1]}").ravel()
         cells = cells.to_pylist()
     longest = max(map(len, cells), default=0)

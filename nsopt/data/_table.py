@@ -22,7 +22,6 @@ from nsopt.data._errors import DataError, EmptyError, listing, quote
 from nsopt.data._read import Key, Options
 
 FOLDER = "folder of bags"
-_VISIBLE = bytes(range(ord("!"), ord("~") + 1))
 _MISSING_IF_TYPED = ("", "?", "nan", *_cells.ERRORS)  # In a typed column, "NA" may be Namibia.
 
 
@@ -180,7 +179,7 @@ class Column:
     def coded(self) -> tuple[Ints, Any]:
         """Each row's index among the distinct values, or -1 if it is missing, and those values."""
         codes, distinct = _tidied(*self.hashed or _cells.dictionary(self.values), _cells.trim)
-        if distinct.type != pa.string() or self.levels:
+        if distinct.type != pa.string() or self.levels or self.is_word.all():
             return codes, distinct
         missing = pa.array(_MISSING_IF_TYPED if self.kind == "string" else _cells.MISSING)
         return _recode(codes, distinct, pc.is_in(pc.ascii_lower(distinct), missing), lambda _: None)
@@ -340,7 +339,10 @@ def _loosely(name: str) -> str:
 
 def _tidied(codes: Ints, texts: Any, change: Callable[[str], str]) -> tuple[Ints, Any]:
     """Trim or tidy the distinct texts. That can change only those with odd characters or spaces."""
-    if texts.type != pa.string() or not bytes(texts.buffers()[2] or b"").translate(None, _VISIBLE):
+    if texts.type != pa.string():
+        return codes, texts
+    content = np.frombuffer(texts.buffers()[2] or b"!", np.uint8)
+    if ord("!") <= content.min() <= content.max() <= ord("~"):
         return codes, texts
     return _recode(codes, texts, pc.match_substring_regex(texts, r"[^ -~]|  |^ | $"), change)
 

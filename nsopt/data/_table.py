@@ -131,15 +131,10 @@ class Column:
         part.where = lambda row: self.where(int(rows[row])) if rows[row] >= 0 else "an absent row"
         return part
 
-    @property
-    def as_string(self) -> Column:
-        """The column as typed text, in which "NA" and the like are values."""
-        return replace(self, kind="string")
-
     def keep_na(self) -> None:
-        """Take "NA" and the like for values, unless they stand among numbers."""
+        """Take "NA" and the like for values, as typed text does, unless they are among numbers."""
         is_wordy = self.kind == "cell" and (self.is_text or np.isnan(self.numbers).all())
-        if is_wordy and self.as_string.count > self.count:
+        if is_wordy and replace(self, kind="string").count > self.count:
             self.kind = "string"
             for cached in ("coded", "texts", "keys"):
                 vars(self).pop(cached, None)

@@ -139,11 +139,13 @@ def test_the_label_of_pixels_is_last(table, header, rows):
     data = read(table(header, **{str(at): v for at, v in enumerate([*X.T, y])}))
     np.testing.assert_array_equal(data.X, X)
     np.testing.assert_array_equal(data.y, y)
+    with pytest.raises(DataError, match="`label=`"):
+        read(table(header, **{str(at): v for at, v in enumerate(X.T)}))
 
 
 @pytest.mark.parametrize("leading", [{}, {"id": SERIALS}])
 def test_a_label_before_scores_rivals_the_last_of_them(table, leading):
-    scores = dict(zip("pqrst", np.random.default_rng(0).integers(5, size=(5, N)), strict=True))
+    scores = {f"s{at}": np.random.default_rng(at).integers(5, size=N) for at in range(20)}
     with pytest.raises(DataError, match="could be the label"):
         read(table(False, **leading, y=Y, **scores))
 

@@ -1,7 +1,7 @@
 """C4.5 and C5.0: a .data or .test file, whose columns a .names file beside it declares."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,40 +23,37 @@ _ROLES = {"ignore": "ignored", "label": "id", "discrete": "category"}
 
 
 @dataclass
-class _Names:
-    """The stored attributes, the roles and the values of some, and those that are formulas."""
-
-    names: list[str] = field(default_factory=list)
-    roles: dict[str, str] = field(default_factory=dict)
-    levels: dict[str, list[str]] = field(default_factory=dict)
-    times: dict[str, str] = field(default_factory=dict)
-    formulas: list[str] = field(default_factory=list)
+class _Attribute:
+    name: str
+    kind: str  # Its type, "formula", or nothing if it lists its values.
+    levels: list[str] | None = None
+    role: str | None = None
 
 
 def read_c45(text: bytes, path: Path, options: Options, report: Report) -> Table | None:
     """The table, if a .names file declares all its columns. Many are prose, and declare nothing."""
     name, is_data = re.subn(r"(?i)\.(data|test)(\.gz)?$", ".names", path.name)
-    declared = _parse_names(text_beside(path.with_name(name), options.encoding) if is_data else "")
-    if declared is None or _contradicts(options.like, declared):
+    listed = _parse_names(text_beside(path.with_name(name), options.encoding) if is_data else "")
+    declared = [each for each in listed if each.kind != "formula"]
+    if not declared or _contradicts(options.like, declared):
         return None
     if b"," in text and re.search(rb"(?m)[\\|]|\.\s*$", text):
         text = join_rows(_values(_bare(line).removesuffix(".")) for line in lines_of(text))
     table = read_delimited(text, options, own := Report())
     if table.named:
         return None
-    if len(declared.names) != len(table.columns):
-        report.warn(f"ignored the .names file, as it declares {len(declared.names)} columns")
+    if len(declared) != len(table.columns):
+        report.warn(f"ignored the .names file, as it declares {len(declared)} columns")
         return None
     report.add(own)
-    if declared.formulas:
-        report.note(f"left out {listing(declared.formulas)}: formulas are not computed")
-    for column, name in zip(table.columns, declared.names, strict=True):
-        column.name, column.role = name, declared.roles.get(name)
-        levels = declared.levels.get(name)
-        if name in declared.times and column.role is None:
-            table.columns[column.position] = _as_numbers(column, declared.times[name])
-        elif column.role != "label" or set(column.texts) <= set(levels or ()):
-            table.columns[column.position] = replace(column, levels=levels)
+    if formulas := [each.name for each in listed if each.kind == "formula"]:
+        report.note(f"left out {listing(formulas)}: formulas are not computed")
+    for column, each in zip(table.columns, declared, strict=True):
+        column.name, column.role = each.name, each.role
+        if each.kind in _SECONDS and column.role is None:
+            table.columns[column.position] = _as_numbers(column, each.kind)
+        elif column.role != "label" or set(column.texts) <= set(each.levels or ()):
+            table.columns[column.position] = replace(column, levels=each.levels)
     return replace(table, format="C4.5", named=True, caveat="")
 
 
@@ -69,12 +66,12 @@ def _as_numbers(column: Column, kind: str) -> Column:
     return Column(column.name, np.append(counts, np.nan)[column.codes])
 
 
-def _contradicts(like: Layout | None, declared: _Names) -> bool:
+def _contradicts(like: Layout | None, declared: list[_Attribute]) -> bool:
     """Whether the training file, read without its names, had a feature that they leave out."""
-    if like is None or like.names is not None or len(like.roles) != len(declared.names):
+    if like is None or like.names is not None or len(like.roles) != len(declared):
         return False
-    pairs = zip(like.roles, declared.names, strict=True)
-    return any(role == "feature" and name in declared.roles for role, name in pairs)
+    pairs = zip(like.roles, declared, strict=True)
+    return any(role == "feature" and each.role for role, each in pairs)
 
 
 def _bare(line: str) -> str:
@@ -89,36 +86,30 @@ def _values(text: str) -> list[str]:
     return [_unescaped(value) for value in re.findall(r"((?:\\.|[^\\,])*),", text + ",")]
 
 
-def _parse_names(text: str) -> _Names | None:
+def _parse_names(text: str) -> list[_Attribute]:
     bare = "\n".join(filter(None, map(_bare, text.splitlines())))
     first, *entries = [*filter(None, map(str.strip, _ENTRY_END.split(bare)))] or [""]
-    declared = _Names()
+    declared: list[_Attribute] = []
     for entry in entries:
         if not (parts := _ENTRY.fullmatch(entry)):
-            return None
+            return []
         name, kind = _unescaped(parts[1]), parts[3].strip().removeprefix("[ordered]")
         if selection := re.fullmatch(r"attributes (in|ex)cluded", name.lower()):
             listed, excludes = _values(kind), selection[1] == "ex"
-            for each in declared.names:
-                if (each in listed) == excludes and declared.roles.get(each) != "id":
-                    declared.roles[each] = "ignored"
+            for each in declared:
+                if (each.name in listed) == excludes and each.role != "id":
+                    each.role = "ignored"
         elif parts[2]:
-            declared.formulas.append(name)
+            declared.append(_Attribute(name, "formula"))
+        elif typed := _TYPE.fullmatch(kind):
+            declared.append(_Attribute(name, kind := typed[1].lower(), role=_ROLES.get(kind)))
         else:
-            declared.names.append(name)
-            if not (typed := _TYPE.fullmatch(kind)):
-                declared.levels[name] = _values(kind)
-            elif (kind := typed[1].lower()) in _ROLES:
-                declared.roles[name] = _ROLES[kind]
-            elif kind in _SECONDS:
-                declared.times[name] = kind
-    if not declared.names:
-        return None
-    target, colon, _ = first.partition(":")
-    if (target := _unescaped(target)) in declared.formulas or (colon and target in declared.names):
-        raise DataError(f"the .names file computes the class from {quote(target)}; store it")
-    if target not in declared.names:  # The first entry lists the classes, which come last.
-        declared.names.append(target := "class")
-        declared.levels[target] = _values(first)
-    declared.roles[target] = "label"
+            declared.append(_Attribute(name, "", _values(kind)))
+    name, colon, _ = first.partition(":")
+    if not (target := {each.name: each for each in declared}.get(_unescaped(name))):
+        # The first entry lists the classes, which come last.
+        return declared and [*declared, _Attribute("class", "", _values(first), "label")]
+    if target.kind == "formula" or colon:
+        raise DataError(f"the .names file computes the class from {quote(target.name)}; store it")
+    target.role = "label"
     return declared

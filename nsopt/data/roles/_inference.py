@@ -18,6 +18,8 @@ _BITS_IF_CALLED_ID, _BITS_IF_NUMBERS, _BITS_IF_NOMINAL = 2, 6, 10
 _LEADING, _LEADING_NAMELESS = 4, 2  # Ids and bags stand in the first so many columns.
 _LEAST_BAGS = 4  # Text with fewer values could as well be the label.
 _LEAST_PATIENTS = 5  # A "donor" or "subject" with fewer values could as well be a category.
+_LEAST_PIXELS = 16  # Among so many columns of few values, some have very few by chance.
+_MOST_OF_CLASS = 0.75  # With more of one value, a column may be a pixel at the edge of an image.
 _PROBED, _MOST_QUANTITIES = 20, 0.8  # Text is quantities if that share of so many values is.
 _SAYS_ID = re.compile(r"(^|[\W_])(?i:ids?|uu?id|identifier)([\W_]|$)|[a-z](ID|Id)$")
 _SAYS_NUMBER = re.compile(
@@ -159,8 +161,10 @@ def _fewest_classes(free: list[Column]) -> list[Column]:
     """The column with the fewest classes, if it stands where labels do, and any rivals."""
     seen = [column for column in free if not column.is_sparse or column in (free[0], free[-1])]
     counts = {column: count for column in seen if (count := patterns.count_classes(column))}
-    if 2 * len(counts) > len(free):  # Where most have few values, as pixels do, that says nothing.
-        counts = {column: n for column, n in counts.items() if _may_stand_as_label(column, free)}
+    if len(counts) >= max(_LEAST_PIXELS, len(free) / 2):  # Among pixels, few values say nothing.
+        placed = {column: n for column, n in counts.items() if _may_stand_as_label(column, free)}
+        shares = (np.bincount(column.codes + 1).max() / len(column.codes) for column in placed)
+        counts = placed if min(shares, default=1) <= _MOST_OF_CLASS else counts
     texts, least = [column for column in counts if column.is_text], min(counts.values(), default=0)
     if not counts or (texts == free[-1:] and not texts[0].named):
         return texts

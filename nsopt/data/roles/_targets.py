@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -107,9 +108,8 @@ class Samples:
         """Ask of samples without a label. `unlabeled=True` does not say that "NA" is none."""
         is_open = self.options.unlabeled is True and self.options.like is None
         if len(rows) and (self.options.needs_labels or is_open):
-            remedy = column.na_remedy(
-                row := int(rows[np.argmax(column.as_string.codes[rows] >= 0)]), "class"
-            )
+            row = int(rows[np.argmax(replace(column, kind="string").codes[rows] >= 0)])
+            remedy = column.na_remedy(row, "class")
             if remedy or not is_open:
                 self.report.doubt(
                     f"{column.place(row)}: the label is missing; "

@@ -42,10 +42,11 @@ class DCEstimator(KernelFeatures, Generic[S]):
 
     takes: ClassVar[str] = "rows"
     _can_take: ClassVar[tuple[str, ...]] = ("rows", "bags")
-    _rows_as_bags: ClassVar[bool] = False  # whether a 2-D array stands for bags of one instance
-    _family: ClassVar[str] = ""  # each built-in model sets the name of its problem
-    _positional_variables: ClassVar[tuple[str, ...]] = ()  # of its objective, in order
-    _optional_variables: ClassVar[Mapping[str, float]] = {}  # their values, once dropped
+    _rows_as_bags: ClassVar[bool] = False  # If true, a 2-D array stands for bags of one instance.
+    _scores_instances: ClassVar[bool] = True  # If false, the hooks see one row for each bag.
+    _family: ClassVar[str] = ""  # Each built-in model sets the name of its problem.
+    _positional_variables: ClassVar[tuple[str, ...]] = ()  # Its objective takes these in order.
+    _optional_variables: ClassVar[Mapping[str, float]] = {}  # Dropped variables get these values.
     # Like scikit-learn's group splitters, a fit asks for routed groups unless it is told not to.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
@@ -217,8 +218,7 @@ class DCEstimator(KernelFeatures, Generic[S]):
         with lending(shared.X, shared.X_unlabeled):  # No expression outlives the fit.
             solved = self._solve(samples, shared, budget)
         for data, _, result in solved:
-            if not self._family or _hooks.overridden(self, "objective"):
-                check_weights_read(data, type(self).__name__, self._weighting(sample_weight))
+            check_weights_read(data, type(self).__name__, self._weighting(sample_weight))
             _outcome.check_result(type(self).__name__, result)
         results = [each.result for each in solved]
         self.solutions_ = [each.solution for each in solved]

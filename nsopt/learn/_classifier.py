@@ -122,7 +122,7 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
         candidates = self._candidates(samples, shared, budget)
         fits, states = [], []
         for i, code in enumerate(candidates):
-            self._take_as_positive(code, shared)
+            self._take_as_positive(code)
             starts = previous if self.orientation_ == oriented else [None] * len(previous)
             share = Budget(budget.remaining / (len(candidates) - i))
             fits.append(self._solve_each(samples, shared, starts, share))
@@ -176,9 +176,12 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
         self.classes_ = samples.classes
         self.tie_order_ = _positive.by_frequency(samples.codes, shared._weight)
         self.positive_by_: str | None = None
+        self._is_symmetric = False
         stated = _positive.stated_positive(self.positive, samples.classes)
         if len(samples.classes) > 2:
             return [None]
+        if stated != 1:
+            self._is_symmetric = self._treats_classes_alike(self._with_labels(samples, shared))
         if stated is not None:
             self.positive_by_ = "labels" if self.positive is None else "parameter"
             return [stated]
@@ -186,15 +189,19 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
         if samples.groups is not None and len(samples.groups) > len(samples.codes):
             lead = _witnesses.witness_lead(samples.X, samples.groups, samples.codes == likelier)
             self.positive_by_, likelier = "fit", likelier if lead >= 0 else 1 - likelier
-        return [likelier] if self._treats_classes_alike(shared) else [likelier, 1 - likelier]
+        return [likelier] if self._is_symmetric else [likelier, 1 - likelier]
+
+    def _with_labels(self, samples: ClassSamples, shared: TrainingData) -> TrainingData:
+        """Data on which to read the model's formula, before the positive class is known."""
+        return self._one_against_rest(samples, shared, int(self.tie_order_[1]))
 
     def _treats_classes_alike(self, data: TrainingData) -> bool:
         """Whether exchanging the two classes is known to change only the sign of the scores."""
         return False
 
-    def _take_as_positive(self, code: int | None, data: TrainingData) -> None:
+    def _take_as_positive(self, code: int | None) -> None:
         self._name_positive(code)
-        matters = self._follows_positive or not self._treats_classes_alike(data)
+        matters = self._follows_positive or not self._is_symmetric
         self.orientation_ = -1.0 if code == 0 and matters else 1.0
 
     @property
@@ -217,19 +224,25 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
         self, samples: ClassSamples, shared: TrainingData, budget: Budget
     ) -> TrainingData:
         code, *others = self._candidates(samples, shared, budget)
-        self._take_as_positive(code, shared)
+        self._take_as_positive(code)
         if others:
             self.warm_start = False
             self._solve(samples, shared, budget)
         return super()._only_problem(samples, shared, budget)
 
     def _each_problem(self, samples: ClassSamples, shared: TrainingData) -> Iterator[TrainingData]:
-        codes, weight, count = samples.codes, shared._weight, len(samples.classes)
+        count = len(samples.classes)
         for positive in [int(self.orientation_ > 0)] if count == 2 else range(count):
-            y = np.where(codes == positive, 1.0, -1.0)
-            totals = np.bincount(codes, weight * self._loss_terms(y, shared.groups))
-            by_class = inputs.class_weights(self.class_weight, samples.classes, totals)
-            yield replace(shared, y=y, _weight=weight * by_class[codes], _read=set())
+            yield self._one_against_rest(samples, shared, positive)
+
+    def _one_against_rest(
+        self, samples: ClassSamples, shared: TrainingData, positive: int
+    ) -> TrainingData:
+        codes, weight = samples.codes, shared._weight
+        y = np.where(codes == positive, 1.0, -1.0)
+        totals = np.bincount(codes, weight * self._loss_terms(y, shared.groups))
+        by_class = inputs.class_weights(self.class_weight, samples.classes, totals)
+        return replace(shared, y=y, _weight=weight * by_class[codes], _read=set())
 
     def _loss_terms(self, y: Floats, groups: Ints | None) -> Floats:
         """How many losses each row or bag adds to the objective, for "balanced" to even out."""

@@ -24,12 +24,6 @@ if TYPE_CHECKING:
 Solution: TypeAlias = dict[str, Any]
 """What one problem leaves behind: plain arrays and numbers, by name."""
 
-FORMULA = ("variables", "scores", "objective")
-"""The hooks that decide which function is minimised."""
-
-ALL = (*FORMULA, "pool", "constraints", "start", "find_solution")
-"""Every hook."""
-
 
 def call(hook: Callable[..., Any], first: Any, values: Mapping[str, Any], **offers: Any) -> Any:
     """Call a hook with the `values` that it takes, and the `offers` that it asks for by name."""
@@ -63,27 +57,17 @@ def _read_parameters(function: Callable[..., Any]) -> tuple[Collection[str], boo
 _method_parameters = functools.lru_cache(_read_parameters)
 
 
-def overridden(model: DCEstimator[Any], *hooks: str) -> bool:
-    """Whether the model replaces any of these hooks of the built-in class that it derives from.
-
-    A built-in may take a shortcut only as long as the hooks that it rests on are its own.
-    """
-    built_in = next(cls for cls in type(model).__mro__ if "_family" in vars(cls))
-    return any(
-        getattr(getattr(model, hook), "__func__", None) is not getattr(built_in, hook)
-        for hook in hooks
-    )
-
-
 def check_pool(model: DCEstimator[Any]) -> None:
     """Object to a `pool` that nothing would call. A user's own objective may yet do so."""
-    if model.takes == "bags" or not overridden(model, "pool"):
+    is_pooled = model.takes == "bags" and model._scores_instances
+    if is_pooled or sum("pool" in vars(cls) for cls in type(model).__mro__) == 1:
         return
     remedy = "derive from a model of bags, such as MILClassifier"
     if not is_classifier(model):
         remedy = 'set takes = "bags"'
+    samples = "scores whole bags" if model.takes == "bags" else "takes rows"
     message = (
-        f"{type(model).__name__} overrides pool(), but takes rows, which are not pooled; remove "
+        f"{type(model).__name__} overrides pool(), but {samples}, which are not pooled; remove "
         f"pool(), or {remedy}"
     )
     if model._family:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack, solve_triangular
-from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from sklearn.metrics.pairwise import polynomial_kernel
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from nsopt._arrays import checked_if_sparse, dense, far_origin, moved
 from nsopt._checks import check_choice, check_count, check_positive
@@ -19,16 +20,16 @@ from nsopt._typing import Floats, Ints, Matrix
 from nsopt.learn._landmarks import covering_sample, within_time
 from nsopt.solvers.core import Budget
 
-EXACT_ROWS = 2000  # by default the map is exact up to here,
-LANDMARKS = 1000  # and has this many landmarks beyond
-BLOCK_ROWS = 4096  # mapped at a time, which bounds the memory of predicting
-_DIAGONAL_ROWS = 256  # a block's whole Gram matrix is computed for its diagonal, so keep it small
-_RANK_TOL = 1e-12  # of the largest kernel value: a smaller pivot is rounding error
-_FACTOR_TOL = 1e-4  # the same for the factor's error, which only an indefinite kernel exceeds
-_ENTRY_BYTES = 16  # two floats: a mapped row and the solver's copy, or a Gram matrix and its factor
+EXACT_ROWS = 2000  # By default, the map of up to so many rows is exact.
+LANDMARKS = 1000  # The default map of more rows has so many landmarks.
+BLOCK_ROWS = 4096  # So many rows are mapped at a time, which bounds the memory of predicting.
+_DIAGONAL_ROWS = 256  # A block's whole Gram matrix is computed for its diagonal, so it is small.
+_RANK_TOL = 1e-12  # A pivot below this share of the largest kernel value is rounding error.
+_FACTOR_TOL = 1e-4  # Only an indefinite kernel leaves its factor a larger relative error.
+_ENTRY_BYTES = 16  # Each entry is held twice: with the solver's copy, or with its factor.
 _VALUE_WORK = 200  # A kernel's value takes as long as so many operations, besides its product.
 _SPARSE_WORK = 40  # The same holds for each stored entry in a sparse product.
-_SUGGESTED_SHARE = 0.25  # of the memory, for a smaller map: the data and the solver need the rest
+_SUGGESTED_SHARE = 0.25  # An error suggests a map that takes this share of the memory.
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Kernel:
             with np.errstate(over="ignore"):
                 gram = polynomial_kernel(X, Y, self.degree, self.gamma, self.coef0)
         else:
-            gram = rbf_kernel(*_near_origin(X, Y), self.gamma)
+            gram = rbf(*_near_origin(X, Y), self.gamma)
         if gram.shape != (X.shape[0], Y.shape[0]):
             raise ValueError(
                 f"kernel(X, Y) must return a matrix of shape {(X.shape[0], Y.shape[0])}, with a "
@@ -135,6 +136,28 @@ def fit_feature_map(
         return float(rows * count * (kernel_work(X) + count))
 
     return within_time(build, work, size, rng, budget, is_known=not callable(kernel.function))
+
+
+def rbf(X: Matrix, Y: Matrix, gamma: float) -> Floats:
+    """The matrix of exp(−γ‖x − y‖²)."""
+    ((_, exponents),) = rbf_exponents(X, Y, gamma, X.shape[0])
+    return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
+
+
+def rbf_exponents(X: Matrix, Y: Matrix, gamma: float, size: int) -> Iterator[tuple[slice, Floats]]:
+    """Blocks of so many rows of X, each with its −γ‖x − y‖² for all rows of Y."""
+    of_x, of_y = (-gamma * row_norms(rows, squared=True) for rows in (X, Y))
+    if sp.issparse(X) or sp.issparse(Y):
+        right = sp.csr_array(Y.T) if sp.issparse(Y) else Y.T
+        for rows in row_blocks(X, size):
+            block = safe_sparse_dot(2 * gamma * X[rows], right, dense_output=True)
+            yield rows, np.ascontiguousarray(block + of_x[rows, None] + of_y)
+        return
+    # With two more columns on either side, one product gives the whole exponent.
+    right = np.column_stack([Y, of_y, np.ones(len(Y))]).T
+    left = np.column_stack([2 * gamma * X, np.ones(len(X)), of_x])
+    for rows in row_blocks(X, size):
+        yield rows, left[rows] @ right
 
 
 def kernel_work(X: Matrix) -> float:

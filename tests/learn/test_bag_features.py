@@ -95,7 +95,7 @@ def test_a_row_depends_on_its_bag_alone(kind, n_landmarks, bags, monkeypatch):
     expected = dense(features.fit_transform(bags))
     assert np.isfinite(expected).all() and expected.std(axis=0).max() > 1e-3
     monkeypatch.setattr(_views, "BATCH", 7)
-    monkeypatch.setattr(_gaussian, "_BLOCK", 3)
+    monkeypatch.setattr(_gaussian, "BLOCK", 3)
     changed = [sp.csr_array(bag[::-1]) for bag in bags[::-1]]
     assert_allclose(dense(features.transform(changed))[::-1], expected, atol=1e-5)
     assert len(features.get_feature_names_out()) == expected.shape[1]

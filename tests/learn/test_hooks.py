@@ -47,18 +47,103 @@ def second_coordinate(base, values):
     return -values[name][:, 1] if name == "W" else values[name][1]
 
 
-@every()
-def test_hooks_that_only_call_the_built_in_ones_change_nothing(base):
-    def start(self, data):
-        return base.start(self, data)
+def passing_on(base):
+    """Every hook of a built-in model, as an override that only calls it."""
 
-    def constraints(self, data, **variables):
-        return base.constraints(self, data, **variables)
+    def override(name):
+        return lambda self, *args, **keywords: getattr(base, name)(self, *args, **keywords)
 
-    plain, X = fit(base), data_for(base)[0]
-    model = fit(base, start=start, constraints=constraints)
-    assert model.result_.fun == pytest.approx(plain.result_.fun, rel=1e-3)
-    assert_array_equal(model.predict(X), plain.predict(X))
+    def scores(self, X, residual, **variables):
+        return base.scores(self, X, residual=residual, **variables)
+
+    names = ["variables", "objective", "constraints", "start", "find_solution"]
+    names += ["pool"] * (base.takes == "bags")
+    return {name: override(name) for name in names} | {"scores": scores}
+
+
+@pytest.mark.parametrize(
+    ("base", "parameters"),
+    [
+        *((base, {}) for base in BASES),
+        (learn.MILClassifier, {"pooling": "mean"}),
+        (learn.PolyhedralClassifier, {"C": None}),
+        (learn.SphericalClassifier, {"center": "barycenter"}),
+        (learn.TransductiveSVMClassifier, {"C": "auto"}),
+    ],
+)
+def test_hooks_that_only_call_the_built_in_ones_take_the_same_steps(base, parameters):
+    X, y = data_for(base)
+    labels = np.array(["normal", "cancer", -1], dtype=object)[y]
+    plain = base(**parameters).fit(X, labels)
+    own = type("Own", (base,), passing_on(base))(**parameters).fit(X, labels)
+    assert_array_equal(own.decision_function(X), plain.decision_function(X))
+    for name in ("status", "message", "nit", "nfev", "fun"):
+        assert getattr(own.result_, name) == getattr(plain.result_, name)
+    assert (own.positive_by_, own.orientation_) == (plain.positive_by_, plain.orientation_)
+
+
+@pytest.mark.parametrize(
+    ("loss", "fits"),
+    [
+        (lambda margin: ns.maximum(0, 1 - margin), 1),
+        (lambda margin: ns.pos(1.001 - margin), 2),
+        (lambda margin: ns.maximum(0, 1 - margin, -1e6 - 2 * margin), 2),
+        (lambda margin: ns.minimum(1e9, ns.pos(1 - margin)), 2),
+    ],
+    ids=["spelt otherwise", "another margin", "a far piece", "a far cap"],
+)
+def test_only_the_same_formula_is_known_to_treat_the_classes_alike(loss, fits):
+    calls = []
+
+    class Own(learn.SVMClassifier):
+        def scores(self, X, w, b):
+            return b + w @ X.T
+
+        def objective(self, data, w, b):
+            losses = data.weight * loss(data.y * self.scores(data.X, w, b))
+            return self.C * losses.sum() + 0.5 * ns.sum(w**2)
+
+        def find_solution(self, data, previous, options):
+            calls.append(data)
+            return super().find_solution(data, previous, options)
+
+    X, y = data_for(learn.SVMClassifier)
+    Own(C=0.3).fit(X, np.where(y, "a", "b"))
+    assert len(calls) == fits
+
+
+def test_an_auc_with_its_own_spelling_of_the_scores_keeps_the_proof():
+    own = fit(
+        learn.AUCClassifier,
+        scores=lambda self, X, w, b: b + w @ X.T,
+        pool=lambda self, scores, groups: -ns.min(-scores, groups=groups),
+    )
+    assert own.result_.status == "optimal"
+    assert own.auc_ == own.auc_bound_ == fit(learn.AUCClassifier).auc_
+
+
+def test_a_strategy_that_encloses_one_side_gets_the_positive_class():
+    class OneSide(learn.PolyhedralClassifier):
+        find_solution = learn.DCClassifier.find_solution
+
+    X = rows_and_signs()[0]
+    for disc in "az":
+        y = np.where((X**2).sum(axis=1) < 1.2, disc, "m")
+        assert OneSide(C=10, positive=disc).fit(X, y).score(X, y) > 0.9
+
+
+@pytest.mark.filterwarnings("ignore:.*practically constant")
+def test_what_a_strategy_adds_to_a_solution_keeps_its_meaning():
+    class Shifted(learn.SVMClassifier):
+        def scores(self, X, w, b, shift=0.0):
+            return X @ w + b + shift
+
+        def find_solution(self, data, previous, options):
+            solution, result = super().find_solution(data, previous, options)
+            return solution | {"shift": 1e3}, result
+
+    X, y = data_for(learn.SVMClassifier)
+    assert set(Shifted(positive="a").fit(X, np.where(y, "a", "b")).predict(X)) == {"a"}
 
 
 @every()

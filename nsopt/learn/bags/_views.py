@@ -16,8 +16,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from nsopt._typing import Floats, Matrix
+from nsopt.learn._kernel import rbf_exponents
 from nsopt.learn.bags._bags import Bags
-from nsopt.learn.bags._gaussian import exponents, kernel_maxima, kernel_sums, within_bags
+from nsopt.learn.bags._gaussian import BLOCK, kernel_maxima, kernel_sums, within_bags
 from nsopt.learn.bags._loops import add_by_bag, raise_by_bag
 from nsopt.learn.bags._scaling import Scaling
 from nsopt.learn.bags._span import Span
@@ -149,7 +150,7 @@ class Dissimilarity(View):
         others, share = self.landmarks, 1 / bags.sizes[bags.groups]
         there = np.zeros((len(bags), len(others)))
         back = np.full((len(bags), len(others.groups)), -np.inf)
-        for rows, block in exponents(bags.X, others.X, 1.0):
+        for rows, block in rbf_exponents(bags.X, others.X, 1.0, BLOCK):
             nearest = np.maximum.reduceat(block, others.first, axis=1)
             add_by_bag(nearest, share[rows], bags.groups[rows], there)
             raise_by_bag(block, bags.groups[rows], back)

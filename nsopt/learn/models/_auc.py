@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 import nsopt as ns
 from nsopt._checks import check_count, check_positive
 from nsopt._typing import Floats
-from nsopt.learn import _hooks, _witnesses
-from nsopt.learn._hooks import FORMULA, Formulation, Solution
+from nsopt.learn import _formula, _hooks, _witnesses
+from nsopt.learn._hooks import Formulation, Solution
 from nsopt.learn._training import ClassSamples, TrainingData
 from nsopt.learn.models._hyperplane import HyperplaneClassifier
 from nsopt.problems import Stages, auc, mil
@@ -41,7 +41,7 @@ class AUCClassifier(HyperplaneClassifier):
     and attributes. ``solver``, ``n_starts`` and ``n_jobs`` act on the DC problems that supply the
     first rankings. A pair weighs the product of its bags' weights.
 
-    The proof rests on the model as it is. If a subclass overrides `variables`, `scores`, `pool`
+    The proof rests on the model as it is. If a subclass changes `variables`, `scores`, `pool`
     or `objective`, or the best ranking breaks its `constraints`, the fit goes on from that ranking
     to a local minimum of `objective`, and ``result_`` is that run's.
 
@@ -112,15 +112,13 @@ class AUCClassifier(HyperplaneClassifier):
         return values[0] if len(values) == 1 else np.array(values)
 
     def _treats_classes_alike(self, data: TrainingData) -> bool:
-        return data.X.shape[0] == len(data.y) and not _hooks.overridden(self, *_hooks.ALL)
+        return data.X.shape[0] == len(data.y) and _formula.is_plain(self, data)
 
     def _candidates(self, samples: ClassSamples, shared: TrainingData, budget: Budget) -> list[Any]:
         """The multiple-instance SVM decides, since a search in the wrong class would not end."""
         candidates = super()._candidates(samples, shared, budget)
-        if len(candidates) == 1 or _hooks.overridden(self, *FORMULA, "pool", "constraints"):
+        if len(candidates) == 1 or not _formula.is_plain(self, self._with_labels(samples, shared)):
             return candidates
-        if shared.X.shape[0] == len(shared.y):  # The search is the same either way on rows.
-            return candidates[:1]
         X, groups, weight, evidence = shared.X, shared.groups, shared._weight, []
         assert groups is not None
         if self.feature_map_ is None:  # The count of pairs does not depend on the columns' units.
@@ -144,10 +142,15 @@ class AUCClassifier(HyperplaneClassifier):
         self, data: TrainingData, previous: Solution | None, options: dict[str, Any]
     ) -> tuple[Solution, Result]:
         """The exact search, and then a descent if other hooks change the model."""
-        stages, changed = Stages(options), _hooks.overridden(self, *FORMULA, "pool")
+        stages, changed = Stages(options), not _formula.has_plain_objective(self, data)
         shapes = self.variables(data.X.shape[1])
         given = _hooks.read_start(self, data, shapes)
-        if not (changed or _hooks.overridden(self, "constraints")):
+        if not changed and _formula.is_unconstrained(self, data):
+            if "b" in given:
+                raise ValueError(
+                    f"start() of {type(self).__name__} gives b, which follows from w by the loss "
+                    "that offset= names; give only w"
+                )
             return self._search(data, previous, given, stages.options)
         formulation = self._formulate(data)
         half = stages.options | {"time_limit": stages.budget.remaining / 2}
@@ -161,7 +164,7 @@ class AUCClassifier(HyperplaneClassifier):
         solution, result = formulation.solve(previous if warm else start, stages)
         solution = self._with_offset(data, formulation, solution)
         reached = auc.share_won(self._bag_scores(data, solution), data.y, data.weight)
-        bound = 1.0 if _hooks.overridden(self, "variables", "scores", "pool") else best["auc_bound"]
+        bound = best["auc_bound"] if _formula.has_plain_scores(self, data) else 1.0
         return solution | {"auc": reached, "auc_bound": max(bound, reached)}, result
 
     def _search(
@@ -175,11 +178,6 @@ class AUCClassifier(HyperplaneClassifier):
         auc.offset([0, 1], [-1, 1], self.offset, ramp=self.ramp)  # refuse bad values up front
         check_count("n_starts", self.n_starts)
         linear, epsilon = self.feature_map_ is None, check_positive("epsilon", self.epsilon)
-        if "b" in start and not _hooks.overridden(self, *FORMULA, "pool", "constraints"):
-            raise ValueError(
-                f"start() of {type(self).__name__} gives b, which follows from w by the loss "
-                "that offset= names; give only w"
-            )
         dc_options = {name: options.pop(name) for name in _DC_OPTIONS if name in options}
         result = auc.maximize(
             data.X,

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nsopt._typing import Floats, Ints, Matrix
-from nsopt.learn import _hooks, inputs
+from nsopt.learn import inputs
 from nsopt.learn._training import ClassSamples, TrainingData
 from nsopt.learn.bags import BATCH, BagFeatures, Bags, fit_map, instance_scores
 from nsopt.learn.models._svm import SVMClassifier
@@ -41,6 +41,7 @@ class BagSVMClassifier(SVMClassifier):
 
     takes = "bags"
     _family = "bag-svm"
+    _scores_instances = False
 
     C: float = 10.0
     scaling: str = field(default="auto", kw_only=True)
@@ -63,11 +64,6 @@ class BagSVMClassifier(SVMClassifier):
     def _shared_data(
         self, samples: ClassSamples, rng: np.random.Generator, budget: Budget
     ) -> TrainingData:
-        if _hooks.overridden(self, "pool"):
-            raise ValueError(
-                f"{type(self).__name__} overrides pool(), but scores whole bags, which are not "
-                "pooled; remove pool(), or derive from MILClassifier"
-            )
         assert samples.groups is not None
         bags = Bags(samples.X, samples.groups, samples.strata)
         options = BagFeatures(scaling=self.scaling, n_landmarks=self.n_landmarks, random_state=rng)

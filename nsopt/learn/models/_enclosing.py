@@ -46,16 +46,30 @@ class EnclosingClassifier(DCClassifier):
             else:
                 fits.append((solution | {"sign": sign}, result))
                 if result.status == "time_limit" and budget.expired():
-                    break  # even the other side's set-up would overrun
+                    break  # Even the other side's set-up would overrun.
         if not fits:
             raise ValueError(self._explain(refusals))
         fits = [fit for fit in fits if not _outcome.has_no_solution(fit[1])] or fits
         feasible = [fit for fit in fits if not _outcome.breaks_a_constraint(fit[1])]
         best = min(feasible or fits, key=lambda fit: self._rank(data, *fit))
         for _, result in fits:
-            if best[1].success:  # the side that lost may have lost only for want of time
+            if best[1].success:  # The side that lost may have lost only for want of time.
                 _outcome.check_result(type(self).__name__, result, other_side="inside")
         return best
+
+    def _solve_one(
+        self, data: TrainingData, previous: Solution | None, options: dict[str, Any]
+    ) -> tuple[Solution, Result]:
+        """The strategy sees the positive class as +1. Its ``sign`` is then turned, if it can be."""
+        if self._positive_sign > 0:
+            return self.find_solution(data, previous, options)
+        self.orientation_ = -1.0
+        start = None if previous is None else _turned(previous)
+        solution, result = self.find_solution(replace(data, y=-data.y), start, options)
+        if self._has_own_methods or "sign" not in solution:
+            return solution, result
+        self.orientation_ = 1.0
+        return _turned(solution), result
 
     def _enclose(
         self, data: TrainingData, previous: Solution | None, stages: Stages
@@ -86,7 +100,7 @@ class EnclosingClassifier(DCClassifier):
         return data._sign * self._call_scores(X, residual, {**values, "sign": data._sign})
 
     def _treats_classes_alike(self, data: TrainingData) -> bool:
-        return not _hooks.overridden(self, "find_solution")
+        return True  # Whatever the formula is, either class may be the one inside.
 
     def _signs(self) -> tuple[float, ...]:
         if isinstance(self.inside, str) and self.inside == "auto":
@@ -130,6 +144,10 @@ class EnclosingClassifier(DCClassifier):
         check_is_fitted(self)
         if self.feature_map_ is not None:
             raise AttributeError(f"{attribute} exists only with the linear kernel")
+
+
+def _turned(solution: Solution) -> Solution:
+    return solution | {"sign": -solution.get("sign", 1.0)}
 
 
 def _oriented(data: TrainingData, sign: float) -> TrainingData:

@@ -31,12 +31,20 @@ class HyperplaneClassifier(DCClassifier):
     def _solve_one(
         self, data: TrainingData, previous: Solution | None, options: dict[str, Any]
     ) -> tuple[Solution, Result]:
-        """The solver sees the positive class as +1, so that not even rounding follows a name."""
-        if self._positive_sign > 0:
+        """The solver sees the positive class as +1, so that not even rounding follows a name.
+
+        A subclass's own methods may read what its strategy stored, which could not be mirrored.
+        """
+        if self._positive_sign > 0 or self._has_own_methods:
             return self.find_solution(data, previous, options)
         start = None if previous is None else _mirrored(previous)
         solution, result = self.find_solution(replace(data, y=-data.y), start, options)
-        return _mirrored(solution), replace(result, x=-result.x)
+        mirrored = _mirrored(solution)
+        scores = [self._checked_scores(data.X, data.residual, at) for at in (solution, mirrored)]
+        if not np.allclose(scores[0], -scores[1], atol=0):  # They read more than w and b.
+            self.orientation_ = -1.0
+            return solution, result
+        return mirrored, replace(result, x=-result.x)
 
     @property
     def coef_(self) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nsopt._checks import check_positive
 from nsopt._typing import Floats, Ints
-from nsopt.learn import _hooks
+from nsopt.learn import _formula, _hooks
 from nsopt.learn._hooks import Formulation
 from nsopt.learn._training import TrainingData
 from nsopt.learn.models._hyperplane import HyperplaneClassifier
@@ -59,7 +59,7 @@ class MILClassifier(HyperplaneClassifier):
         assert data.groups is not None
         at = self._bind_variables(args, variables)
         w, C = at["w"], check_positive("C", self.C)
-        if self.pooling == "mean" and not _hooks.overridden(self, "scores", "pool"):
+        if self.pooling == "mean" and _formula.has_plain_scores(self, data):
             pooled = self._call_scores(mil.bag_means(data.X, data.groups), None, at)
             return svm.objective(pooled, data.y, w, C=C, weight=data.weight)
         scores = self._call_scores(data.X, data.residual, at)
@@ -81,13 +81,16 @@ class MILClassifier(HyperplaneClassifier):
 
     def _formulate(self, data: TrainingData) -> Formulation:
         plain = super()._formulate(data)
-        if _hooks.overridden(self, "start") or not plain.problem.start.any():
+        start = plain.problem.start
+        if not (start.any() and mil.needs_two_starts(data.X, self.C * data._weight)):
             return plain
-        is_worth_it = mil.needs_two_starts(data.X, self.C * data._weight)
-        return _TwoStarts(plain.problem, plain.variables) if is_worth_it else plain
+        # Any other start is a choice of one basin, which a run from 0 would overrule.
+        usual = {plain.variables[name]: x for name, x in MILClassifier.start(self, data).items()}
+        is_usual = np.allclose(start, plain.problem.with_start(usual).start, atol=0)
+        return _TwoStarts(plain.problem, plain.variables) if is_usual else plain
 
     def _treats_classes_alike(self, data: TrainingData) -> bool:
-        return self.pooling == "mean" and not _hooks.overridden(self, *_hooks.ALL)
+        return self.pooling == "mean" and _formula.is_plain(self, data)
 
     def _loss_terms(self, y: Floats, groups: Ints | None) -> Floats:
         if self.pooling == "mean" or groups is None:

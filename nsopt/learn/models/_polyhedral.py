@@ -11,7 +11,7 @@ import numpy as np
 
 from nsopt._checks import check_count
 from nsopt._typing import Floats, Matrix, Shape
-from nsopt.learn import _hooks
+from nsopt.learn import _formula, _hooks
 from nsopt.learn._hooks import Formulation
 from nsopt.learn._training import TrainingData
 from nsopt.learn.models._enclosing import EnclosingClassifier
@@ -94,9 +94,9 @@ class PolyhedralClassifier(EnclosingClassifier):
         plain = super()._formulate(data)
         shapes = [(variable.name, variable.shape) for variable in plain.problem.variables]
         if shapes != list(PolyhedralClassifier.variables(self, data.X.shape[1]).items()):
-            return plain  # the family's strategy knows only W and b
+            return plain  # The family's strategy knows only W and b.
         restart = partial(polyhedral.perturbed, data.X, data.y, data._weight)
-        changed = _hooks.overridden(self, "scores", "objective", "constraints")
+        changed = not _formula.is_plain(self, data)
         problem = replace(plain.problem, perturb=restart)
         return _Planes(problem, plain.variables, data, self.C, changed)
 

@@ -10,8 +10,8 @@ import numpy as np
 
 import nsopt as ns
 from nsopt._typing import Floats, Matrix, Shape
-from nsopt.learn import _hooks
-from nsopt.learn._hooks import FORMULA, Formulation, Solution
+from nsopt.learn import _formula, _hooks
+from nsopt.learn._hooks import Formulation, Solution
 from nsopt.learn._training import TrainingData
 from nsopt.learn.models._enclosing import EnclosingClassifier
 from nsopt.problems import Stages, spherical
@@ -128,9 +128,11 @@ class SphericalClassifier(EnclosingClassifier):
 
     def _enclosure(self, data: TrainingData) -> ns.Problem:
         model = self._model(data)
-        if _hooks.overridden(self, *FORMULA, "constraints", "start"):
-            return self._formulate(_set_up(data, model, affine=False)).problem
-        return self._published(data, model)
+        data = _set_up(data, model, affine=False)
+        stated = self._formulate(data).problem
+        if not _formula.is_plain(self, data):
+            return stated
+        return self._published(data, model).with_start(stated.start)
 
     def _published(self, data: TrainingData, model: SphereModel) -> ns.Problem:
         return spherical.published(model)
@@ -139,36 +141,39 @@ class SphericalClassifier(EnclosingClassifier):
         self, data: TrainingData, previous: Solution | None, stages: Stages
     ) -> tuple[Solution, Result]:
         model = self._model(data)
-        if not self._has_best_radii(data):
-            solution, result = self._solve_general(data, model, previous, stages)
-        elif model.max_shift == 0 and not _hooks.overridden(self, "start"):
-            sphere, result = model.by_sorting()
+        data = _set_up(data, model, affine=True)
+        is_plain = _formula.is_plain(self, data)
+        if not (is_plain and self._has_best_radii(data)):
+            solution, result = self._solve_general(data, previous, stages, is_plain=is_plain)
+        elif model.max_shift == 0:
+            sphere, result = replace(model, weight=data.weight).by_sorting()
             solution = sphere._asdict()
+            # Sorting needs no start, but one that moves the centre is still an error.
+            self._first_sphere(model, _hooks.read_start(self, data, solution))
         else:
-            solution, result = super()._enclose(_set_up(data, model, affine=True), previous, stages)
+            solution, result = super()._enclose(data, previous, stages)
             solution = model.around(solution["center"])._asdict()
         sphere = sphere_of(solution)
         return solution | {"radius": sphere.radius, "margin": sphere.margin, "C": model.C}, result
 
     def _has_best_radii(self, data: TrainingData) -> bool:
-        """Whether the model is the plain one, in which sorting gives z and s for any centre."""
-        return not _hooks.overridden(self, *FORMULA, "constraints")
+        """Whether sorting gives z and s for any centre, in the built-in formula."""
+        return True
 
     def _solve_general(
-        self, data: TrainingData, model: SphereModel, previous: Solution | None, stages: Stages
+        self, data: TrainingData, previous: Solution | None, stages: Stages, *, is_plain: bool
     ) -> tuple[Solution, Result]:
         """Try the coordinates in which the losses are affine, and else the published ones.
 
         The first cannot state s ≤ z as a convex constraint, so they leave it out. A subclass's
         objective or constraints may make it matter.
         """
-        if not _hooks.overridden(self, "scores"):
-            affine = _set_up(data, model, affine=True)
-            solution, result = super()._enclose(affine, previous, stages)
-            at, changed = affine._setup.at, _hooks.overridden(self, *FORMULA, "constraints")
+        model, at = data._setup
+        if is_plain or _formula.has_plain_scores(self, data):
+            solution, result = super()._enclose(data, previous, stages)
             overlap = (result[at.s] if model.margin else 0.0) - result[at.z]
             usable = result.success or result.status in ("time_limit", "max_iter")
-            if not changed or (usable and overlap <= _ROUNDING * model.spread**2):
+            if is_plain or (usable and overlap <= _ROUNDING * model.spread**2):
                 return solution, result
         return super()._enclose(_set_up(data, model, affine=False), previous, stages)
 
@@ -233,11 +238,12 @@ class SphericalClassifier(EnclosingClassifier):
     ) -> Any:
         """d(x) − z for each row, or what a subclass's `scores` puts in its place."""
         center, z = variables["center"], variables["z"]
-        if _hooks.overridden(self, "scores"):
-            return -self._inside_scores(data, X, residual, variables)
-        if data._setup is not None and center is data._setup.at.center and z is data._setup.at.z:
-            return data._setup.at.excess(X, residual)
-        return spherical.distances(X, center) + residual - z
+        at = None if data._setup is None else data._setup.at
+        if at is not None and at.is_affine and center is at.center and z is at.z:
+            return at.excess(X, residual)  # Only the built-in scores get these coordinates.
+        if not isinstance(z, ns.Expression):  # At numbers, `scores` measures from R² and not z.
+            return spherical.distances(X, center) + residual - z
+        return -self._inside_scores(data, X, residual, variables)
 
     def _rank(self, data: TrainingData, solution: Solution, result: Result) -> Any:
         # The two sides' objectives measure different spheres, so they only break ties.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from nsopt.learn import _hooks
+from nsopt.learn import _formula
 from nsopt.learn._training import TrainingData
 from nsopt.learn.models._hyperplane import HyperplaneClassifier
 from nsopt.problems import svm
@@ -40,7 +40,7 @@ class SVMClassifier(HyperplaneClassifier):
         return svm.objective(scores, data.y, at["w"], C=self._cost(data), weight=data.weight)
 
     def _treats_classes_alike(self, data: TrainingData) -> bool:
-        return not _hooks.overridden(self, *_hooks.ALL)
+        return _formula.is_plain(self, data)
 
     def _cost(self, data: TrainingData) -> Any:
         """C, for this problem."""

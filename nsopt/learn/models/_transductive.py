@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 import nsopt as ns
 from nsopt._typing import Floats
-from nsopt.learn import _hooks, _outcome
+from nsopt.learn import _formula, _hooks, _outcome
 from nsopt.learn._classifier import DCClassifier
-from nsopt.learn._hooks import FORMULA, Formulation, Solution
+from nsopt.learn._hooks import Formulation, Solution
 from nsopt.learn._training import ClassSamples, Solved, TrainingData
 from nsopt.learn.models._polyhedral import PolyhedralClassifier
 from nsopt.learn.models._spherical import SphericalClassifier, sphere_of
@@ -73,11 +73,9 @@ class _Transductive(DCClassifier):
             return super()._formulate(data)
         supervised = super()._formulate(replace(data, _supervised=True))
         variables, costs = supervised.variables, self._costs(data, rows)
-        whole = Transduction(
-            supervised.problem, self._unlabeled_loss(data, rows, variables), *costs
-        )
-        if _hooks.overridden(self, "objective"):
-            whole = replace(whole, objective=_hooks.call(self.objective, data, variables))
+        loss = self._unlabeled_loss(data, rows, variables)
+        objective = _hooks.call(self.objective, data, variables)
+        whole = Transduction(supervised.problem, loss, *costs, objective)
         balance = partial(self._balanced, data, rows, supervised)
         return _Continuation(whole.problem(), variables, supervised, whole, balance)
 
@@ -91,18 +89,14 @@ class _Transductive(DCClassifier):
             return np.asarray(data._sign * self._call_scores(rows.X, rows.residual, values))
 
         amount = rows.correction(before := scores(solution))
-        if amount and _hooks.overridden(self, "scores"):  # they may answer at another rate
+        if amount:  # The scores need not follow the offset at the rate 1.
             rate = np.mean(scores(self._raised(solution, amount)) - before) / amount
             amount = amount / rate if rate else 0.0
         if not amount:
             return solution
         moved = self._raised(solution, amount)
-        if _hooks.overridden(self, "constraints"):
-            old, new = (
-                supervised.problem.violation(supervised.point(x)) for x in (solution, moved)
-            )
-            return moved if new <= old else solution
-        return moved
+        old, new = (supervised.problem.violation(supervised.point(x)) for x in (solution, moved))
+        return moved if new <= old else solution
 
     def _rows(self, data: TrainingData, weight: Floats | None) -> Unlabeled | None:
         """The unlabelled rows, or None if they play no part."""
@@ -216,6 +210,9 @@ class TransductiveSVMClassifier(_Transductive, SVMClassifier):
     def _problem(self, data: TrainingData) -> ns.Problem:
         return super()._problem(self._with_cost(data, math.inf))
 
+    def _treats_classes_alike(self, data: TrainingData) -> bool:
+        return super()._treats_classes_alike(replace(data, _setup=1.0))  # Any C would do.
+
     def _with_cost(self, data: TrainingData, seconds: float) -> TrainingData:
         if not isinstance(self.C, str):
             return data
@@ -233,7 +230,7 @@ class TransductiveSVMClassifier(_Transductive, SVMClassifier):
 
     def _harm(self, data: TrainingData, solution: Solution, stages: Stages) -> str | None:
         """The fit has seen the labels, so it should err no more than the SVM does without them."""
-        if _hooks.overridden(self, *FORMULA, "constraints"):
+        if not _formula.is_plain(self, data):
             return None
         wrong = (self._training_scores(data, solution) > 0) != (data.y > 0)
         if not transductive.errs_more(wrong, np.zeros_like(wrong)):
@@ -283,7 +280,7 @@ class TransductivePolyhedralClassifier(_Transductive, PolyhedralClassifier):
         self, data: TrainingData, rows: Unlabeled, variables: Mapping[str, Any]
     ) -> Any:
         scores = None
-        if _hooks.overridden(self, "scores"):
+        if not _formula.has_plain_scores(self, data):
             scores = self._inside_scores(data, rows.X, rows.residual, variables)
         return transductive.polyhedral_loss(rows, variables["W"], variables["b"], scores)
 
@@ -327,7 +324,7 @@ class TransductiveSphericalClassifier(_Transductive, SphericalClassifier):
         return solution | sphere_of(solution).grown(amount)._asdict()
 
     def _has_best_radii(self, data: TrainingData) -> bool:
-        return self._rows(data, data._weight_unlabeled) is None and super()._has_best_radii(data)
+        return self._rows(data, data.weight_unlabeled) is None
 
     def _published(self, data: TrainingData, model: SphereModel) -> ns.Problem:
         rows = self._rows(data, data._weight_unlabeled)

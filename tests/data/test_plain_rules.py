@@ -300,3 +300,10 @@ def test_the_command_keeps_na(capsys):
     assert main(["info", csv(label=np.resize(["EU", "NA"], 120))]) != 0
     assert "--keep-na" in capsys.readouterr().err
     assert main(["info", "t.csv", "--keep-na"]) == 0 and "NA (60)" in capsys.readouterr().out
+
+
+def test_an_unclear_point_is_the_only_doubt_beside_decimal_commas():
+    path = csv(sep=";", u=[f"{row + 1}.500" for row in ROW], v=[f"{row},25" for row in ROW])
+    with pytest.raises(DataError, match=r"^t.csv: line 2: in '1.500' the point.*`decimal='.'`$"):
+        read(path)
+    assert read(path, decimal=",").X[0].tolist() == [1500, 0.25]

@@ -143,7 +143,7 @@ def find_decimal(
     if (found := max(votes, key=votes.__getitem__, default=None)) in unclear:
         question = f"the {'point' if found else 'comma'} may mark decimals or thousands"
         report.doubt(f"{unclear[found]} {question}; choose `decimal=','` or `decimal='.'`")
-        return "."
+        return found or "."
     if found == ",":
         report.note("the decimal mark is a comma")
     return options.decimal or found

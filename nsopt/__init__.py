@@ -56,7 +56,17 @@ if TYPE_CHECKING:
         sum_squares,
         trace,
     )
-    from nsopt.solvers import DCA, Monitor, Problem, ProximalBundle, Result, minimize, stationarity
+    from nsopt.solvers import (
+        DCA,
+        Monitor,
+        Problem,
+        ProximalBundle,
+        Result,
+        explain,
+        minimize,
+        path,
+        stationarity,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -80,6 +90,7 @@ __all__ = [
     "cumsum",
     "diff",
     "exp",
+    "explain",
     "huber",
     "ky_fan",
     "lambda_max",
@@ -97,6 +108,7 @@ __all__ = [
     "minimize",
     "minimum",
     "norm",
+    "path",
     "pos",
     "quad_form",
     "scad",

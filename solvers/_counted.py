@@ -11,15 +11,14 @@ import numpy as np
 
 from nsopt._typing import Floats
 from nsopt.dc import BareFunction, DCFunction, graph_of, has_split, without_a_needless_split
-from nsopt.solvers._minimize import as_solver, minimize, run_under
-from nsopt.solvers.bundle import ProximalBundle
+from nsopt.solvers._methods import DCA, Method, ProximalBundle, as_solver
+from nsopt.solvers._minimize import minimize, run_under
 from nsopt.solvers.core import History, Monitor, Problem, Result, Solver
-from nsopt.solvers.dca import DCA, Auto
-from nsopt.solvers.outside import Halt, Watch
+from nsopt.solvers.methods.outside import Halt, Watch
 
 Access = Literal["oracle", "compiled", "structure"]
 
-_OWN: dict[type, Access] = {ProximalBundle: "compiled", DCA: "structure", Auto: "structure"}
+_OWN: dict[type, Access] = {ProximalBundle: "compiled", DCA: "structure", Method: "structure"}
 
 
 class Counted(NamedTuple):
@@ -33,6 +32,7 @@ class Counted(NamedTuple):
 
 def counted(problem: Problem, method: Any, options: Mapping[str, Any]) -> Counted:
     """Run a method as `minimize` does, with a `Monitor`'s options."""
+    problem = problem.frozen()
     solver, has_graph = as_solver(method), graph_of(problem.function) is not None
     if has_graph and type(solver) in _OWN:
         return Counted(minimize(problem, method=solver, **options), _OWN[type(solver)], None)
@@ -44,7 +44,7 @@ def counted(problem: Problem, method: Any, options: Mapping[str, Any]) -> Counte
     result.nfev = tally.nfev
     if not tally.saw_all:
         return Counted(result, "structure", None)
-    return Counted(result, "oracle", tally.trace if problem._nonlinear is None else None)
+    return Counted(result, "oracle", tally.trace if problem.nonlinear is None else None)
 
 
 def as_oracles(problem: Problem) -> Problem:
@@ -54,7 +54,7 @@ def as_oracles(problem: Problem) -> Problem:
     f, size = without_a_needless_split(problem.function), problem.size
     oracles = DCFunction(f.f1, None if f.is_convex else f.f2, size)
     function = oracles if has_split(f) else BareFunction(f.f1, size)
-    return problem._with(objective=function, function=function)
+    return problem.replace(objective=function, function=function)
 
 
 class _Tally(Monitor):
@@ -93,9 +93,9 @@ class _Tally(Monitor):
 
     def admit(self, x: Floats) -> None:
         """Refuse an evaluation beyond the limits. The first is never refused."""
-        if self.seen >= self._max_nfev:
+        if self.seen >= self.max_nfev:
             raise Halt("max_iter")
-        if self.seen and self._budget.expired():
+        if self.seen and self.budget.expired():
             raise Halt("time_limit")
 
     @property

@@ -1,45 +1,29 @@
-"""minimize: the one entry to every solver."""
+"""minimize, the one entry to every solver; and path, which calls it along a parameter's values."""
 
 from __future__ import annotations
 
-import math
 import sys
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
-from nsopt._checks import check_choice, check_count
+from nsopt._checks import check_count
 from nsopt._typing import Floats, Oracle
 from nsopt._work import interrupted_by
-from nsopt.dc import DCFunction, Expression, form_of
-from nsopt.solvers.bundle import ProximalBundle
+from nsopt.dc import DCFunction, Expression, Parameter
+from nsopt.solvers._methods import as_solver
+from nsopt.solvers._plan import solve
 from nsopt.solvers.core import (
+    MOST_ITERATIONS,
+    Context,
     Monitor,
-    OutOfTime,
     Problem,
     Progress,
     Result,
     Solver,
     listed,
-    phase_one,
 )
-from nsopt.solvers.dca import DCA, Auto
-from nsopt.solvers.outside import FromFunction
-from nsopt.solvers.wrappers import ConvexConcave, Interior, Penalised, Restarted, WithChords
-
-_VISIBLE = 1e-6  # a violation, in the user's units, that only large offsets let pass
-_NO_START = (
-    "Found no point that meets the linear constraints, and no proof that they conflict. Rescale "
-    "them, or pass a feasible x0."
-)
-_INFEASIBLE_END = (
-    "The best point breaks a constraint. Rescale the constraints, or try another method."
-)
-
-_METHODS: dict[str, Solver] = {"auto": Auto(), "bundle": ProximalBundle(), "dca": DCA()}
+from nsopt.solvers.verify import Multipliers, as_written
 
 
 def minimize(
@@ -50,7 +34,7 @@ def minimize(
     bounds: Any = None,
     constraints: Any = (),
     tol: float = 1e-8,
-    max_iter: int | None = 100_000,
+    max_iter: int | None = MOST_ITERATIONS,
     max_nfev: int | None = None,
     time_limit: float | None = None,
     n_starts: int = 1,
@@ -67,9 +51,10 @@ def minimize(
     objective : Expression, DCFunction, Problem or callable
         A callable is an oracle ``x -> (value, subgradient)``. It needs `x0`, but no split and no
         convexity.
-    x0 : array or dict, optional
+    x0 : array, dict or Result, optional
         The start: a flat array, or values by variable. It defaults to the Problem's, or to 0, and
-        is projected on the bounds and the linear constraints.
+        is projected on the bounds and the linear constraints. A `Result` is a warm start: it also
+        brings the multipliers and the working sets of its run.
     method : {"auto", "bundle", "dca"}, Solver or callable
         ``"auto"`` takes DCA if its subproblems have structure, and else the bundle method. A
         callable is ``(problem, x0) -> x``, and is stopped at the limits through its evaluations.
@@ -111,7 +96,7 @@ def minimize(
     >>> round(result[x], 4)
     1.3008
     """
-    monitor = Monitor(  # first, so that the set-up counts against the time limit
+    monitor = Monitor(  # It is made first, so that the set-up counts against the time limit.
         tol=tol,
         max_iter=max_iter,
         max_nfev=max_nfev,
@@ -123,32 +108,45 @@ def minimize(
     )
     if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
         raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}")
+    with interrupted_by(monitor.budget.check):
+        problem = problem_of(objective, x0, bounds, constraints).frozen()
+    as_solver(method)
+    result = run_under(monitor, problem, method, check_count("n_starts", n_starts), n_jobs)
+    if verbose:
+        summary = f"{result.status} after {result.nit} iterations, f = {result.fun:.10g}"
+        print(summary, file=sys.stderr)
+    return result
+
+
+def run_under(
+    monitor: Monitor, problem: Problem, method: Any, n_starts: int = 1, n_jobs: int | None = None
+) -> Result:
+    """The work of `minimize`, for a caller that brings its own monitor."""
+    context = Context(problem, monitor)
+    monitor.warm.update(problem.warm)
     try:
-        with interrupted_by(monitor._budget.check):
-            problem = _problem(objective, x0, bounds, constraints)
-        solver = _wrapped(as_solver(method), problem)
-        if check_count("n_starts", n_starts) > 1:
-            solver = Restarted(
-                solver, n_starts, n_jobs, method, lambda m: _wrapped(as_solver(m), problem, True)
-            )
-        return _completed(_solve(solver, problem, monitor), problem, verbose)
+        result = solve(method, context, n_starts, n_jobs)
     except KeyboardInterrupt as interrupt:
         so_far = monitor.result("stopped", "Stopped by Ctrl-C.") if monitor.nit >= 0 else None
-        vars(interrupt)["result"] = so_far and _completed(so_far, problem, verbose)
+        vars(interrupt)["result"] = so_far and _completed(problem, so_far, monitor.tol)
         raise
+    return _completed(problem, as_written(context.problem, result), monitor.tol)
 
 
-def run_under(monitor: Monitor, problem: Problem, solver: Solver) -> Result:
-    """One descent, for a caller that brings its own monitor."""
-    return _completed(_solve(_wrapped(solver, problem), problem, monitor), problem, False)
+def _completed(problem: Problem, result: Result, tol: float) -> Result:
+    result.violation = problem.violation(result.x)
+    multipliers = Multipliers(problem, result.x, tol) if problem.all_constraints else None
+    return problem.adopt(result, multipliers)
 
 
-def _problem(objective: Any, x0: Any, bounds: Any, constraints: Any) -> Problem:
+def problem_of(
+    objective: Any, x0: Any = None, bounds: Any = None, constraints: Any = ()
+) -> Problem:
+    """The problem that these arguments of `minimize` describe."""
     if not isinstance(objective, Problem):
         return Problem(objective, x0, bounds, constraints)
     problem = objective if x0 is None else objective.with_start(x0)
-    added = listed(bounds, constraints)
-    if not added:
+    if not (added := listed(bounds, constraints)):
         return problem
     everything = [*problem.constraints, *added]
     return Problem(
@@ -156,99 +154,51 @@ def _problem(objective: Any, x0: Any, bounds: Any, constraints: Any) -> Problem:
     )
 
 
-def as_solver(method: Any) -> Solver:
-    if isinstance(method, type):
-        raise TypeError(f"method must be a solver object; write {method.__name__}()")
-    if isinstance(method, Solver):
-        return method
-    if callable(method):
-        return FromFunction(method)
-    check_choice("method", method, _METHODS)
-    return _METHODS[method]
+def path(
+    objective: Expression | Problem, parameter: Parameter, values: Iterable[Any], **options: Any
+) -> list[Result]:
+    """Minimise for each value of a parameter in turn, each time warm from the result before.
 
+    The problem is compiled once. For a penalty's weight, go from large values to small ones, so
+    that the solutions grow step by step. The parameter gets its own value back in the end.
 
-def _wrapped(method: Solver, problem: Problem, is_restart: bool = False) -> Solver:
-    """The method, within what it needs for cusps, for nonlinear constraints and for domains."""
-    shows_steps = isinstance(method, DCA)
-    solver: Solver = WithChords(method, shows_steps)
-    if problem._nonlinear is not None:
-        solver = Penalised(solver, WithChords(Auto()), shows_steps)
-        if isinstance(method, Auto) or method in (DCA(), DCA(subsolver="conic")):
-            solver = ConvexConcave(solver, method == DCA(subsolver="conic"), is_restart)
-    return Interior(solver, Auto())
+    Parameters
+    ----------
+    objective : Expression or Problem
+    parameter : Parameter
+        The objective or a constraint must depend on it.
+    values : iterable
+    **options
+        Those of `minimize`. `x0` is the first start, and the limits hold for each solve.
 
+    Returns
+    -------
+    list of Result
+        One for each value.
 
-def _solve(solver: Solver, problem: Problem, monitor: Monitor) -> Result:
-    try:
-        start, is_empty = phase_one(problem._polyhedron, problem.start, monitor._budget)
-        if start is None:
-            _record(problem, problem.start, monitor)
-            return (
-                monitor.result("infeasible") if is_empty else monitor.result("undecided", _NO_START)
-            )
-        problem = problem._with(start=start.copy())
-        if any(form.awaits_signs for form in problem._forms):
-            monitor._budget.check()  # The time may have run out before the signs were settled.
-        with interrupted_by(monitor._budget.check):
-            result = solver.solve(problem, monitor)
-            if (strict := _without_tolerance(problem, result, monitor)) is not None:
-                result = solver.solve(strict, monitor)
-    except OutOfTime:
-        if monitor.nit < 0:
-            polyhedron = problem._polyhedron
-            _record(problem, np.clip(problem.start, polyhedron.lower, polyhedron.upper), monitor)
-        return monitor.result(monitor.status or "time_limit")
-    _make_it_defined_as_written(problem, result)
-    if result.success and not problem._is_feasible(result.x):
-        result.status, result.message = "undecided", _INFEASIBLE_END
-    return result
-
-
-def _without_tolerance(problem: Problem, result: Result, monitor: Monitor) -> Problem | None:
-    """The problem to solve again, if the result owes its value to the rows' tolerance.
-
-    That happens where large offsets make a share of a row's terms a long way. A result that
-    breaks a row visibly, and owes it nothing, is just moved.
+    Examples
+    --------
+    >>> import nsopt as ns
+    >>> x, weight = ns.Variable(), ns.Parameter(nonneg=True)
+    >>> [round(r[x], 6) for r in ns.path((x - 1) ** 2 + weight * abs(x), weight, [3, 1, 0])]
+    [0.0, 0.5, 1.0]
     """
-    if not isinstance(result, Result):
-        raise TypeError(f"a solver must return monitor.result(...), not {result!r:.60}")
-    if not (result.success and len(problem._polyhedron.limit)):
-        return None
-    strict = problem._polyhedron.strict()
-    x = strict.nearest(result.x, monitor._budget)
-    if x is None or (x == result.x).all():
-        return None
-    monitor.nfev, result.nfev = monitor.nfev + 1, result.nfev + 1
-    f, is_visible = problem.function(x), problem._polyhedron.violation(result.x) > _VISIBLE
-    if math.isnan(f):  # The strict point has been rounded out of a root's domain.
-        return None
-    wanted = monitor._accuracy(result.fun).wanted
-    if abs(f - result.fun) <= wanted and not is_visible:
-        return None
-    if f - result.fun <= wanted and problem._is_feasible(x):
-        result.x, result.fun, result.bound = x, f, min(result.bound, f)
-        return None
-    monitor._replace_best(x, f)
-    return problem._with(start=x, _polyhedron=strict)
-
-
-def _make_it_defined_as_written(problem: Problem, result: Result) -> None:
-    """A solver's f forgives a sign that a row's tolerance has turned, but the user's does not."""
-    objective, layout = problem.objective, problem._layout
-    if layout and isinstance(objective, Expression) and form_of(objective).awaits_signs:
-        x = problem._polyhedron.where_defined(partial(layout.value, objective), result.x)
-        if x is not result.x and math.isfinite(f := problem.function(x)):
-            result.x, result.fun, result.bound = x, f, min(result.bound, f)
-
-
-def _record(problem: Problem, x: Floats, monitor: Monitor) -> None:
-    f = problem.function(x)
-    monitor.record(x, math.inf if math.isnan(f) else f)
-
-
-def _completed(result: Result, problem: Problem, verbose: bool) -> Result:
-    result._layout, result.violation = problem._layout, problem.violation(result.x)
-    if verbose:
-        summary = f"{result.status} after {result.nit} iterations, f = {result.fun:.10g}"
-        print(summary, file=sys.stderr)
-    return result
+    if not isinstance(parameter, Parameter):
+        raise TypeError(f"parameter must be a Parameter, not {parameter!r:.60}")
+    if not isinstance(values, Iterable):
+        raise TypeError(f"values must list the values of {parameter}, not be {values!r:.60}")
+    given = {name: options.pop(name) for name in ("x0", "bounds", "constraints") if name in options}
+    problem, own, values = problem_of(objective, **given), parameter.value, list(values)
+    if not any(each is parameter for each in problem.parameters):
+        raise ValueError(f"neither the objective nor a constraint depends on {parameter}")
+    start, results = None, []
+    try:
+        for value in values:  # A bad value is refused before any work is done.
+            parameter.value = value
+        for value in values:
+            parameter.value = value
+            results.append(result := minimize(problem, start, **options))
+            start = start if result.status == "unbounded" else result
+    finally:
+        parameter.value = own
+    return results

@@ -301,6 +301,10 @@ class Constraint:
     def __repr__(self) -> str:
         return self._text
 
+    @property
+    def shape(self) -> Shape:
+        return self._residual.shape
+
     def __bool__(self) -> NoReturn:
         raise TypeError(
             f"the constraint {self} has no truth value; write a chain such as 0 <= x <= 1 as two "

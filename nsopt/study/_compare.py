@@ -313,10 +313,8 @@ def _header(study: Study, problems: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _in_order(jobs: list[Job], done: Mapping[Key, Run]) -> tuple[Run, ...]:
-    from nsopt.solvers.core import with_variables_of
-
     ended = [(job, done[job.key]) for job in jobs if job.key in done]
     for job, run in ended:
         if run.result is not None:
-            with_variables_of(job.problem, run.result)  # a checkpoint holds no Variables
+            job.problem.frozen().adopt(run.result)  # A checkpoint holds no Variables.
     return tuple(run for _, run in ended)

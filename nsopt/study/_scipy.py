@@ -89,7 +89,7 @@ class SciPySolver:
         """Minimise from the problem's start, under the monitor's limits."""
         from scipy.optimize import minimize
 
-        from nsopt.solvers.outside import OutsideRun
+        from nsopt.solvers.methods.outside import OutsideRun
 
         needs, run = _METHODS[self.method], OutsideRun(problem, monitor, has_iterations=True)
         given = self._constraints(problem) | {"method": self.method, "tol": monitor.tol}
@@ -118,9 +118,9 @@ class SciPySolver:
     def _constraints(self, problem: Problem) -> dict[str, Any]:
         from scipy.optimize import Bounds, LinearConstraint
 
-        from nsopt.solvers.core import Polyhedron, linear_constraints
+        from nsopt.solvers.core import Polyhedron
 
-        given, polyhedron = {}, linear_constraints(problem)
+        given, polyhedron = {}, problem.polyhedron
         if np.isfinite([polyhedron.lower, polyhedron.upper]).any():
             self._require("bounds")
             given["bounds"] = Bounds(polyhedron.lower, polyhedron.upper)

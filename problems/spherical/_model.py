@@ -13,6 +13,7 @@ import scipy.sparse as sp
 import nsopt as ns
 from nsopt._checks import check_choice, check_positive
 from nsopt._typing import Floats, Matrix
+from nsopt.problems._ball import WithinBall
 from nsopt.problems._samples import (
     barycenter,
     check_residual,
@@ -25,7 +26,6 @@ from nsopt.problems._stages import Stages
 from nsopt.problems.spherical._coordinates import AffineCoordinates, Coordinates
 from nsopt.problems.spherical._sphere import Sphere, best_radii, distances
 from nsopt.solvers.core import Budget, Monitor, OutOfTime, linear_program
-from nsopt.solvers.wrappers import WithinBall
 
 _AUTO_SHIFT = 3.0  # in spreads: far enough for the sphere to act nearly as a hyperplane
 _NU_STEP = 0.1  # how far the automatic ν lies from where the margin opens, towards 1

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 import nsopt as ns
+from nsopt.problems._ball import WithinBall
 from nsopt.problems._stages import Stages
-from nsopt.solvers.wrappers import WithinBall
 
 _STAGES = 8  # before the last one, at any size of the data
 _ROUNDS = 20  # of relabelling and refitting, at most, in each of those

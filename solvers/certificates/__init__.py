@@ -1,11 +1,12 @@
-"""The evidence behind a status: dual weights for a bound, a ray for unboundedness, and boxes for
-constraints that conflict. Nothing here depends on how a solver found its point."""
+"""Evidence: dual weights for a bound, and boxes for constraints that conflict.
+
+Nothing here depends on how a method has found its point, and nothing here names a status.
+"""
 
 from nsopt.solvers.certificates._boxes import boxes_prove_empty
 from nsopt.solvers.certificates._cones import ConeProgram, cone_evidence
 from nsopt.solvers.certificates._duality import NO_PROOF, DenseRows, Gap, Lagrangian
-from nsopt.solvers.certificates._evidence import Evidence, convex_result, rounding_errors
-from nsopt.solvers.certificates._rays import Horizon, is_unbounded
+from nsopt.solvers.certificates._evidence import Evidence, rounding_errors
 
 __all__ = [
     "NO_PROOF",
@@ -13,11 +14,8 @@ __all__ = [
     "DenseRows",
     "Evidence",
     "Gap",
-    "Horizon",
     "Lagrangian",
     "boxes_prove_empty",
     "cone_evidence",
-    "convex_result",
-    "is_unbounded",
     "rounding_errors",
 ]

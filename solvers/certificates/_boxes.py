@@ -20,7 +20,7 @@ _MARGIN = 1e-9  # of each end, by which a box is widened against rounding
 
 def boxes_prove_empty(problem: Problem, budget: Budget, *, split: bool = True) -> bool:
     """Whether no point meets the nonlinear constraints, with the bounds and the linear ones."""
-    boxes = [(problem._polyhedron.lower, problem._polyhedron.upper)]
+    boxes = [(problem.polyhedron.lower, problem.polyhedron.upper)]
     with np.errstate(all="ignore"):
         for _ in range(_MOST_BOXES if split and problem.size <= _MOST_VARIABLES else 1):
             lower, upper = boxes.pop(0)
@@ -32,7 +32,7 @@ def boxes_prove_empty(problem: Problem, budget: Budget, *, split: bool = True) -
 
 
 def _is_excluded(problem: Problem, lower: Floats, upper: Floats) -> bool:
-    nonlinear, matrix = problem._nonlinear, problem._polyhedron.matrix
+    nonlinear, matrix = problem.nonlinear, problem.polyhedron.matrix
     assert nonlinear is not None
     lower, upper = lower - _MARGIN * np.abs(lower), upper + _MARGIN * np.abs(upper)
     least = nonlinear.layout.interval(nonlinear.form, lower, upper)[0]
@@ -41,7 +41,7 @@ def _is_excluded(problem: Problem, lower: Floats, upper: Floats) -> bool:
     if not matrix.shape[0]:
         return False
     rows = matrix.maximum(0) @ lower + matrix.minimum(0) @ upper
-    return bool((rows > problem._polyhedron.limit).any())
+    return bool((rows > problem.polyhedron.limit).any())
 
 
 def _halves(lower: Floats, upper: Floats) -> list[tuple[Floats, Floats]]:

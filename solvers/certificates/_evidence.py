@@ -1,4 +1,4 @@
-"""From what a descent knows of its last point to the status that it may claim."""
+"""What a descent knows of its last point, and whether that is enough for a success."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from nsopt.dc import DCFunction, compiled_of
 from nsopt.solvers.certificates._duality import NO_PROOF, Gap
 
 if TYPE_CHECKING:
-    from nsopt.solvers.core import Accuracy, Monitor, Problem, Result
+    from nsopt.solvers.core import Accuracy
 
 _STALL = 100.0  # Rounding can stop a method above a minimum by so many times the error in f.
 _NOISY = (
@@ -59,18 +59,3 @@ def rounding_errors(function: DCFunction, x: Floats) -> tuple[float, Floats | fl
         return 0.0, 0.0
     size, terms = compiled.magnitudes(x)
     return EPSILON * size, terms
-
-
-def convex_result(problem: Problem, monitor: Monitor, f: float, evidence: Evidence) -> Result:
-    """End a run on a convex problem, with evidence about a point where the objective is f."""
-    accuracy, bound = monitor._accuracy(monitor.fun), f - evidence.proved_gap
-    if monitor.fun - bound > accuracy.wanted:
-        bound = max(bound, problem._floor)
-    bound = min(bound, monitor.fun)
-    if monitor.fun - bound <= accuracy.wanted:
-        return monitor.result("optimal", bound=bound)
-    if evidence.suffices(accuracy) or monitor.fun - bound <= accuracy.tolerable():
-        return monitor.result("stationary", bound=bound)
-    if monitor.expired():
-        return monitor.result(bound=bound)
-    return monitor.result("undecided", evidence.remedy(accuracy), bound=bound)

@@ -1,51 +1,81 @@
-"""What every solver shares: the problem, the result, the monitor, the budget and the tolerances."""
+"""What every solver shares: the problem, the monitor, their context, and how a stage ends."""
 
 from nsopt.solvers.core._budget import Budget, OutOfTime
-from nsopt.solvers.core._constraints import listed
-from nsopt.solvers.core._highs import highs, linear_program
-from nsopt.solvers.core._monitor import Monitor, Progress, random_generator
-from nsopt.solvers.core._nonlinear import Nonlinear
-from nsopt.solvers.core._phase_one import phase_one
-from nsopt.solvers.core._polyhedron import Polyhedron
-from nsopt.solvers.core._problem import (
-    Problem,
-    constraint_values,
-    linear_constraints,
-    with_variables_of,
+from nsopt.solvers.core._context import Context
+from nsopt.solvers.core._endings import (
+    Bounded,
+    Conflict,
+    Ending,
+    Heading,
+    Inherited,
+    Model,
+    NotConvex,
+    Settled,
+    Steps,
+    Stuck,
+    Subproblems,
 )
-from nsopt.solvers.core._protocol import Solver
+from nsopt.solvers.core._length import NEAR_ENOUGH, length_for, root_of_tol, sampling_radius
+from nsopt.solvers.core._monitor import Monitor, Progress, random_generator
+from nsopt.solvers.core._problem import Problem
+from nsopt.solvers.core._protocol import Descend, Solver, Stage
 from nsopt.solvers.core._result import History, Result, Status
 from nsopt.solvers.core._tolerances import (
+    FEW_VARIABLES,
+    MOST_ITERATIONS,
     Accuracy,
     CannotStart,
     finite_start,
-    length_scale,
     objective_scale,
+)
+from nsopt.solvers.core.feasible import (
+    Nonlinear,
+    Polyhedron,
+    highs,
+    linear_program,
+    listed,
+    phase_one,
 )
 
 __all__ = [
+    "FEW_VARIABLES",
+    "MOST_ITERATIONS",
+    "NEAR_ENOUGH",
     "Accuracy",
+    "Bounded",
     "Budget",
     "CannotStart",
+    "Conflict",
+    "Context",
+    "Descend",
+    "Ending",
+    "Heading",
     "History",
+    "Inherited",
+    "Model",
     "Monitor",
     "Nonlinear",
+    "NotConvex",
     "OutOfTime",
     "Polyhedron",
     "Problem",
     "Progress",
     "Result",
+    "Settled",
     "Solver",
+    "Stage",
     "Status",
-    "constraint_values",
+    "Steps",
+    "Stuck",
+    "Subproblems",
     "finite_start",
     "highs",
-    "length_scale",
-    "linear_constraints",
+    "length_for",
     "linear_program",
     "listed",
     "objective_scale",
     "phase_one",
     "random_generator",
-    "with_variables_of",
+    "root_of_tol",
+    "sampling_radius",
 ]

@@ -16,9 +16,11 @@ from nsopt._checks import check_choice, check_count, check_positive
 from nsopt._typing import Floats
 from nsopt.solvers.core._budget import Budget
 from nsopt.solvers.core._result import MESSAGES, History, Result, Status
-from nsopt.solvers.core._tolerances import Accuracy
 
-_PRINT_EVERY = 0.5  # seconds
+_PRINT_EVERY = 0.5  # A verbose run prints a line after so many seconds.
+
+Show = Callable[[Floats, int, Mapping[str, Any]], bool]
+"""Gets a step of an inner run: its point, evaluations and details. It returns whether to stop."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,12 @@ class Monitor:
         Iterations and evaluations so far.
     status : str or None
         The limit that ended the run, once one has.
+    first : float
+        The objective at the start.
+    max_iter, max_nfev, budget
+        The limits. The first two may be infinite, and the last keeps the time.
+    warm : dict
+        By subsolver, the multipliers or the working set that its latest solve has left.
     """
 
     def __init__(
@@ -95,36 +103,37 @@ class Monitor:
         self.nit = -1
         self.nfev = 0
         self.status: Status | None = None
-        self._max_iter = math.inf if max_iter is None else check_count("max_iter", max_iter, 0)
-        self._max_nfev = math.inf if max_nfev is None else check_count("max_nfev", max_nfev)
-        self._budget = Budget(time_limit)
+        self.max_iter = math.inf if max_iter is None else check_count("max_iter", max_iter, 0)
+        self.max_nfev = math.inf if max_nfev is None else check_count("max_nfev", max_nfev)
+        self.budget = Budget(time_limit)
         self._callback = callback
         self._verbose = verbose
         self._printed = -math.inf
         self._rows: list[tuple[float, int, float, float]] = []
         self._batches: list[_Batch] = []
-        self._first = math.nan
-        self._passed_on = 0
+        self.first = math.nan
+        self.passed_on = 0
         self._details: dict[str, dict[int, Any]] = {}
         self._subsolvers: list[str] = []
         self._explains = verbose
+        self.warm: dict[str, Any] = {}
 
     @property
     def elapsed(self) -> float:
         """Seconds since the run began, without any spent compiling."""
-        return self._budget.elapsed
+        return self.budget.elapsed
 
     @property
     def remaining(self) -> float:
         """Seconds left, to pass on as the ``time_limit`` of an inner run. It may be infinite."""
-        return self._budget.remaining
+        return self.budget.remaining
 
     def expired(self) -> bool:
         """Check the limits without recording anything, for use inside a long iteration."""
         if self.status is None:
-            if self.nit >= self._max_iter or self.nfev >= self._max_nfev:
+            if self.nit >= self.max_iter or self.nfev >= self.max_nfev:
                 self.status = "max_iter"
-            elif self._budget.expired():
+            elif self.budget.expired():
                 self.status = "time_limit"
         return self.status is not None
 
@@ -156,8 +165,8 @@ class Monitor:
         self.nit += 1
         self.nfev += evaluations
         self._keep(x, fun)
-        if math.isnan(self._first):
-            self._first = fun
+        if math.isnan(self.first):
+            self.first = fun
         self._rows.append((fun, self.nfev, self.elapsed, stationarity))
         if self.detailed:
             details["x"] = np.array(x, dtype=float)
@@ -196,16 +205,17 @@ class Monitor:
             history=self._history(),
             bound=bound,
             subsolver="+".join(self._subsolvers),
+            _warm=self.warm.copy(),
         )
 
     @property
-    def _allowance(self) -> float:
+    def allowance(self) -> float:
         """The iterations that a compiled loop may run before it reports."""
         if self._callback is not None or self.detailed:
             return 1
-        return min(self._max_iter - self.nit, self._max_nfev - self.nfev)
+        return min(self.max_iter - self.nit, self.max_nfev - self.nfev)
 
-    def _record_batch(self, x: Floats, log: Floats, seconds: float) -> None:
+    def record_batch(self, x: Floats, log: Floats, seconds: float) -> None:
         """Record iterations of one evaluation each, from rows of f and stationarity."""
         count = len(log)
         self._batches.append(_Batch(len(self._rows), log, self.nfev, self.elapsed, seconds))
@@ -215,39 +225,33 @@ class Monitor:
         if self._verbose:
             self._print(log[-1, 0], self.nfev, self.elapsed, log[-1, 1])
 
-    def _inner(
-        self,
-        tol: float | None = None,
-        max_iter: int | None = None,
-        show: Callable[[Floats, int, Mapping[str, Any]], bool] | None = None,
+    def inner(
+        self, tol: float | None = None, max_iter: int | None = None, show: Show | None = None
     ) -> Monitor:
         """A silent monitor for a run within this one, with the time and evaluations left.
 
-        `show` gets each of that run's steps: the point, its evaluations and its details. It
-        returns whether to stop. The inner monitor's `_passed_on` adds up those evaluations.
+        If that run's steps are shown, its `passed_on` adds up their evaluations.
         """
 
         def pass_on(step: Progress) -> bool:
-            evaluations, inner._passed_on = step.nfev - inner._passed_on, step.nfev
+            evaluations, inner.passed_on = step.nfev - inner.passed_on, step.nfev
             return show is not None and show(step.x, evaluations, step.details)
 
         inner = Monitor(tol=tol or self.tol, max_iter=max_iter, random_state=self.rng)
         inner._callback = show and pass_on
-        inner._budget, inner._max_nfev = Budget(self.remaining), self._max_nfev - self.nfev
+        inner.budget, inner.max_nfev = self.budget, self.max_nfev - self.nfev
         inner._subsolvers, inner._explains = self._subsolvers, self._explains
+        inner.warm = self.warm
         return inner
 
-    def _announce(self, subsolver: str, reason: str) -> None:
+    def announce(self, subsolver: str, reason: str) -> None:
         """Name what is about to do the work, once."""
         if subsolver not in self._subsolvers:
             self._subsolvers.append(subsolver)
             if self._explains:
                 print(f"subsolver {subsolver}: {reason}", file=sys.stderr)
 
-    def _accuracy(self, f: float) -> Accuracy:
-        return Accuracy(f, self._first, self.tol)
-
-    def _replace_best(self, x: Floats, fun: float) -> None:
+    def replace_best(self, x: Floats, fun: float) -> None:
         """Make this the best point although f may be higher there, as a more feasible one is."""
         self.x, self.fun = np.array(x, dtype=float), fun
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -19,21 +20,25 @@ from nsopt.dc import (
     Expression,
     Graph,
     Layout,
+    Majoriser,
+    Parameter,
     Variable,
+    form_of,
     function_of,
     graph_of,
+    parameters_of,
     restricted,
     scalar_form,
     sides_of,
 )
 from nsopt.dc.graph import Form
-from nsopt.solvers.core import _constraints
+from nsopt.solvers.core import feasible
 from nsopt.solvers.core._budget import Budget
-from nsopt.solvers.core._nonlinear import Nonlinear
-from nsopt.solvers.core._phase_one import phase_one
-from nsopt.solvers.core._polyhedron import Polyhedron
-from nsopt.solvers.core._ranges import with_signs_on
 from nsopt.solvers.core._result import Result
+from nsopt.solvers.core.feasible import Nonlinear, Polyhedron, phase_one, with_signs_on
+
+_T = TypeVar("_T")
+_COMPILED = "function", "start", "layout", "polyhedron", "nonlinear"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,8 +49,9 @@ class Problem:
     ----------
     objective : Expression, DCFunction or callable
         A callable is an oracle ``x -> (value, subgradient)`` of any locally Lipschitz function.
-    x0 : array or dict, optional
-        The start: a flat array, or values by variable. Whatever is left out starts at 0.
+    x0 : array, dict or Result, optional
+        The start: a flat array, or values by variable. Whatever is left out starts at 0. A
+        `Result` also brings its subsolvers' multipliers and working sets.
     bounds : scipy.optimize.Bounds, (low, high) pairs, or comparisons of expressions
     constraints : scipy.optimize.LinearConstraint, or comparisons of expressions
         One, or several in a list.
@@ -62,6 +68,16 @@ class Problem:
         The objective, as a function of the flat x.
     start : ndarray
         The flat start. `minimize` hands a solver a feasible one.
+    polyhedron : Polyhedron
+        The bounds ``lower`` and ``upper``, and the rows ``matrix @ x <= limit``.
+    nonlinear : Nonlinear or None
+        The other constraints. They hold where ``excess(x)`` is at most 0.
+    layout : Layout or None
+        Where each variable stands in x.
+    all_constraints : tuple
+        The bounds and the constraints as they were given.
+    parameters : tuple of Parameter
+        The attributes above follow their values.
     """
 
     objective: Expression | DCFunction | Oracle
@@ -74,24 +90,74 @@ class Problem:
     perturb: Callable[[Floats, np.random.Generator], Floats] | None = None
     function: DCFunction = field(init=False)
     start: Floats = field(init=False)
-    _layout: Layout | None = field(init=False)
-    _polyhedron: Polyhedron = field(init=False)
-    _nonlinear: Nonlinear | None = field(init=False)
+    layout: Layout | None = field(init=False)
+    polyhedron: Polyhedron = field(init=False)
+    nonlinear: Nonlinear | None = field(init=False)
+    parameters: tuple[Parameter, ...] = field(init=False)
+    _size: int = field(init=False)
+    all_constraints: tuple[Any, ...] = field(init=False)
+    _values: dict[Parameter, Any] = field(init=False, default_factory=dict)
+    _kept: dict[str, tuple[tuple[Any, ...], Any]] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
-        bounds = _constraints.listed(self.bounds, None)
-        constraints = _constraints.listed(None, self.constraints)
-        if isinstance(self.bounds, Iterator):  # which listing has used up
+        bounds = feasible.listed(self.bounds, None)
+        constraints = feasible.listed(None, self.constraints)
+        if isinstance(self.bounds, Iterator):  # Listing has used it up.
             vars(self)["bounds"] = bounds
-        function, layout = _function_and_layout(self.objective, bounds + constraints)
-        start = _flat_start(self.x0, layout, layout.size if layout else function.size)
-        graph, items = graph_of(function), bounds + constraints
-        items += _constraints.implied([graph.form] if graph else [], items)
-        polyhedron, nonlinear = _constraints.read(items, layout, len(start))
+        items = tuple(bounds + constraints)
+        vars(self).update(constraints=tuple(constraints), all_constraints=items)
+        vars(self)["parameters"] = parameters_of(self.objective, *items)
+        if not self.parameters:
+            vars(self).update(self._compiled())
+            vars(self)["start"] = _flat_start(self.x0, self.layout, self._size)
+        elif all(each.value is not None for each in self.parameters):
+            self.frozen()  # This finds any error now.
+
+    def _compiled(self) -> dict[str, Any]:
+        """The attributes that follow from the objective and the constraints."""
+        sides = [sides_of(item)[0] for item in self.all_constraints if isinstance(item, Constraint)]
+        function, layout = _function_and_layout(self.objective, sides)
+        size = layout.size if layout else function.size or len(_flat_start(self.x0, None, None))
+        graph, items = graph_of(function), list(self.all_constraints)
+        domains = feasible.implied([graph.form] if graph else [], items)
+        read = partial(feasible.read, items + domains, layout, size)
+        variables = layout.variables if layout else ()
+        polyhedron, nonlinear = self.kept("constraints", read, *sides, *domains, *variables)
         if graph:
             function = _on_the_polyhedron(function, graph, polyhedron)
-        vars(self).update(function=function, start=start, constraints=tuple(constraints))
-        vars(self).update(_layout=layout, _polyhedron=polyhedron, _nonlinear=nonlinear)
+        return {
+            "function": function,
+            "layout": layout,
+            "polyhedron": polyhedron,
+            "nonlinear": nonlinear,
+            "_size": size,
+        }
+
+    def frozen(self) -> Problem:
+        """The problem at its parameters' current values, which later changes do not reach.
+
+        Whatever does not depend on a parameter that has changed is compiled only once.
+        """
+        if not self.parameters:
+            return self
+        values, objective = {each: each.value for each in self.parameters}, self.objective
+        forms = [sides_of(item)[0] for item in self.all_constraints if isinstance(item, Constraint)]
+        if isinstance(objective, Expression):
+            objective = Expression(form := form_of(objective), objective.shape, str(objective))
+            forms.append(form)
+        compiled = self.kept("compiled", self._compiled, *forms)
+        start = _flat_start(self.x0, compiled["layout"], compiled["_size"])
+        return self._with(
+            objective=objective, start=start, parameters=(), _values=values, **compiled
+        )
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            """A problem with parameters has no attribute that could go stale."""
+            if name in _COMPILED and vars(self).get("parameters"):
+                return getattr(self.frozen(), name)
+            raise AttributeError(f"'Problem' object has no attribute {name!r}")
 
     @property
     def size(self) -> int:
@@ -101,7 +167,7 @@ class Problem:
     @property
     def variables(self) -> tuple[Variable, ...]:
         """The variables that x lists, in order. Oracles have none."""
-        return () if self._layout is None else self._layout.variables
+        return () if self.layout is None else self.layout.variables
 
     def __getitem__(self, name: str) -> Variable:
         """The variable of this name."""
@@ -110,16 +176,47 @@ class Problem:
             raise KeyError(f"{len(found)} of the variables {self.variables} are named {name!r}")
         return found[0]
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept": {}}  # A tape holds addresses of this process.
+
+    def kept(self, name: str, make: Callable[[], _T], *key: Any) -> _T:
+        """What `make` gives. It is made again only when an object in the `key` is another one.
+
+        Problems that derive from each other share what is kept, so nobody may change it.
+        """
+        known = self._kept.get(name)
+        if known is None or len(known[0]) != len(key) or any(map(operator.is_not, known[0], key)):
+            known = self._kept[name] = key, make()
+        return known[1]
+
+    def majoriser(self, tight: bool = True, proximal: float = 0.0) -> Majoriser:
+        """What makes the majorants of `function`. Its tape is recorded once."""
+        make = partial(Majoriser, self.function, tight=tight, proximal=proximal)
+        return self.kept(f"majoriser {tight} {proximal}", make, self.function)
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether the objective and the constraints are known to be convex."""
+        is_convex = self.nonlinear is None or bool(self.nonlinear.convex_entries().all())
+        return self.function.is_convex and is_convex
+
+    @property
+    def warm(self) -> Mapping[str, Any]:
+        """What the subsolvers have left in a `Result` that is the start."""
+        return self.x0._warm if isinstance(self.x0, Result) else {}
+
     def __repr__(self) -> str:
         return f"Problem({self.name or self.objective!r}, size={self.size})"
 
     def with_start(self, x0: Any) -> Problem:
         """The same problem from another start. The two share all else."""
-        return self._with(x0=x0, start=_flat_start(x0, self._layout, self.size))
+        if self.parameters:
+            return self._with(x0=x0)
+        return self._with(x0=x0, start=_flat_start(x0, self.layout, self.size))
 
     def project(self, x: Any) -> Floats:
         """The nearest point to x that satisfies the bounds and the linear constraints."""
-        nearest = phase_one(self._polyhedron, _flat_start(x, self._layout, self.size), Budget())
+        nearest = phase_one(self.polyhedron, _flat_start(x, self.layout, self.size), Budget())
         if nearest.point is None:
             found = "satisfies" if nearest.is_empty else "was found that satisfies"
             raise ValueError(f"no point {found} the bounds and the linear constraints")
@@ -127,30 +224,30 @@ class Problem:
 
     def violation(self, x: Any) -> float:
         """The most by which x breaks a bound or a constraint."""
-        x = _flat_start(x, self._layout, self.size)
-        return float(self._nonlinear_excess(x).max(initial=self._polyhedron.violation(x)))
+        x = _flat_start(x, self.layout, self.size)
+        return float(self.excess(x).max(initial=self.polyhedron.violation(x)))
 
-    def _nonlinear_excess(self, x: Floats) -> Floats:
-        return np.empty(0) if self._nonlinear is None else self._nonlinear.excess(x)
+    def excess(self, x: Floats) -> Floats:
+        """By how much x breaks each nonlinear constraint."""
+        return np.empty(0) if self.nonlinear is None else self.nonlinear.excess(x)
 
-    def _is_feasible(self, x: Floats) -> bool:
+    def is_feasible(self, x: Floats) -> bool:
         """Whether x meets each constraint to that constraint's own tolerance."""
-        broken = self._nonlinear is not None and self._nonlinear.broken(x).any()
-        return not broken and self._polyhedron.accepts(x, self.start)
+        broken = self.nonlinear is not None and self.nonlinear.broken(x).any()
+        return not broken and self.polyhedron.accepts(x, self.start)
 
     @property
-    def _forms(self) -> list[Form]:
+    def forms(self) -> list[Form]:
         """Those of the objective and of the nonlinear constraints, where there are any."""
-        return [each.form for each in (graph_of(self.function), self._nonlinear) if each]
+        return [each.form for each in (graph_of(self.function), self.nonlinear) if each]
 
     @property
-    def _floor(self) -> float:
+    def floor(self) -> float:
         """The lower bound on f that interval arithmetic gives within the bounds."""
-        graph, lower, upper = (
-            graph_of(self.function),
-            self._polyhedron.lower,
-            self._polyhedron.upper,
-        )
+        return self.kept("floor", self._least, self.function, self.polyhedron)
+
+    def _least(self) -> float:
+        graph, lower, upper = graph_of(self.function), self.polyhedron.lower, self.polyhedron.upper
         if graph is None:
             return -math.inf
         boxed = np.isfinite(lower).any() or np.isfinite(upper).any()
@@ -161,38 +258,27 @@ class Problem:
         floor = float(ends[0][0])
         return floor - ROUNDING * abs(floor) if math.isfinite(floor) else -math.inf
 
+    def replace(self, **fields: Any) -> Problem:
+        """The same problem with other values of some attributes, which are not read again."""
+        return self.frozen()._with(**fields)
+
+    def adopt(self, result: Result, multipliers: Callable[[Any], Any] | None = None) -> Result:
+        """Tell a result its variables, its parameters' values, and where its multipliers are."""
+        result._layout, result._values, result._multipliers = self.layout, self._values, multipliers
+        return result
+
     def _with(self, **fields: Any) -> Problem:
-        changed = copy.copy(self)
-        vars(changed).update(fields)
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **fields)
         return changed
 
-    def _with_function(self, function: DCFunction, start: Floats) -> Problem:
+    def with_function(self, function: DCFunction, start: Floats) -> Problem:
         """Another function of the same x, on the same polyhedron."""
-        return self._with(
-            objective=function, function=function, x0=start, start=start, _nonlinear=None
-        )
+        return self.replace(objective=function, function=function, start=start, nonlinear=None)
 
 
-def constraint_values(problem: Problem, direction: Floats, points: list[Floats]) -> list[Floats]:
-    """Vectors that change when the constraints do. Stored checkpoints hold their sketches."""
-    matrix, limit = problem._polyhedron.inequalities
-    return [limit, matrix @ direction, *map(problem._nonlinear_excess, points)]
-
-
-def linear_constraints(problem: Problem) -> Polyhedron:
-    """Its bounds and rows, for a method from outside that takes them in a form of its own."""
-    return problem._polyhedron
-
-
-def with_variables_of(problem: Problem, result: Result) -> Result:
-    """The result, which can now be indexed with the problem's variables."""
-    result._layout = problem._layout
-    return result
-
-
-def _function_and_layout(objective: Any, items: list[Any]) -> tuple[DCFunction, Layout | None]:
+def _function_and_layout(objective: Any, forms: list[Form]) -> tuple[DCFunction, Layout | None]:
     """A variable that only a constraint reads is a part of x too."""
-    forms = [sides_of(item)[0] for item in items if isinstance(item, Constraint)]
     if isinstance(objective, Expression):
         form = scalar_form("the objective", objective)
         layout = Layout.of([form, *forms])
@@ -206,7 +292,7 @@ def _function_and_layout(objective: Any, items: list[Any]) -> tuple[DCFunction, 
         objective = BareFunction(objective)
     graph = graph_of(objective)
     if not forms:
-        own = objective._layout  # a subclass may have variables without one
+        own = objective._layout  # A subclass may have variables without one.
         return objective, own or (Layout(objective.variables) if objective.variables else None)
     layout = Layout([*objective.variables, *Layout.of(forms).variables])
     if graph is not None:
@@ -231,6 +317,7 @@ def _flat_start(x0: Any, layout: Layout | None, size: int | None) -> Floats:
         if size is None:
             raise ValueError("pass x0: oracles do not tell the length of x")
         return np.zeros(size)
+    x0 = x0.x if isinstance(x0, Result) else x0
     if isinstance(x0, Mapping):
         if layout is None:
             raise TypeError("x0 must be an array: oracles have no Variables")

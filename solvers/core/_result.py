@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nsopt._typing import Floats
-
-if TYPE_CHECKING:
-    from nsopt.dc import Expression, Layout
+from nsopt.dc import Expression, Layout, Parameter, parameters_of
 
 Status = Literal[
     "optimal",
@@ -85,7 +84,8 @@ class History(Mapping[str, NDArray[Any]]):
 class Result:
     """The outcome of a run, however it ended.
 
-    ``result[w]`` is the value of the variable, or of any expression, ``w`` at ``x``.
+    ``result[w]`` is the value of the variable, or of any expression, ``w`` at ``x``. Parameters
+    have there the values that they had in the run.
 
     Attributes
     ----------
@@ -122,12 +122,20 @@ class Result:
     bound: float = float("-inf")
     violation: float = 0.0
     subsolver: str = ""
+    _warm: Mapping[str, Any] = field(default_factory=dict)
+    _multipliers: Callable[[Any], Any] | None = None
     _layout: Layout | None = None
+    _values: Mapping[Parameter, Any] = field(default_factory=dict)
 
     @property
     def success(self) -> bool:
         """Whether the status is ``"optimal"``, ``"stationary"`` or ``"critical"``."""
         return self.status in ("optimal", "stationary", "critical")
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the status is about the whole problem, so that no other start can change it."""
+        return self.status in ("optimal", "unbounded", "infeasible")
 
     def __repr__(self) -> str:
         x = np.array2string(self.x, threshold=8, precision=6, separator=", ", max_line_width=200)
@@ -137,4 +145,35 @@ class Result:
     def __getitem__(self, expression: Expression) -> Any:
         if self._layout is None:
             raise KeyError("this problem has no Variables; read result.x")
-        return self._layout.value(expression, self.x)
+        with self._as_solved(parameters_of(expression)):
+            return self._layout.value(expression, self.x)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_multipliers": None}  # They hold the problem, and so all its data.
+
+    def dual(self, constraint: Any) -> Any:
+        """The multipliers of one of the objects that were given as constraints, in its shape.
+
+        The signs are CVXPY's: the Lagrangian is f + Σ λ (a − b) for ``a <= b`` and for ``a == b``,
+        so an inequality's λ is at least 0. For SciPy's `Bounds` and `LinearConstraint`, λ is
+        positive at an upper limit, and negative at a lower one. The first call solves a cone
+        program.
+        """
+        if self._multipliers is None:
+            raise KeyError("this result has no constraints, or is a copy, which does not keep them")
+        if not self.success:
+            raise ValueError(f"only a solution has multipliers, and the status is {self.status!r}")
+        with self._as_solved(self._values):
+            return self._multipliers(constraint)
+
+    @contextmanager
+    def _as_solved(self, parameters: Iterable[Parameter]) -> Iterator[None]:
+        """Give these parameters, for a moment, the values that this result is for."""
+        current = {each: each.value for each in parameters if each in self._values}
+        try:
+            for parameter in current:
+                parameter.value = self._values[parameter]
+            yield
+        finally:
+            for parameter, value in current.items():
+                parameter.value = value

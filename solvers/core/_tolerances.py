@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from nsopt._rounding import NOISE_MARGIN
-from nsopt._typing import Floats
 from nsopt.dc import NotFinite
 
-_RANGE_SHARE = 1e-6  # of the range that f has covered: the least size that a minimum counts with
-_LARGEST_FLOOR = 1e-3  # so that a far start does not loosen tol
-_FLOOR_AT_ZERO = 1e-9  # for a run that starts at f = 0, and so has no range yet
-_TOLERABLE = 1e-6  # a relative gap that is a success where rounding keeps tol out of reach
-_COARSEST = 1e-5  # the same, where the rounding error of f is shown to be that large
+FEW_VARIABLES = 50
+"""Up to so many variables, a whole run of the bundle method takes only milliseconds."""
+MOST_ITERATIONS = 100_000
+"""A run gets so many iterations by default, and so does each run within it."""
+
+_RANGE_SHARE = 1e-6  # A minimum counts as at least this share of the range that f has covered.
+_LARGEST_FLOOR = 1e-3  # That floor is at most this, so that a far start does not loosen tol.
+_FLOOR_AT_ZERO = 1e-9  # A run that starts at f = 0 has no range yet, and gets this floor.
+_TOLERABLE = 1e-6  # This relative gap is a success where rounding keeps tol out of reach.
+_COARSEST = 1e-5  # So is this one, where the rounding error of f is shown to be that large.
 
 
 def objective_scale(f: float, first: float) -> float:
@@ -44,11 +46,6 @@ class Accuracy:
     def clear(self, noise: float) -> float:
         """A fall of f that a success could not have left, and that is no rounding error."""
         return max(self.tolerable(noise), NOISE_MARGIN * noise)
-
-
-def length_scale(x: Floats, start: Floats) -> float:
-    """The distance over which a slope is judged."""
-    return math.sqrt(max(x @ x, (x - start) @ (x - start))) or 1.0
 
 
 class CannotStart(NotFinite):

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 from nsopt._typing import Bools, Floats
 from nsopt.dc import Majorant
-from nsopt.solvers.certificates import Evidence, Horizon
-from nsopt.solvers.core import Monitor, Problem
+from nsopt.solvers.certificates import Evidence
+from nsopt.solvers.core import Context, Problem
 
 
 class Goal(NamedTuple):
@@ -20,8 +20,6 @@ class Goal(NamedTuple):
     """If the majorant cannot be lowered by more than this, the solution must have evidence."""
     proof: float
     """The gap that this evidence should prove."""
-    horizon: Horizon
-    """A point beyond it is to be returned at once."""
     looseness: float = 0.0
     """A gap of this share of the decrease will do as well."""
     expected: float = 0.0
@@ -70,5 +68,6 @@ class Subsolver(Protocol):
     def accepts(self, problem: Problem, majorant: Majorant) -> bool:
         """Whether this method suits the majorant's structure, and the problem's polyhedron."""
 
-    def open(self, problem: Problem, monitor: Monitor) -> Workspace:
-        """Begin a run. The workspace obeys the monitor's limits, but records nothing in it."""
+    def open(self, context: Context) -> Workspace:
+        """Begin a run. The workspace obeys the limits and returns at the horizon, but records no
+        iteration. It may keep what a later run can start from in ``context.monitor.warm``."""

@@ -1,6 +1,6 @@
 """The subsolvers by name."""
 
-from nsopt.solvers.subsolvers._bundle import Bundle
+from nsopt.solvers.subsolvers._general import Bundle
 from nsopt.solvers.subsolvers._protocol import Subsolver
 from nsopt.solvers.subsolvers.composite import Composite
 from nsopt.solvers.subsolvers.conic import Conic

@@ -32,7 +32,7 @@ class Countdown(Budget):
 @pytest.fixture
 def stuck_highs(monkeypatch):
     monkeypatch.setattr("scipy.optimize.linprog", stuck.linprog)
-    monkeypatch.setattr("nsopt.solvers.core._highs._PATIENCE", 0.01)
+    monkeypatch.setattr("nsopt.solvers.core.feasible._highs._PATIENCE", 0.01)
     children = psutil.Process().children()
     yield
     assert psutil.Process().children() == children

@@ -9,8 +9,8 @@ from random_problems import KINDS, run, stored
 from scipy.optimize import LinearConstraint, approx_fprime
 
 import nsopt as ns
-from nsopt.solvers.bundle import NoSplit
-from nsopt.solvers.core import Monitor
+from nsopt.solvers import Context, Monitor, run_stage
+from nsopt.solvers.methods.bundle import NoSplit
 
 CLASSICAL = {problem.name: problem for problem in [*SMALL, *scalable(10)]}
 SLOW = "OET5"
@@ -212,7 +212,8 @@ def test_the_method_ignores_a_split_whose_parts_cancel():
     x = ns.Variable(2)
     shared = 1e6 * ns.sum_squares(x)
     function = ns.DCFunction(ns.sum(abs(x - 1)) + shared, shared)
-    assert_stationary_at(NoSplit(ns.Problem(function, START), Monitor()).to_the_end(), 0)
+    result = run_stage(NoSplit(), Context(ns.Problem(function, START), Monitor()))
+    assert result.success and result.fun < 1e-10
 
 
 def test_no_false_claims_on_random_problems():

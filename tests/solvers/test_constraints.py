@@ -7,7 +7,7 @@ import scipy.sparse
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
 
 import nsopt as ns
-from nsopt.solvers.wrappers import WithinBall
+from nsopt.problems._ball import WithinBall
 
 MAIN = ["auto", "bundle", "dca"]
 

@@ -62,9 +62,9 @@ def test_a_real_table_with_a_row_a_minute(monkeypatch):
     assert_reaches(ns.minimize(f), minimum)
 
     # With too many variables for a conjugate metric, such columns allow no unproved success.
-    monkeypatch.setattr("nsopt.solvers.bundle._confirm._gap", lambda descent: NO_PROOF)
-    monkeypatch.setattr("nsopt.solvers.bundle._confirm._ALWAYS_CONJUGATED", 10)
-    monkeypatch.setattr("nsopt.solvers.bundle._confirm.MOST_CONJUGATED", 10)
+    monkeypatch.setattr("nsopt.solvers.methods.bundle._confirm._gap", lambda descent: NO_PROOF)
+    monkeypatch.setattr("nsopt.solvers.methods.bundle._confirm.ALWAYS_CONJUGATED", 10)
+    monkeypatch.setattr("nsopt.solvers.methods.bundle._confirm.MOST_CONJUGATED", 10)
     assert ns.minimize(f, method="bundle").status == "undecided"
 
 
@@ -209,7 +209,7 @@ def test_one_flat_direction_among_hundreds(mixture):
 
 
 def test_a_flat_direction_among_too_many_for_a_conjugate_metric(monkeypatch):
-    monkeypatch.setattr("nsopt.solvers.bundle._confirm.MOST_CONJUGATED", 200)
+    monkeypatch.setattr("nsopt.solvers.methods.bundle._confirm.MOST_CONJUGATED", 200)
     A, b, minimum = with_a_flat_direction(300, 1, 1e-6)
     result = ns.minimize(squares(A, b), np.zeros(300))
     # Newton steps follow this one direction, but nothing can rule out a second.

@@ -8,8 +8,8 @@ from classical_problems import scalable
 from large_problems import factorisation
 
 import nsopt as ns
-from nsopt.solvers.local._compact import _MEMORY, CompactMetric
-from nsopt.solvers.local._limited_bundle import _shares
+from nsopt.solvers.methods.quasi_newton._compact import _MEMORY, CompactMetric
+from nsopt.solvers.methods.quasi_newton._limited_bundle import _shares
 
 N = 300
 NAME = "limited-memory bundle"
@@ -62,7 +62,7 @@ def test_a_large_bare_oracle_reaches_its_minimum(name, most):
 
 
 def test_a_convex_oracle_gets_the_steps_only_if_the_full_bundle_is_slow(monkeypatch):
-    monkeypatch.setattr("nsopt.solvers.local._limited_bundle._LEAST_WITH_A_SPLIT", N)
+    monkeypatch.setattr("nsopt.solvers._plan._LARGE_SPLIT", N)
     slow, quick = (
         ns.minimize(ns.DCFunction(oracle), start, max_nfev=15_000, time_limit=60)
         for oracle, start, _ in (PROBLEMS["maxq"], PROBLEMS["mxhilb"])

@@ -59,7 +59,7 @@ def test_a_long_call_hands_back_its_answer_its_error_or_its_death():
 
 
 def test_child_processes_give_the_same_answers(monkeypatch):
-    monkeypatch.setattr("nsopt.solvers.core._highs._PATIENCE", 0.0)
+    monkeypatch.setattr("nsopt.solvers.core.feasible._highs._PATIENCE", 0.0)
     rows = {"A_ub": [[-1, -2], [-3, -1]], "b_ub": [-4, -7]}
     np.testing.assert_allclose(linear_program(np.ones(2), Budget(), **rows).x, [2, 1])
     monkeypatch.setattr("nsopt.solvers.qp._clarabel.LONG_CALL", 0)
@@ -86,7 +86,7 @@ def test_the_set_up_of_a_long_recurrence_obeys_the_limit(method, monkeypatch):
 def test_settling_signs_obeys_the_limit(monkeypatch):
     ticks, u = iter(range(10**6)), ns.Variable(200)
     monkeypatch.setattr("nsopt.solvers.core._budget.thread_clock", lambda: ticks.__next__)
-    monkeypatch.setattr("nsopt.solvers.core._ranges._least", lambda *_: 0.0)
+    monkeypatch.setattr("nsopt.solvers.core.feasible._ranges._least", lambda *_: 0.0)
     f = ns.sum(1 / (u[2:] - u[:-2]))
     result = ns.minimize(f, np.arange(200), constraints=[u[1:] >= u[:-1]], time_limit=5)
     assert (result.status, result.fun) == ("time_limit", 99) and result.time < 15

@@ -8,8 +8,8 @@ import scipy.sparse
 
 import nsopt as ns
 from nsopt.dc import Majoriser
-from nsopt.solvers import Monitor
-from nsopt.solvers.certificates import Evidence, Gap, Horizon
+from nsopt.solvers import Context, Monitor
+from nsopt.solvers.certificates import Evidence, Gap
 from nsopt.solvers.subsolvers import (
     SUBSOLVERS,
     Bundle,
@@ -46,8 +46,8 @@ def hinges(seed, sparse=False):
 def opened(subsolver, problem):
     monitor = Monitor()
     monitor.record(problem.start, problem.function(problem.start))
-    goal = Goal(gap=1e-7, enough=2e-7, proof=1e-6, horizon=Horizon(problem, monitor))
-    return subsolver.open(problem, monitor), goal
+    goal = Goal(gap=1e-7, enough=2e-7, proof=1e-6)
+    return subsolver.open(Context(problem, monitor)), goal
 
 
 def skip_unless_accepted(subsolver, problem, majorant):
@@ -137,12 +137,12 @@ class Separable(Workspace):
     name, suits, calls = "separable", "the majorant is a round bowl", 0
 
     def accepts(self, problem, majorant):
-        if not problem._polyhedron.is_everything:
+        if not problem.polyhedron.is_everything:
             return False
         slope, probe = majorant.function().f1, np.cos(np.arange(len(majorant.x)))
         return np.allclose(slope(majorant.x + probe)[1] - slope(majorant.x)[1], 2 * probe)
 
-    def open(self, problem, monitor):
+    def open(self, context):
         return self
 
     def minimise(self, majorant, goal):

@@ -146,7 +146,7 @@ class _Witness:
 
     def solve(self, problem: Problem, monitor: Monitor) -> Result:
         from nsopt.solvers import as_solver
-        from nsopt.solvers.outside import Halt, Watch
+        from nsopt.solvers.methods.outside import Halt, Watch
 
         def note(x: Floats) -> None:
             if len(self.asked) >= self.limit:

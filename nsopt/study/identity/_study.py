@@ -61,9 +61,8 @@ def _options(value: Any, depth: int) -> Any:
 
 def of_problem(starts: Sequence[Problem]) -> dict[str, Any]:
     """Numbers that change with the problem, even through a file that its oracle reads."""
-    from nsopt.solvers.core import constraint_values
-
     problem = starts[0]
+    matrix, limit = problem.polyhedron.inequalities
     rng = np.random.default_rng(0)
     reach = np.maximum(1.0, np.abs(problem.start))
     direction = reach * rng.normal(size=problem.size)
@@ -72,7 +71,9 @@ def of_problem(starts: Sequence[Problem]) -> dict[str, Any]:
         return {
             "size": problem.size,
             "starts": [_sketch(each.start) for each in starts],
-            "constraints": [_sketch(v) for v in constraint_values(problem, direction, probes)],
+            "constraints": [
+                _sketch(v) for v in (limit, matrix @ direction, *map(problem.excess, probes))
+            ],
             "objective": [_answers(problem, x) for x in probes],
         }
 

@@ -116,6 +116,11 @@ def read(form: Form, layout: Layout, tape: Compiled, box: Polyhedron) -> Reading
     return Reading(structure, centre, box)
 
 
+def is_composite_term(node: Node, layout: Layout) -> bool:
+    """Whether a term is a loss or a part of a penalty, whatever the other terms are."""
+    return any(add(Structure(layout.size), node, np.arange(node.size), layout) for add in _KINDS)
+
+
 def _square(structure: Structure, node: Node, slots: Ints, layout: Layout) -> bool:
     assert node.primitive is not None
     t = as_selection(node.argument, layout) if node.primitive.role is Role.SQUARE else None

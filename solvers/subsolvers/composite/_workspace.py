@@ -17,7 +17,7 @@ from nsopt._typing import Bools, Floats, Ints, Matrix
 from nsopt.dc import Majorant, graph_of
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.certificates import Evidence, Gap
-from nsopt.solvers.core import Budget, Monitor, Problem
+from nsopt.solvers.core import Budget, Context, Problem
 from nsopt.solvers.subsolvers._protocol import Goal, Solution, Workspace
 from nsopt.solvers.subsolvers.composite._design import Stacked, design_of
 from nsopt.solvers.subsolvers.composite._hessian import Hessian
@@ -53,20 +53,20 @@ class Composite:
     def accepts(self, problem: Problem, majorant: Majorant) -> bool:
         return _read(problem, majorant) is not None
 
-    def open(self, problem: Problem, monitor: Monitor) -> Workspace:
-        return _CompositeWorkspace(problem, monitor)
+    def open(self, context: Context) -> Workspace:
+        return _CompositeWorkspace(context)
 
 
 def _read(problem: Problem, majorant: Majorant) -> Reading | None:
     graph = graph_of(problem.function)
     if graph is None or not (majorant.is_tight and isinstance(majorant.base, Compiled)):
         return None
-    return read(graph.form, graph.layout, majorant.base, problem._polyhedron)
+    return read(graph.form, graph.layout, majorant.base, problem.polyhedron)
 
 
 class _CompositeWorkspace(Workspace):
-    def __init__(self, problem: Problem, monitor: Monitor) -> None:
-        self._problem, self._monitor = problem, monitor
+    def __init__(self, context: Context) -> None:
+        self._context, self._problem, self._monitor = context, context.problem, context.monitor
         self._point: _Point | None = None
 
     def minimise(self, majorant: Majorant, goal: Goal) -> Solution:
@@ -97,14 +97,14 @@ class _CompositeWorkspace(Workspace):
             if stalled >= _PATIENCE or self._monitor.expired():
                 break
             gain = at.step(
-                violation, is_loose and goal.expected > goal.enough, self._monitor._budget
+                violation, is_loose and goal.expected > goal.enough, self._monitor.budget
             )
             violation, decrease = at.violations(), decrease + gain
             stalled = 0 if gain > at.noise() or violation.sum() < least / 2 else stalled + 1
             recent.append(least := min(least, violation.sum()))
             if len(recent) == _WINDOW and least > recent[0] / _PROGRESS:
                 return Solution(at.x.copy(), math.inf, Evidence())
-            if gain > 0 and goal.horizon.is_passed(at.x, majorant.value - decrease):
+            if gain > 0 and self._context.horizon.is_passed(at.x, majorant.value - decrease):
                 break
         gap = at.gap()
         evidence = Evidence(Gap(gap.size + decrease, gap.noise), noise=at.noise())
@@ -121,8 +121,8 @@ class _Point:
     """
 
     def __init__(self, reading: Reading, problem: Problem) -> None:
-        assert problem._layout is not None
-        parts = [design_of(loss.argument, problem._layout) for loss in reading.losses]
+        assert problem.layout is not None
+        parts = [design_of(loss.argument, problem.layout) for loss in reading.losses]
         self._reading, self._losses = reading, Losses(reading.losses)
         self._design = parts[0] if len(parts) == 1 else Stacked(parts)
         self._squares = self._design.squares()[reading.order]

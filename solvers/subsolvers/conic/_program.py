@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +15,15 @@ from nsopt._memory import room_for
 from nsopt._typing import Bools, Floats, Ints, Matrix
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.certificates import NO_PROOF, ConeProgram, Evidence, cone_evidence
-from nsopt.solvers.core import Budget, Polyhedron
+from nsopt.solvers.core import Budget, Problem
 from nsopt.solvers.qp import VARIANTS, Answer, Cones, ConeSolver, iteration_work
 from nsopt.solvers.subsolvers.conic._lifting import Entries, Lifting, dense_work, joined
 
 _NO_FLAGS = np.empty(0, dtype=bool)
 _NO_WEIGHTS = np.empty(0)
-_ITERATIONS = 25  # of a typical solve
-_BYTES = 400  # for each entry of A, in all its copies
-_FINEST = 1e-13  # of the largest cost: a gap that Clarabel's own rounding hides
+_ITERATIONS = 25  # A typical solve takes so many iterations.
+_BYTES = 400  # Each entry of A takes so many bytes, in all its copies.
+_FINEST = 1e-13  # Clarabel's own rounding hides a gap of this share of the largest cost.
 
 
 class Outcome(NamedTuple):
@@ -49,14 +51,15 @@ class Outcome(NamedTuple):
 class Program:
     """Minimise the tape's last output on a polyhedron, with those before it at most 0.
 
-    Each of those that is `soft` may be broken, at the price of a weight.
+    The `rows` are the polyhedron's `standard_form`. Each output that is `soft` may be broken, at
+    the price of a weight.
     """
 
     def __init__(
-        self, compiled: Compiled, polyhedron: Polyhedron, soft: Bools, budget: Budget
+        self, compiled: Compiled, rows: tuple[Matrix, Floats, int], soft: Bools, budget: Budget
     ) -> None:
         lifting = self._lifting = Lifting(compiled, len(soft))
-        self._size, self._polyhedron = compiled.size, polyhedron
+        self._size = compiled.size
         self._cones: list[Cones] = []
         self._entries: list[Entries] = []
         self._at_contact: list[Entries] = []
@@ -66,16 +69,20 @@ class Program:
         entries, count = lifting.products()
         self._add(Cones("zero", count), entries)
         self._add_squares(compiled)
-        self._add_polyhedron()
+        self._add_polyhedron(*rows)
         self._add_constraints(soft)
-        for cones, rows, at_contact in lifting.cones():
-            self._add(cones, [rows._replace(value=-rows.value)], at_contact)
+        for cones, own, at_contact in lifting.cones():
+            self._add(cones, [own._replace(value=-own.value)], at_contact)
         budget.check()
         self._assemble(len(compiled.tape.begin))
         self._work = self._count(budget)
-        self._solvers = [ConeSolver(self._cones, self._work, each) for each in VARIANTS]
+        self.renew_solvers()
         self.cost = _ITERATIONS * self._work
         """The multiplications of a solve, or infinity if it does not fit in memory."""
+
+    def renew_solvers(self) -> None:
+        """Clarabel's solvers remember their last solve, so that no two runs may share them."""
+        self._solvers = [ConeSolver(self._cones, self._work, each) for each in VARIANTS]
 
     def _add(self, cones: Cones, entries: list[Entries], at_contact: Entries | None = None) -> None:
         """The rows b − A v, from their entries in A and from b as a map of the contact."""
@@ -97,8 +104,8 @@ class Program:
         sums = self._lifting.changes(self._arguments[is_sum])
         self._add(Cones("zero", len(own)), [sums, _each(own, -1.0)])
 
-    def _add_polyhedron(self) -> None:
-        self._rows, self._limit, equalities = self._polyhedron.standard_form
+    def _add_polyhedron(self, matrix: Matrix, limit: Floats, equalities: int) -> None:
+        self._rows, self._limit = matrix, limit
         self._first_row, rows = self._height, self._rows.tocoo()
         self._add(Cones("zero", equalities), [Entries(rows.row, rows.col, rows.data)])
         self._add(Cones("nonnegative", len(self._limit) - equalities), [])
@@ -110,13 +117,13 @@ class Program:
         size = np.zeros(len(outputs))
         np.maximum.at(size, row, np.abs(value))
         size[size == 0] = 1
-        self._slacks, self._units = self._lifting.new_variables(int(soft.sum())), size[soft]
+        self._slacks, self._units = self._lifting.new_variables(int(soft.sum())), size
         slacks = _each(self._slacks, -1.0)
         entries = [
             Entries(row, column, value / size[row]),
             slacks._replace(row=np.flatnonzero(soft)),
         ]
-        self._soft_rows = self._height + np.flatnonzero(soft)
+        self._soft, self._outputs = soft, self._height + np.arange(len(outputs))
         self._add(Cones("nonnegative", len(outputs)), entries, _each(outputs, -1 / size))
         self._add(Cones("nonnegative", len(self._slacks)), [slacks])
 
@@ -160,14 +167,25 @@ class Program:
             step = answer.v[: self._size] if answer.is_point or answer.is_ray else None
             yield Outcome(step, answer, program, unit)
 
-    def multipliers(self, outcome: Outcome) -> Floats:
-        """Of the soft constraints, in the units of their weights."""
-        return np.asarray(outcome.unit * outcome.answer.z[self._soft_rows] / self._units)
+    def solve(
+        self, at: Compiled, gap: float, budget: Budget, proximal: float, weights: Floats
+    ) -> Outcome | None:
+        """The first of the `attempts` that Clarabel has not given up on, or else the last."""
+        outcome = None
+        for outcome in self.attempts(at, gap, budget, proximal, weights):
+            if outcome.answer.is_finished:
+                break
+        return outcome
+
+    def duals(self, outcome: Outcome) -> tuple[Floats, Floats]:
+        """The multipliers of the polyhedron's rows, and those of the tape's constraints."""
+        z = outcome.unit * outcome.answer.z
+        return z[self._first_row :][: len(self._limit)], z[self._outputs] / self._units
 
     def relaxed(self, outcome: Outcome) -> Outcome:
         """With no multipliers on the soft constraints, so that its proof needs none of them."""
         z = outcome.answer.z.copy()
-        z[self._soft_rows] = 0
+        z[self._outputs[self._soft]] = 0
         return outcome._replace(answer=outcome.answer._replace(z=z))
 
     def _program(self, at: Compiled, proximal: float, weights: Floats) -> ConeProgram:
@@ -177,7 +195,7 @@ class Program:
         bend = 2 * weight[lifting.squares] * self._factor
         cost = _sums(self._squared, bend * values[self._arguments], lifting.width)
         cost[: len(summed)] += weight[summed]
-        cost[self._slacks] = weights * self._units
+        cost[self._slacks] = weights * self._units[self._soft]
         quadratic = _sums(self._squared, bend * self._factor, lifting.width)
         quadratic[: self._size] += proximal
         b = self._offsets @ np.append(values, 1.0)
@@ -193,13 +211,18 @@ class Program:
 
 
 def program_within(
-    cost: float, compiled: Compiled, polyhedron: Polyhedron, budget: Budget, soft: Bools = _NO_FLAGS
+    cost: float, compiled: Compiled, problem: Problem, budget: Budget, soft: Bools = _NO_FLAGS
 ) -> Program | None:
-    """The program, if it fits in memory and a solve takes at most so many multiplications."""
+    """The program, if it fits in memory and a solve takes at most so many multiplications.
+
+    The problem keeps its structure, and each caller gets solvers of its own.
+    """
     entries, work = dense_work(compiled)
     if entries + len(compiled.tape.source) > room_for(_BYTES) or _ITERATIONS * work > cost:
         return None
-    program = Program(compiled, polyhedron, soft, budget)
+    build = partial(Program, compiled, problem.polyhedron.standard_form, soft, budget)
+    program = copy.copy(problem.kept("cone program", build, compiled.tape, problem.polyhedron))
+    program.renew_solvers()
     return program if program.cost <= cost and program.cost < math.inf else None
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,37 +14,27 @@ from nsopt._typing import Floats
 from nsopt.dc import Majorant
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.certificates import Evidence, Gap
-from nsopt.solvers.core import Budget, Monitor, OutOfTime, Problem
+from nsopt.solvers.core import Context, OutOfTime, Problem
 from nsopt.solvers.subsolvers._protocol import Goal, Solution, Workspace
 from nsopt.solvers.subsolvers.conic._lifting import has_conic_form
 from nsopt.solvers.subsolvers.conic._program import Outcome, Program, program_within
 
-_CAUTION = 1e-3  # of the loose gap, since the next decrease may be far less than the last
-_DEAR = 3e8  # multiplications, which take some tenths of a second
-_BEYOND = 10.0  # times the horizon: how far to go along a ray
+_CAUTION = 1e-3  # A program aims at this share of the loose gap, as the next decrease may be tiny.
+_DEAR = 3e8  # So many multiplications take some tenths of a second.
+_BEYOND = 10.0  # A ray is followed to so many times the horizon.
 
 
 @dataclass(frozen=True)
 class Conic:
-    """`program` is the problem's own, if that has been built to see what it costs."""
-
-    program: Program | None = field(default=None, compare=False)
-
     name = "conic"
     suits = "the majorants have a sparse cone program, or no simpler method finishes them"
-
-    @classmethod
-    def within(cls, cost: float, problem: Problem, base: Compiled, budget: Budget) -> Conic | None:
-        """One for this problem, if a solve takes at most so many multiplications."""
-        program = program_within(cost, base, problem._polyhedron, budget)
-        return None if program is None else cls(program)
 
     def accepts(self, problem: Problem, majorant: Majorant) -> bool:
         base = majorant.base
         return majorant.is_tight and isinstance(base, Compiled) and has_conic_form(base)
 
-    def open(self, problem: Problem, monitor: Monitor) -> Workspace:
-        return _ConicWorkspace(problem, monitor, self.program)
+    def open(self, context: Context) -> Workspace:
+        return _ConicWorkspace(context)
 
 
 class _Solved(NamedTuple):
@@ -56,13 +46,13 @@ class _Solved(NamedTuple):
 class _ConicWorkspace(Workspace):
     is_interior = True
 
-    def __init__(self, problem: Problem, monitor: Monitor, program: Program | None) -> None:
-        self._problem, self._monitor, self._program = problem, monitor, program
-        self._is_built = program is not None
+    def __init__(self, context: Context) -> None:
+        self._context, self._problem, self._monitor = context, context.problem, context.monitor
+        self._program: Program | None = None
         self._latest: _Solved | None = None
 
     def minimise(self, majorant: Majorant, goal: Goal) -> Solution:
-        with suppress(OutOfTime), np.errstate(all="ignore"):
+        with suppress(OutOfTime):
             if solution := self._from_the_latest(majorant, goal) or self._minimise(majorant, goal):
                 return solution
         return Solution(majorant.x, math.inf, Evidence())
@@ -79,21 +69,16 @@ class _ConicWorkspace(Workspace):
         return solution if solution.evidence.proved_gap <= 2 * aim else None
 
     def _minimise(self, majorant: Majorant, goal: Goal) -> Solution | None:
-        base, budget, is_convex = (
-            majorant.base,
-            self._monitor._budget,
-            self._problem.function.is_convex,
-        )
+        base, budget = majorant.base, self._monitor.budget
         assert isinstance(base, Compiled)
-        if not self._is_built:
-            self._program = program_within(math.inf, base, self._problem._polyhedron, budget)
-            self._is_built = True
+        self._program = self._program or program_within(math.inf, base, self._problem, budget)
+        is_convex = self._problem.function.is_convex
         gap = max(goal.gap / 2, 0.0 if is_convex else _CAUTION * goal.looseness * goal.expected)
         best: _Solved | None = None
         for outcome in (
             self._program.attempts(base, gap, budget, majorant.proximal) if self._program else ()
         ):
-            latest = _Solved(outcome, *self._lowest(majorant, outcome, goal))
+            latest = _Solved(outcome, *self._lowest(majorant, outcome))
             if latest.decrease > goal.enough:
                 self._latest = latest if is_convex and not majorant.proximal else None
                 return Solution(latest.x, max(outcome.possible, latest.decrease))
@@ -109,27 +94,27 @@ class _ConicWorkspace(Workspace):
         """The gap to prove. For less than a success needs, a dear program is not solved again."""
         if self._program is None or self._program.cost < _DEAR:
             return goal.proof
-        return max(goal.proof, self._monitor._accuracy(majorant.value).tolerable() / 2)
+        return max(goal.proof, self._context.accuracy(majorant.value).tolerable() / 2)
 
     def _with_evidence(self, majorant: Majorant, solved: _Solved, gained: float = 0.0) -> Solution:
         """The program's point of contact was `gained` higher than the majorant's."""
         assert isinstance(majorant.base, Compiled)
         noise = EPSILON * majorant.base.magnitudes(majorant.x)[0]
-        tolerable = self._monitor._accuracy(majorant.value).tolerable(noise)
-        gap, is_near, _ = solved.outcome.evidence(tolerable, self._monitor._budget)
+        tolerable = self._context.accuracy(majorant.value).tolerable(noise)
+        gap, is_near, _ = solved.outcome.evidence(tolerable, self._monitor.budget)
         gap = Gap(gap.size - gained, gap.noise + EPSILON * gained)
         possible = max(abs(solved.outcome.possible - gained), solved.decrease)
         is_near &= possible <= tolerable
         return Solution(solved.x, possible, Evidence(gap, is_near, noise))
 
-    def _lowest(self, majorant: Majorant, outcome: Outcome, goal: Goal) -> tuple[Floats, float]:
+    def _lowest(self, majorant: Majorant, outcome: Outcome) -> tuple[Floats, float]:
         """The end of the step and its decrease, or the contact and 0."""
         step = outcome.step
         if step is None or not step.any():
             return majorant.x, 0.0
         if outcome.answer.is_ray:
-            step = step * (_BEYOND * goal.horizon.distance / np.abs(step).max())
-        y = self._problem._polyhedron.nearest(majorant.x + step, self._monitor._budget)
+            step = step * (_BEYOND * self._context.horizon.distance / np.abs(step).max())
+        y = self._context.nearest(majorant.x + step)
         above = majorant.function()
         if y is None or not (decrease := above(majorant.x) - above(y)) > 0:
             return majorant.x, 0.0

@@ -13,7 +13,7 @@ from nsopt._typing import Floats
 from nsopt.dc import Majorant
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.certificates import NO_PROOF, Evidence
-from nsopt.solvers.core import Monitor, OutOfTime, Problem
+from nsopt.solvers.core import Context, OutOfTime, Problem
 from nsopt.solvers.subsolvers._protocol import Goal, Solution, Workspace
 from nsopt.solvers.subsolvers.piecewise._certificate import proved_gap
 from nsopt.solvers.subsolvers.piecewise._dual import Assessment, DualIterate
@@ -52,8 +52,8 @@ class Piecewise:
     def accepts(self, problem: Problem, majorant: Majorant) -> bool:
         return has_pieces(majorant)
 
-    def open(self, problem: Problem, monitor: Monitor) -> Workspace:
-        return _PiecewiseWorkspace(self, problem, monitor)
+    def open(self, context: Context) -> Workspace:
+        return _PiecewiseWorkspace(self, context)
 
 
 @dataclass
@@ -67,17 +67,18 @@ class _Best:
 
 
 class _PiecewiseWorkspace(Workspace):
-    def __init__(self, options: Piecewise, problem: Problem, monitor: Monitor) -> None:
-        self._method, self._alone, self._monitor = options.method, options.alone, monitor
-        self._polyhedron, self._recogniser = problem._polyhedron, Recogniser(problem._polyhedron)
-        self._dual = DualIterate(problem.start, int(monitor.rng.integers(2**62)), monitor._budget)
+    def __init__(self, options: Piecewise, context: Context) -> None:
+        self._method, self._alone, self._context = options.method, options.alone, context
+        problem, monitor = context.problem, context.monitor
+        self._polyhedron, self._recogniser = problem.polyhedron, Recogniser(problem.polyhedron)
+        self._dual = DualIterate(problem.start, int(monitor.rng.integers(2**62)), monitor.budget)
 
     def minimise(self, majorant: Majorant, goal: Goal) -> Solution:
         if not self._take(majorant):
             return Solution(majorant.x, math.inf, Evidence())
         best, noise, evidence = _Best(majorant.x), ROUNDING * self._dual.terms, None
         goal = goal._replace(gap=max(goal.gap, noise / 2), enough=goal.enough + noise)
-        with suppress(OutOfTime), np.errstate(all="ignore"):
+        with suppress(OutOfTime):
             reached = self._descend(best, majorant.value, goal)
             if best.decrease <= goal.enough:
                 evidence = self._certify(best, majorant, goal, reached)
@@ -97,13 +98,13 @@ class _PiecewiseWorkspace(Workspace):
     def _certify(self, best: _Best, majorant: Majorant, goal: Goal, reached: bool) -> Evidence:
         """Tighten the weights until they prove the gap, for as long as each goal is `reached`."""
         assert isinstance(majorant.base, Compiled)
-        dual, monitor, gap = self._dual, self._monitor, NO_PROOF
+        dual, monitor, gap = self._dual, self._context.monitor, NO_PROOF
         size, terms = majorant.base.magnitudes(majorant.x)
         noise, estimate = EPSILON * size, best.gap
         for share in (*_TIGHTENINGS, None):
             wanted = best.decrease + goal.proof
             where = majorant.x, terms, self._polyhedron
-            gap = min(gap, proved_gap(dual.m, dual.weight, *where, wanted, monitor._budget))
+            gap = min(gap, proved_gap(dual.m, dual.weight, *where, wanted, monitor.budget))
             if gap.size <= wanted + noise or share is None or not reached:
                 break
             reached = self._descend(
@@ -118,7 +119,7 @@ class _PiecewiseWorkspace(Workspace):
         """Return whether the goal was reached."""
         dual, previous = self._dual, math.inf
         turn = Turn(self._method or first_method(dual.m, dual.metric, dual.filled))
-        tolerable = self._monitor._accuracy(value).tolerable()
+        tolerable = self._context.accuracy(value).tolerable()
         while True:
             self._method, found = turn.method, dual.assess()
             residual = self._keep_if_lower(best, found)
@@ -128,7 +129,7 @@ class _PiecewiseWorkspace(Workspace):
             quick = _POLISH * goal.gap < gap <= min(goal.gap, previous / _QUICK)
             if gap <= needed and not (quick and len(dual.weight) <= SMALL):
                 return True
-            if self._monitor.expired() or goal.horizon.is_passed(best.x, lowest):
+            if self._context.expired() or self._context.horizon.is_passed(best.x, lowest):
                 return False
             turn.count(previous := gap)
             if turn.stalled > 2 and gap <= tolerable:  # which is not worth a change of method
@@ -178,7 +179,7 @@ class _PiecewiseWorkspace(Workspace):
         if not polyhedron.is_everything:
             far = found.violation > _NEARLY_FEASIBLE * np.abs(dual.d).max()
             skip = (far and len(polyhedron.limit) > _FEW_ROWS) or not math.isfinite(change)
-            y = None if skip else polyhedron.nearest(end, self._monitor._budget)
+            y = None if skip else self._context.nearest(end)
             if y is not None and found.violation > 0:
                 change = dual.change_over(y - dual.x)
         if y is not None and best.decrease < -change < math.inf:

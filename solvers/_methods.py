@@ -1,0 +1,118 @@
+"""The methods that a user can name. Each holds only options, which the plan reads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from nsopt._checks import check_choice, check_count, check_positive
+from nsopt.solvers.core import Context, Monitor, Problem, Result, Solver, Steps
+from nsopt.solvers.methods.outside import FromFunction
+from nsopt.solvers.subsolvers import SUBSOLVERS
+
+
+class Method:
+    """The base of the built-in solvers. By itself it is ``method="auto"``."""
+
+    def solve(self, problem: Problem, monitor: Monitor) -> Result:
+        """Minimise from the problem's start, under the monitor's limits."""
+        from nsopt.solvers._plan import descend
+
+        return descend(self, Context(problem.frozen(), monitor))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DCA(Method):
+    """The DC algorithm.
+
+    Parameters
+    ----------
+    subsolver : str or Solver
+        What minimises the majorants. ``"auto"`` chooses by their structure. ``"piecewise"`` needs
+        a diagonal quadratic plus a sum of maxima of affine pieces. So do its methods
+        ``"coordinate"``, ``"newton"``, ``"active_set"`` and ``"cvxopt"``, each of which hands over
+        to a later one where it is slow. ``"composite"`` needs smooth losses plus a separable or
+        group penalty, and ``"conic"`` an expression of atoms. Other majorants go to ``"bundle"``,
+        which for ``"cvxopt"`` solves its QPs with cvxopt.
+    majorant : {"tight", "classical"}
+        ``"tight"`` linearises each subtracted term of an expression where it stands.
+        ``"classical"`` linearises all of f2, which is all that oracles allow.
+    boosted : bool
+        Whether to search on along each step. Only a lower f is accepted, so it is safe where the
+        step is no direction of descent, as may happen when f1 is nonsmooth.
+    proximal : float
+        ρ of a term ρ/2 ‖y − x‖² in each majorant.
+    """
+
+    subsolver: str | Solver = "auto"
+    majorant: str = "tight"
+    boosted: bool = False
+    proximal: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.subsolver, Solver):
+            check_choice("subsolver", self.subsolver, ("auto", *SUBSOLVERS))
+        check_choice("majorant", self.majorant, ("tight", "classical"))
+        check_positive("proximal", self.proximal, zero=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProximalBundle(Method):
+    """The proximal bundle method. It needs only the oracles of f1 and f2.
+
+    Parameters
+    ----------
+    qp : {"active_set", "cvxopt"}
+        The solver of the subproblems. Each falls back on the other.
+    max_cuts : int, optional
+        The most cuts of f1, beyond which they are aggregated. By default 2n + 20, but at most
+        1000, and at most 200 MB of them.
+    escape : bool
+        Whether to go on from a critical point: to leave it, or to certify it ``stationary``, or
+        for a convex function ``optimal``.
+    """
+
+    qp: str = "active_set"
+    max_cuts: int | None = None
+    escape: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice("qp", self.qp, ("active_set", "cvxopt"))
+        if self.max_cuts is not None:
+            check_count("max_cuts", self.max_cuts, 2)
+
+
+@dataclass(frozen=True)
+class Given(Method):
+    """A user's solver, as a method and as its only stage."""
+
+    solver: Solver
+
+    def run(self, context: Context) -> Steps:
+        problem = context.problem.replace(start=context.start.copy())
+        if not isinstance(result := self.solver.solve(problem, context.monitor), Result):
+            raise TypeError(f"a solver must return monitor.result(...), not {result!r:.60}")
+        yield result
+
+
+AUTO = Method()
+_NAMED = {"auto": AUTO, "bundle": ProximalBundle(), "dca": DCA()}
+
+
+def as_solver(method: Any) -> Solver:
+    """The solver that the argument `method` of `minimize` means."""
+    if isinstance(method, type):
+        raise TypeError(f"method must be a solver object; write {method.__name__}()")
+    if isinstance(method, Solver):
+        return method
+    if callable(method):
+        return FromFunction(method)
+    check_choice("method", method, _NAMED)
+    return _NAMED[method]
+
+
+def as_method(method: Any) -> Method:
+    """The same as the plan reads it. A subclass with a `solve` of its own is a user's solver."""
+    solver = as_solver(method)
+    is_ours = isinstance(solver, Method) and type(solver).solve is Method.solve
+    return solver if isinstance(solver, Method) and is_ours else Given(solver)

@@ -1,0 +1,319 @@
+"""The plan: which stages a problem gets, in which order, and why. Every routing rule stands here.
+
+A rule reads the problem's structure, and the options that concern it. Costs are rough counts of
+multiplications and read no clock, so a plan is the same on every machine that has the memory.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nsopt.dc import (
+    TIES,
+    BareFunction,
+    DCFunction,
+    Majorant,
+    cusps,
+    graph_of,
+    has_split,
+    restricted,
+)
+from nsopt.dc.graph import Form, has_loose_split
+from nsopt.dc.tape import DENSE, LINEAR, OP, Compiled
+from nsopt.solvers import reductions
+from nsopt.solvers._driver import Plan, Step, When, drive
+from nsopt.solvers._methods import AUTO, DCA, Given, Method, ProximalBundle, as_method
+from nsopt.solvers.core import FEW_VARIABLES, Context, Problem, Result, Solver
+from nsopt.solvers.methods.bundle import BundleSteps, NoSplit, refit_after, run_cost
+from nsopt.solvers.methods.dca import DCASteps
+from nsopt.solvers.methods.quasi_newton import MOST_DENSE, LimitedBundle
+from nsopt.solvers.subsolvers import (
+    SUBSOLVERS,
+    Bundle,
+    Composite,
+    Conic,
+    FromSolver,
+    Piecewise,
+    Subsolver,
+)
+from nsopt.solvers.subsolvers.conic import has_conic_form, program_within
+
+_TINY = (
+    15  # Up to so many variables, all penalised descents take less than a cone program's set-up.
+)
+_CHECKED = 200  # Up to so many, they check an end that a loose majorant may have caused.
+_PROVED = 300  # Up to so many, an end that has no proof is worth the next subsolver's time.
+_LARGE_ORACLE = 300  # From so many, a full quasi-Newton metric is dear.
+_LARGE_SPLIT = 1000  # From so many, a full bundle no longer holds a cut for each variable.
+_LONG_CHAIN = 500  # From so many, a sparse factorisation beats coordinate descent on a chain.
+_SHORT_ROWS = 4  # Rows form a chain or a grid if they have at most so many entries in the mean.
+_ROUNDS = 10  # DCA takes about so many rounds on a problem that is not convex.
+_FIRST_STEPS = 100  # So many bundle steps cost about as much as one cone program.
+_FULL_STEPS = 200  # So many with all cuts solve a large oracle that has few kinks.
+_SLOW = (
+    1e-2  # Where limited-memory steps gain less than this share of f, a full metric does better.
+)
+
+
+def solve(method: Any, context: Context, n_starts: int = 1, n_jobs: int | None = None) -> Result:
+    """A whole run."""
+    return drive(context, preparation, partial(whole_run, method, n_starts, n_jobs))
+
+
+def descend(method: Method, context: Context) -> Result:
+    """One descent, from a start that is feasible already."""
+    return drive(context, partial(descent, method))
+
+
+def _restart(method: Any, context: Context) -> Result:
+    return drive(context, preparation, partial(descent, as_method(method), is_restart=True))
+
+
+def preparation(context: Context) -> Plan:
+    """The steps that move the start. The structure that the others read may depend on it."""
+    problem, plan = context.problem, []
+    if not problem.polyhedron.is_everything:
+        reason = "it must meet the bounds and the linear constraints"
+        plan.append(Step("project the start", reason, reductions.FeasibleStart()))
+    if nodes := restricted(problem.forms):
+        stage = reductions.InsideDomains(partial(descend, AUTO))
+        plan.append(Step("move the start inside", f"{nodes[0].text} has a domain", stage))
+    if any(form.awaits_signs for form in problem.forms):
+        context.monitor.budget.check()  # The time may have run out before the signs were settled.
+    return plan
+
+
+def whole_run(given: Any, n_starts: int, n_jobs: int | None, context: Context) -> Plan:
+    """The steps that follow the preparation."""
+    if context.result is not None:
+        return []
+    plan = [*descent(method := as_method(given), context)]
+    if n_starts > 1:
+        stage = reductions.Restarts(_restart, given, n_starts, n_jobs)
+        plan.append(Step("restarts", f"n_starts is {n_starts}", stage, When.NOT_FINAL))
+    if len(context.problem.polyhedron.limit):
+        reason = "the result must owe nothing to the tolerance of the linear constraints"
+        strict = reductions.StrictRows(partial(descend, method))
+        plan.append(Step("check the rows", reason, strict, When.SUCCESS))
+    return plan
+
+
+def descent(method: Method, context: Context, is_restart: bool = False) -> Plan:
+    """The steps of one descent. Constraints go first, and then roots, as each derives problems."""
+    problem, graph = context.problem, graph_of(context.problem.function)
+    if context.result is not None:
+        return []
+    if problem.nonlinear is not None:
+        return [*_cone_programs(method, context, is_restart), _penalty(method, problem)]
+    if graph is not None and (roots := cusps(graph, problem.start)):
+        stage = reductions.Chords(partial(descend, method), isinstance(method, DCA))
+        reason = f"{next(iter(roots)).text} has an infinite slope at 0"
+        derived = partial(_derived, method, reductions.first_chords)
+        return [Step("chords in place of roots", reason, stage, derived=derived)]
+    if isinstance(method, Given):
+        return [Step(type(method.solver).__name__, "it was asked for", method)]
+    if isinstance(method, ProximalBundle):
+        return [*_bundle(method, problem, "it was asked for")]
+    return [*(_dca(method, context) if isinstance(method, DCA) else _auto(context))]
+
+
+def _derived(
+    method: Method, derive: Callable[[Context], DCFunction], context: Context
+) -> tuple[Context, Plan]:
+    inner = context.inner(derive(context), context.start)
+    return inner, descent(method, inner)
+
+
+def _cone_programs(method: Method, context: Context, is_restart: bool) -> Iterator[Step]:
+    """DCA takes the constraints into its subproblems, if those may be cone programs."""
+    problem, graph = context.problem, graph_of(context.problem.function)
+    constraints, options = problem.nonlinear, DCA() if type(method) is Method else method
+    if graph is None or constraints is None or not isinstance(options, DCA):
+        return
+    # A curved equality needs the light first weights of these rounds at any size.
+    pays = problem.size > _TINY or constraints.has_equality
+    is_conic = options.subsolver == "conic" or (options.subsolver == "auto" and pays)
+    if options.majorant != "tight" or not is_conic:
+        return
+    form = Form.stack([constraints.form, graph.form])
+    if cusps(graph._replace(form=form), problem.start):
+        return
+    record = partial(Compiled.of, form, graph.layout, majorant=True)
+    tape = problem.kept("constrained tape", record, problem.function, constraints)
+    soft, budget = ~constraints.convex_entries(), context.monitor.budget
+    if has_conic_form(tape) and (program := program_within(math.inf, tape, problem, budget, soft)):
+        is_loose = Majorant(problem.start, 0.0, tape).shares_curvature and problem.size <= _CHECKED
+        stage = reductions.ConePrograms(
+            tape, program, options.proximal, options.boosted, is_restart, not is_loose
+        )
+        reason = "the convex constraints go to it as they are, and only the others are penalised"
+        yield Step("conic", reason, stage, does_the_work=True)
+
+
+def _penalty(method: Method, problem: Problem) -> Step:
+    def first_penalty(context: Context) -> DCFunction:
+        assert problem.nonlinear is not None
+        weights = np.ones(problem.nonlinear.form.size)
+        return reductions.penalised(problem.function, problem.nonlinear.penalty(weights))
+
+    descents = partial(descend, method), partial(descend, AUTO)
+    stage = reductions.PenalisedDescents(*descents, isinstance(method, DCA))
+    reason = "it takes nonlinear constraints to any method, and can prove that they conflict"
+    return Step("exact penalty", reason, stage, derived=partial(_derived, method, first_penalty))
+
+
+def _auto(context: Context) -> Iterator[Step]:
+    """DCA if its subproblems have structure, and otherwise steps on f itself."""
+    problem, graph = context.problem, graph_of(context.problem.function)
+    if graph is None:
+        yield from _bundle(ProximalBundle(), problem, "oracles show no structure")
+        return
+    is_loose = not (graph.parts or problem.function.is_convex) and has_loose_split(graph.form)
+    first = _first_majorant(DCA(), context)
+    chosen = _specialists(context, first) if _suits_dca(problem, first) else []
+    if not chosen:
+        reason = "the problem is small, or its majorants have no structure to use"
+        method = ProximalBundle()
+        yield from _no_split(method, problem) if is_loose else _bundle(method, problem, reason)
+        return
+    if _gains_by_first_steps(problem, first, chosen[0]):
+        reason = "its first steps are cheap, and often find a lower valley than DCA"
+        steps = BundleSteps(trial=_FIRST_STEPS, concludes=False)
+        yield Step("bundle", reason, steps, does_the_work=True)
+    yield _dca_step(DCA(), problem, (*chosen, Bundle()), first, is_free=True)
+    if is_loose:
+        reason = "the majorants of a deep composition can be too steep for any subsolver"
+        yield Step("quasi-newton", reason, NoSplit(), When.UNDECIDED, does_the_work=True)
+
+
+def _bundle(method: ProximalBundle, problem: Problem, reason: str) -> Iterator[Step]:
+    if not has_split(problem.function):
+        yield from _no_split(method, problem)
+        return
+    steps = BundleSteps(method.qp, method.max_cuts, method.escape)
+    if graph_of(problem.function) is None and problem.size >= _LARGE_SPLIT:
+        trial = replace(steps, trial=_FULL_STEPS)
+        yield Step("bundle", "it soon solves an oracle with few kinks", trial, does_the_work=True)
+        yield _limited_memory(problem, slow=0.0)
+    yield Step("bundle", reason, steps, does_the_work=True)
+    reason = "it takes over if the slopes of f are too small to square"
+    yield Step("quasi-newton", reason, NoSplit(method.qp, method.max_cuts), does_the_work=True)
+
+
+def _no_split(method: ProximalBundle, problem: Problem) -> Iterator[Step]:
+    if graph_of(problem.function) is None and problem.size >= _LARGE_ORACLE:
+        yield _limited_memory(problem, _SLOW if problem.size <= MOST_DENSE else 0.0)
+    reason = "f has no split, or only one whose parts curve far more than it does"
+    yield Step("quasi-newton", reason, NoSplit(method.qp, method.max_cuts), does_the_work=True)
+
+
+def _limited_memory(problem: Problem, slow: float) -> Step:
+    reason = "f is an oracle of many variables, and these steps cost only O(n)"
+    stage = LimitedBundle(refit_after(problem.size), slow)
+    return Step("limited-memory bundle", reason, stage, does_the_work=True)
+
+
+def _dca(method: DCA, context: Context) -> Iterator[Step]:
+    problem, name = context.problem, method.subsolver
+    if isinstance(problem.function, BareFunction):
+        raise ValueError(
+            "DCA needs a split f1 − f2, and a bare oracle has none. Pass DCFunction(f1, f2) or "
+            "an expression, or leave method at its default."
+        )
+    first, qp = _first_majorant(method, context), "cvxopt" if name == "cvxopt" else "active_set"
+    chosen = _specialists(context, first) if name == "auto" else []
+    if isinstance(name, str) and name not in ("auto", "bundle"):
+        chosen = [SUBSOLVERS[name]] if SUBSOLVERS[name].accepts(problem, first) else []
+    if chosen or method.proximal or not problem.function.is_convex:
+        general: Subsolver = FromSolver(name) if isinstance(name, Solver) else Bundle(qp)
+        yield _dca_step(method, problem, (*chosen, general), first)
+        return
+    whole = as_method(name) if isinstance(name, Solver) else ProximalBundle(qp=qp)
+    reason = "a convex f is its own majorant, and no subsolver has a use for its structure"
+    stage = reductions.OneStep(partial(descend, whole))
+    yield Step(
+        "one step of DCA",
+        reason,
+        stage,
+        derived=partial(_derived, whole, lambda context: context.problem.function),
+    )
+
+
+def _first_majorant(method: DCA, context: Context) -> Majorant:
+    majoriser = context.problem.majoriser(method.majorant == "tight", method.proximal)
+    first = majoriser.at(context.start, TIES)
+    context.monitor.budget.check()
+    return first
+
+
+def _dca_step(
+    method: DCA,
+    problem: Problem,
+    subsolvers: tuple[Subsolver, ...],
+    first: Majorant,
+    is_free: bool = False,
+) -> Step:
+    tight, wants_a_proof = method.majorant == "tight", problem.size <= _PROVED
+    options = tight, method.proximal, method.boosted, is_free, wants_a_proof
+    reason = subsolvers[0].suits
+    if others := " and then to ".join(each.name for each in subsolvers[1:]):
+        reason += f"; what it cannot finish goes to {others}"
+    return Step(f"DCA with {subsolvers[0].name}", reason, DCASteps(subsolvers, *options, [first]))
+
+
+def _specialists(context: Context, majorant: Majorant) -> list[Subsolver]:
+    """The first that accepts the majorant, and then the conic one, for what that cannot finish."""
+    problem, base, conic = context.problem, majorant.base, Conic()
+    named = (each for name, each in SUBSOLVERS.items() if name == each.name)
+    simple = (each for each in named if not isinstance(each, Conic | Bundle))
+    first = next(([each] for each in simple if each.accepts(problem, majorant)), [])
+    if not (isinstance(base, Compiled) and conic.accepts(problem, majorant)):
+        return first
+    is_constrained = problem.polyhedron.is_large
+    if first and not (isinstance(first[0], Piecewise) and (is_constrained or _is_a_chain(base))):
+        return [*first, conic]
+    if problem.size <= FEW_VARIABLES:
+        return []
+    rounds = 1 if problem.function.is_convex else _ROUNDS
+    most = math.inf if is_constrained else run_cost(base) / rounds
+    return [conic, *first] if program_within(most, base, problem, context.monitor.budget) else first
+
+
+def _is_a_chain(compiled: Compiled) -> bool:
+    tape = compiled.tape
+    if compiled.size < _LONG_CHAIN or (tape.steps[:, OP] == DENSE).any():
+        return False
+    rows = np.count_nonzero(tape.steps[tape.step_of, OP] == LINEAR)
+    return bool(len(tape.source) <= _SHORT_ROWS * rows)
+
+
+def _suits_dca(problem: Problem, majorant: Majorant) -> bool:
+    """The majorants of a deep composition are both dear and steep, unless they are piecewise."""
+    graph = graph_of(problem.function)
+    if graph is None or problem.function.is_convex:
+        return True
+    signs = majorant.shares_curvature, has_loose_split(graph.form)
+    is_deep = any(signs) if problem.size <= FEW_VARIABLES else all(signs)
+    return not is_deep or Piecewise().accepts(problem, majorant)
+
+
+def _gains_by_first_steps(problem: Problem, majorant: Majorant, first: Subsolver) -> bool:
+    """Long bundle steps see several cuts of f2, and so pass local minima at which DCA would stop.
+
+    A reweighted penalty does without them, since the lasso is the start that its theory asks for.
+    """
+    is_small = isinstance(first, Composite) and problem.size <= FEW_VARIABLES
+    is_reweighted = is_small and majorant.is_curved and majorant.is_reweighted
+    are_cheap = (is_small and not is_reweighted) or isinstance(first, Conic)
+    function = problem.function
+    return (
+        are_cheap
+        and not (function.is_convex or problem.polyhedron.is_large)
+        and has_split(function)
+    )

@@ -1,0 +1,21 @@
+"""The feasible set: a polyhedron of bounds and linear constraints, and the nonlinear ones."""
+
+from nsopt.solvers.core.feasible._constraints import implied, listed, read, rows_of
+from nsopt.solvers.core.feasible._highs import highs, linear_program
+from nsopt.solvers.core.feasible._nonlinear import Nonlinear
+from nsopt.solvers.core.feasible._phase_one import phase_one
+from nsopt.solvers.core.feasible._polyhedron import Polyhedron
+from nsopt.solvers.core.feasible._ranges import with_signs_on
+
+__all__ = [
+    "Nonlinear",
+    "Polyhedron",
+    "highs",
+    "implied",
+    "linear_program",
+    "listed",
+    "phase_one",
+    "read",
+    "rows_of",
+    "with_signs_on",
+]

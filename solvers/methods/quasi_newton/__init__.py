@@ -1,0 +1,8 @@
+"""Descents on f itself, with no regard to its split: BFGS, and the limited-memory bundle method."""
+
+from nsopt.solvers.methods.quasi_newton._inverse_hessian import MOST_DENSE
+from nsopt.solvers.methods.quasi_newton._limited_bundle import LimitedBundle
+from nsopt.solvers.methods.quasi_newton._line_search import Sample, sample
+from nsopt.solvers.methods.quasi_newton._quasi_newton import quasi_newton
+
+__all__ = ["MOST_DENSE", "LimitedBundle", "Sample", "quasi_newton", "sample"]

@@ -1,0 +1,50 @@
+"""BFGS on f itself, with a weak Wolfe line search.
+
+With the gradient g = g1 − g2 and an estimate H of the inverse Hessian, each step is x ← x − t H g,
+and H is then corrected to map the change of g to that step. It learns a kink as a very large
+curvature, so the steps come to run along it. Neither convexity nor the split is used, and the
+method proves nothing. See Lewis and Overton, Math. Program. 141 (2013) 135–163.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+
+from nsopt._typing import Floats
+from nsopt.solvers.core import Context, Steps
+from nsopt.solvers.methods.quasi_newton._inverse_hessian import inverse_hessian
+from nsopt.solvers.methods.quasi_newton._line_search import Sample, first_length, visit, weak_wolfe
+
+_LEAST_WINDOW = 10  # Progress is judged over so many iterations, and one more for each variable.
+_MOST_WINDOW = 200  # That window is at most this long, so that a large problem does not idle.
+_HEADROOM = 4.0  # While the metric overshoots, a search starts at so many times the latest length.
+_MOST_BLIND = 5  # So many steps in a row may teach the metric nothing, as those along a constraint.
+
+
+def quasi_newton(
+    context: Context, start: Sample, *, basis: Floats | None = None, iterations: float = math.inf
+) -> Steps:
+    """Descend until f stalls, constraints block the way, or a limit is met.
+
+    The monitor must have recorded a point. The columns of `basis` are steps of a suitable length.
+    """
+    monitor, n = context.monitor, context.problem.size
+    here, last, blind, length = start, monitor.nit + iterations, 0, 1.0
+    inverse = inverse_hessian(n, first_length(here), basis)
+    recent = deque([here.f], maxlen=min(_LEAST_WINDOW + n, _MOST_WINDOW))
+    while monitor.nit < last and blind < _MOST_BLIND and not context.expired():
+        step = weak_wolfe(context, here, inverse.direction(here.g), length)
+        if step is None and length == 1:
+            break
+        length = 1.0 if step is None else min(_HEADROOM * step.length, 1.0)
+        if step is None:  # The shorter start may have been lost in rounding.
+            continue
+        if step.is_wolfe:
+            inverse.update(step.length, step.end.g - here.g)
+        decrease, here = here.f - step.end.f, step.end
+        yield from visit(context, here, decrease)
+        blind = 0 if step.is_wolfe else blind + 1
+        recent.append(here.f)
+        if len(recent) == recent.maxlen and recent[0] - here.f <= context.accuracy(here.f).wanted:
+            break

@@ -1,0 +1,22 @@
+"""Stages that turn a problem into simpler ones: for its start, roots, constraints and restarts."""
+
+from nsopt.solvers.reductions._one_step import OneStep
+from nsopt.solvers.reductions._restarts import Restarts
+from nsopt.solvers.reductions._roots import Chords, first_chords
+from nsopt.solvers.reductions._start import FeasibleStart, InsideDomains, record_the_start
+from nsopt.solvers.reductions._strict import StrictRows
+from nsopt.solvers.reductions.constraints import ConePrograms, PenalisedDescents, penalised
+
+__all__ = [
+    "Chords",
+    "ConePrograms",
+    "FeasibleStart",
+    "InsideDomains",
+    "OneStep",
+    "PenalisedDescents",
+    "Restarts",
+    "StrictRows",
+    "first_chords",
+    "penalised",
+    "record_the_start",
+]

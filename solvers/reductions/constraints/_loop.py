@@ -1,0 +1,128 @@
+"""Minimise f subject to cᵢ(x) ≤ 0, by an exact penalty whose weights rise until that holds.
+
+Each round lowers
+
+    f(x) + Σ μᵢ max(cᵢ(x), 0)
+
+over the polyhedron. Once every μᵢ exceeds its constraint's multiplier, a minimum of that is a
+minimum of the problem. A weight that runs out proves nothing, so an infeasible or an unbounded
+problem needs evidence of its own. See Lipp and Boyd, Optim. Eng. 17 (2016) 263–287.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+
+from nsopt._typing import Floats
+from nsopt.solvers.core import Bounded, Context, Ending, Steps, finite_start
+
+
+class Point(NamedTuple):
+    violation: float
+    """0 if each constraint is within its tolerance."""
+    f: float
+    x: Floats
+
+
+class Round(NamedTuple):
+    end: Point
+    is_at_rest: bool = True
+    """Whether another round with the same weights would gain nothing."""
+    ran_off: bool = False
+    """Whether the penalised function seems to have no minimum."""
+
+
+Taking = Generator[Ending, Floats | None, Round | None]
+
+
+class Rounds(ABC):
+    """The loop, and the best point: the lowest feasible one, or until then the least infeasible."""
+
+    weights: Floats
+    uphill: float
+    """The weights grow by this factor if they have led above a feasible point that was seen."""
+
+    def __init__(self, context: Context) -> None:
+        assert context.problem.nonlinear is not None
+        self.context, self.problem, self.monitor = context, context.problem, context.monitor
+        self.constraints, self.x = context.problem.nonlinear, context.start
+        self.best = self.before = self.latest = self.point(self.x)
+        self.monitor.replace_best(self.x, finite_start(self.best.f))
+        self.monitor.record(self.x, self.best.f, violation=self.best.violation)
+
+    def steps(self) -> Steps:
+        context = self.context
+        while not context.expired():
+            is_from_the_best = self.x is self.best.x and not self.best.violation
+            if (taken := (yield from self.take())) is None:
+                break
+            self.before, self.latest, best = self.latest, taken.end, self.best
+            if not best.violation:
+                yield Bounded(context.floor)
+            if context.expired():
+                return
+            if taken.ran_off or self.latest.violation:
+                yield from self.press(taken.ran_off)
+            elif not taken.is_at_rest:
+                self.x = self.latest.x
+            elif is_from_the_best or self.latest.f <= best.f + context.accuracy(best.f).tolerable():
+                yield from self.settle()
+            else:  # Under a heavier penalty, a descent from the best point stays feasible.
+                self.x, self.latest, self.weights = best.x, best, self.uphill * self.weights
+        if not context.expired():
+            yield from self.give_up()
+
+    @abstractmethod
+    def take(self) -> Taking:
+        """Lower the penalised function from `x`. Return None if no round can be taken."""
+
+    @abstractmethod
+    def press(self, ran_off: bool) -> Steps:
+        """After a round that has broken a constraint, raise the weights and choose the next `x`."""
+
+    @abstractmethod
+    def settle(self) -> Steps:
+        """Report a feasible point at which the rounds are at rest, or choose the next `x`."""
+
+    @abstractmethod
+    def give_up(self) -> Steps:
+        """End the stage after the last round."""
+
+    def point(self, x: Floats) -> Point:
+        violation = self.problem.violation(x) if self.constraints.broken(x).any() else 0.0
+        return Point(math.inf if math.isnan(violation) else violation, self.problem.function(x), x)
+
+    def consider(self, x: Floats, violation: float = 0.0) -> Point:
+        """Keep x if it is the best. It counts with this violation if it seems to have none."""
+        point = self.point(x)
+        point = point._replace(violation=point.violation or violation)
+        if point[:2] <= self.best[:2] and math.isfinite(point.f):
+            self.best = point
+        self.monitor.replace_best(self.best.x, self.best.f)
+        return point
+
+    def record(self, x: Floats, evaluations: int, violation: float = 0.0) -> Point:
+        """Consider x, and make an iteration of the best point."""
+        point, best = self.consider(x, violation), self.best
+        self.monitor.record(best.x, best.f, evaluations=evaluations, violation=best.violation)
+        return point
+
+    def shaken(self, x: Floats) -> Floats:
+        """A point some way off a local minimum of the violation."""
+        spread = self.context.length_scale(x) / (2 * math.sqrt(len(x)))
+        return moved(self.context, x, spread * self.monitor.rng.normal(size=len(x)))
+
+
+def moved(context: Context, x: Floats, step: Floats) -> Floats:
+    """The point of the polyhedron that is nearest to x + step, or else x."""
+    nearest = context.nearest(x + step)
+    return x if nearest is None else nearest
+
+
+def size_of(x: Floats) -> float:
+    return float(np.linalg.norm(x)) or 1.0

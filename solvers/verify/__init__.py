@@ -1,0 +1,15 @@
+"""The verifier, which alone names a success, and the checks that it makes."""
+
+from nsopt.solvers.verify._domains import after_an_overflow, as_written, clearances
+from nsopt.solvers.verify._multipliers import Multipliers
+from nsopt.solvers.verify._verify import at_a_limit, by_bound, verify
+
+__all__ = [
+    "Multipliers",
+    "after_an_overflow",
+    "as_written",
+    "at_a_limit",
+    "by_bound",
+    "clearances",
+    "verify",
+]

@@ -1,0 +1,88 @@
+"""Parameters in a Problem, paths, and a Result as a warm start."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.linear_model import lasso_path
+from sklearn.svm import SVC
+
+import nsopt as ns
+from nsopt.dc.tape import Compiled
+
+rng = np.random.default_rng(0)
+X, w = rng.normal(size=(60, 150)), ns.Variable(150)
+y = X[:, :4] @ [3, -2, 1, 1] + rng.normal(size=60)
+
+
+def test_a_path_of_weights_is_scikit_learns():
+    alpha = ns.Parameter(nonneg=True)
+    alphas, expected, _ = lasso_path(
+        X, y, alphas=np.geomspace(4, 0.05, 12), tol=1e-12, max_iter=10**5
+    )
+    f = ns.sum_squares(X @ w - y) / 120 + alpha * ns.norm(w, 1)
+    results = ns.path(f, alpha, alphas)
+    assert {r.status for r in results} == {"optimal"} and alpha.value is None
+    np.testing.assert_allclose([r[w] for r in results], expected.T, atol=1e-4)
+    assert [r[f] for r in results] == pytest.approx([r.fun for r in results])
+
+
+def test_a_path_of_costs_is_libsvms():
+    C, v, b, sign = ns.Parameter(nonneg=True), ns.Variable(8), ns.Variable(), np.sign(y)
+    f = ns.sum_squares(v) / 2 + C * ns.sum(ns.pos(1 - sign * (X[:, :8] @ v + b)))
+    costs = [0.01, 0.1, 10, 1]
+    for cost, result in zip(costs, ns.path(f, C, costs), strict=True):
+        expected = SVC(kernel="linear", C=cost, tol=1e-8).fit(X[:, :8], sign).coef_[0]
+        np.testing.assert_allclose(result[v], expected, atol=1e-3)
+
+
+def test_a_problem_follows_its_parameters_wherever_they_stand():
+    x = ns.Variable(2)
+    target, limit, weight = ns.Parameter(2), ns.Parameter(), ns.Parameter()
+    problem = ns.Problem(
+        ns.sum_squares(x - target) + weight * abs(x[0]), constraints=[x[1] <= limit]
+    )
+    for _ in range(6):
+        target.value, limit.value, weight.value = 2 + rng.random(2), 3 * rng.random(), rng.normal()
+        expected = [target.value[0] - weight.value / 2, min(target.value[1], limit.value)]
+        np.testing.assert_allclose(ns.minimize(problem, [1, 0]).x, expected, atol=1e-4)
+        assert problem.function(target.value) == pytest.approx(weight.value * target.value[0])
+        assert problem.violation([0, 5]) == pytest.approx(5 - limit.value)
+    copied = pickle.loads(pickle.dumps(problem))
+    assert ns.minimize(copied, [1, 0], n_starts=2).fun == pytest.approx(ns.minimize(problem).fun)
+
+
+def test_a_problem_records_its_tape_once(monkeypatch):
+    problem = ns.Problem(ns.sum_squares(X @ w - y) + ns.sum(ns.mcp(w, 20, 3)))
+    first = ns.minimize(problem)
+    monkeypatch.setattr(Compiled, "of", None)
+    again = ns.minimize(problem)
+    assert np.array_equal(again.x, first.x) and again.nfev == first.nfev
+    assert ns.minimize(problem, np.ones(150)).success
+
+
+@pytest.mark.parametrize("loss", [ns.sum_squares, lambda r: ns.norm(r, 1), ns.norm])
+def test_a_result_is_a_start_that_can_be_used_again(loss):
+    problem = ns.Problem(loss(X @ w - y) + 3 * ns.norm(w, 1) + ns.sum_squares(w))
+    rough = ns.minimize(problem, tol=1e-2)
+    first, second = (ns.minimize(problem, rough) for _ in range(2))
+    assert first.history.fun[0] == pytest.approx(rough.fun) and first.success
+    assert first.fun == pytest.approx(ns.minimize(problem).fun, rel=1e-6)
+    np.testing.assert_allclose(first.x, second.x, atol=1e-9)
+    # Its multipliers do no harm to another problem in the same variables.
+    other = ns.sum(ns.pos(X[:9] @ w + 1)) + ns.sum_squares(w - 1)
+    assert ns.minimize(other, first).fun == pytest.approx(ns.minimize(other).fun, rel=1e-6)
+
+
+def test_bad_input_is_refused_by_name_before_any_work():
+    weight, other = ns.Parameter(nonneg=True, name="weight"), ns.Parameter(name="other")
+    f = ns.sum_squares(w - 1) + weight * ns.norm(w, 1)
+    with pytest.raises(ValueError, match="weight has no value"):
+        ns.minimize(f)
+    with pytest.raises(ValueError, match="weight, which is nonneg"):
+        ns.path(f, weight, [1, -1], callback=pytest.fail)
+    with pytest.raises(ValueError, match="depends on other"):
+        ns.path(f, other, [1])
+    with pytest.raises(TypeError, match="must be a Parameter"):
+        ns.path(f, w, [1])
+    assert weight.value is None and ns.path(f, weight, []) == []

@@ -21,6 +21,13 @@ nsopt cv --help
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as shells report them: 128 plus the signal's number
 
+_ADVICE = {  # The estimators' remedies are spelt as flags.
+    "leaving out groups=": "--group none",
+    "another number of folds or another seed": "other --folds or --seed",
+    "tune=True": "--tune",
+    "give tune a dict of values": "give values as --grid NAME=A,B",
+}
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -82,6 +89,8 @@ def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     message = one_line(error)
+    for in_python, as_flag in _ADVICE.items():
+        message = message.replace(in_python, as_flag)
     if isinstance(error, ValueError | ImportError | OSError):
         return message
     return f"{type(error).__name__}: {message} (--traceback shows where)"

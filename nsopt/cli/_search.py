@@ -11,10 +11,9 @@ from nsopt.cli._catalog import at_least, check_parameters, parse_value, setting
 
 if TYPE_CHECKING:
     from nsopt.cli._task import Task
+    from nsopt.learn import AutoClassifier
 
 Grid = dict[str, list[Any]]
-
-INNER_FOLDS = 5  # fewer than for testing, as every candidate is fitted to each
 
 
 def add_search_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +30,7 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> None:
         "--inner-folds",
         metavar="K",
         type=at_least(2),
-        help=f"the folds of tuning (default: {INNER_FOLDS})",
+        help="the folds of tuning (default: 5)",
     )
     add_worker_arguments(add)
 
@@ -63,11 +62,29 @@ def _jobs(text: str) -> int:
 def parameter_grid(args: argparse.Namespace, task: Task) -> Grid:
     """The values that ``--grid`` gives."""
     grid = {name: [parse_value(v.strip()) for v in text.split(",")] for name, text in args.grid}
-    check_parameters(task.pipeline[-1], list(grid))
-    if fixed := grid.keys() & task.fixed:
+    check_parameters(task.estimator, list(grid))
+    if fixed := grid.keys() & {*task.fixed, *["scaling"] * (task.asked_scaling != "auto")}:
         flag = "--param" if min(fixed) in dict(args.param) else f"--{min(fixed)}".replace("_", "-")
         raise ValueError(f"both {flag} and --grid set {min(fixed)}")
     return grid
+
+
+def classifier(args: argparse.Namespace, task: Task) -> AutoClassifier:
+    """What the options ask to fit. The pick is the whole file's, so that all folds share it."""
+    from nsopt.learn import AutoClassifier
+
+    return AutoClassifier(
+        parameter_grid(args, task) or args.tune,
+        estimator=task.estimator,
+        params={name: task.params[name] for name in task.fixed},
+        scaling=task.asked_scaling,
+        impute=args.impute,
+        cv=args.inner_folds,
+        calibration=args.calibration or ("sigmoid" if args.probabilities else None),
+        average=args.average,
+        label_names=task.classes.tolist() if task.is_multi_label else None,
+        random_state=args.seed,
+    )
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""From the command line to what is trained: samples, labels and an unfitted pipeline."""
+"""From the command line to what is trained: samples, labels and an unfitted model."""
 
 from __future__ import annotations
 
@@ -8,21 +8,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from nsopt._typing import Floats, Ints
 from nsopt.cli._catalog import AUTO, SCALINGS, check_parameters, find_model, parse_value, takes_rows
-from nsopt.cli._choice import choose_model
 from nsopt.cli._input import load
 from nsopt.cli._output import tell
 from nsopt.data import Dataset
-from nsopt.learn import BagSVMClassifier, DCClassifier, InstanceTransformer
-
-_DENSE_ENOUGH = 0.25
-"""Sparse data with this share of nonzeros are made dense, so that they can be centred."""
+from nsopt.learn import AutoClassifier, DCClassifier
+from nsopt.learn.selection import Recipe, choose_model, dense_if_full
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,34 +23,23 @@ class Task:
     """A data set and what to train on it.
 
     `params` are the estimator's parameters that were set. `fixed` names those that the user set,
-    and "scaling" if the user chose that, so that tuning leaves them alone.
+    which tuning leaves alone.
     """
 
     data: Dataset
-    estimator: DCClassifier
+    recipe: Recipe
     name: str
     params: dict[str, Any]
-    impute: bool
-    scaling: str
     fixed: frozenset[str]
+    asked_scaling: str
 
     @property
-    def pipeline(self) -> Pipeline:
-        """A new, unfitted pipeline, whose last step, "model", is the estimator."""
-        steps = [("impute", SimpleImputer(keep_empty_features=True))] if self.impute else []
-        if self.scaling != "none":
-            steps.append(("scale", _scaler(self.scaling, self.is_dense)))
-        if self.data.groups is not None:
-            steps = [(step, InstanceTransformer(transformer)) for step, transformer in steps]
-        return Pipeline([*steps, ("model", clone(self.estimator))])
+    def estimator(self) -> DCClassifier:
+        return self.recipe.estimator
 
     @property
     def y(self) -> NDArray[Any]:
         return self.data.y
-
-    @property
-    def is_dense(self) -> bool:
-        return isinstance(self.data.X, np.ndarray)
 
     @property
     def is_multi_label(self) -> bool:
@@ -87,34 +69,41 @@ class Task:
         """The samples that the estimator can learn from."""
         return np.flatnonzero(self.data.labeled | (self.estimator.takes == "unlabeled"))
 
-    def parameters_in(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """Those of the settings that are the estimator's, which "scaling" as a rule is not."""
-        own = self.estimator.get_params(deep=False)
-        return {name: value for name, value in settings.items() if name in own}
+    def fit(self, model: AutoClassifier, among: Ints) -> AutoClassifier:
+        """The model, fitted to these samples."""
+        return model.fit(
+            self.take(among), self.y[among], self.weights(among), self.fold_groups(among)
+        )
 
     def tuned(self, settings: dict[str, Any]) -> Task:
         """The task with other values of parameters, and perhaps of "scaling"."""
-        params = self.parameters_in(settings)
-        return replace(
-            self,
-            estimator=clone(self.estimator).set_params(**params),
-            params=self.params | params,
-            scaling=self.scaling if "scaling" in params else settings.get("scaling", self.scaling),
-        )
+        params = self.params | self.recipe.parameters_in(settings)
+        return replace(self, recipe=self.recipe.tuned(settings), params=params)
 
     def in_working_precision(self) -> Task:
         """The task with float64 data, if a fit to all of them would hold such a copy anyway."""
-        if len(self.pipeline) > 1 or scales_itself(self.estimator):
+        if self.recipe.impute or self.recipe.scaling != "none" or self.recipe.scales_itself:
             return self
         return replace(self, data=replace(self.data, X=self.data.X.astype(float, copy=False)))
 
     def title(self) -> str:
         """The model with the parameters that were set, and what is done to the features."""
+        recipe, scaling = self.recipe, self.recipe.scaling
         settings = ", ".join(f"{name}={value!r}" for name, value in self.params.items())
-        done = ["imputed"] * self.impute + [SCALINGS[self.scaling]] * (self.scaling != "none")
-        plain = "the file's" if scales_itself(self.estimator) else SCALINGS["none"]
+        done = ["imputed"] * recipe.impute + [SCALINGS[scaling]] * (scaling != "none")
+        plain = "the file's" if recipe.scales_itself else SCALINGS["none"]
         features = " and ".join(done) or plain
         return f"{type(self.estimator).__name__}({settings}) on {features} features"
+
+    def remarks(self, model: AutoClassifier) -> list[str]:
+        """What is done besides the estimator's own fit, a line for each."""
+        applying = {
+            f"one model for each of {len(self.classes)} labels": self.is_multi_label,
+            "trained with the samples' weights": self.data.weights is not None,
+            f"scores averaged over up to {model.average} restarts": model.average,
+            f"probabilities by {model.calibration} calibration": model.calibration,
+        }
+        return [remark for remark, applies in applying.items() if applies]
 
 
 def prepare(args: argparse.Namespace, *, several_labels: bool = False) -> Task:
@@ -127,7 +116,9 @@ def prepare(args: argparse.Namespace, *, several_labels: bool = False) -> Task:
     is_transductive = estimator is not None and estimator.takes == "unlabeled"
     if args.unlabeled is None and (is_transductive or (is_auto and args.labels is None)):
         overrides["unlabeled"] = params.get("unlabeled", True)
-    data = _dense_if_full(load(args, **overrides))
+    data = load(args, **overrides)
+    if (X := dense_if_full(data.X)) is not data.X:
+        data = replace(data, X=X)
     if data.y.ndim == 2 and not several_labels:
         raise ValueError(f"{args.data}: this command takes one label; choose it with --label")
     _check_labels(data, args.data)
@@ -139,23 +130,19 @@ def prepare(args: argparse.Namespace, *, several_labels: bool = False) -> Task:
         if "positive" in params:
             raise ValueError("both --param and --positive set positive")
         params["positive"] = _positive(args.positive, data)
-    fixed = frozenset([*params, *["scaling"] * (scaling is not None)])
-    name = args.model
+    name, fixed, samples = args.model, frozenset(params), data.bags or data.X
     if is_auto:
-        name, chosen, suits = choose_model(data)
+        partly = data.y.ndim == 1 and not data.labeled.all()
+        name, chosen, suits = choose_model(samples, data.weights, partly_labeled=partly)
         params = chosen | params
     estimator = _estimator(name, params, args.seed, estimator)
     _check_suits(estimator, name, data, args.data)
     if estimator.takes == "unlabeled":
         estimator.set_params(unlabeled=_mark(data))
+        fixed -= {"unlabeled"}  # The reader has found the mark that the user meant.
+    recipe = Recipe.of(estimator, samples, scaling, args.impute)
     task = Task(
-        data=data,
-        estimator=estimator,
-        name=name,
-        params=params,
-        impute=args.impute,
-        scaling=scaling or _usual_scaling(estimator, data),
-        fixed=fixed,
+        data=data, recipe=recipe, name=name, params=params, fixed=fixed, asked_scaling=scaling
     )
     if is_auto:
         tell(f"  auto picks {name} for {suits}: {task.title()}")
@@ -169,11 +156,6 @@ def find_class(text: str, classes: NDArray[Any], flag: str) -> Any:
         if meant in known:
             return known[known.index(meant)]
     raise ValueError(f"{flag} names {text!r}, but the classes are {', '.join(map(str, known))}")
-
-
-def scales_itself(estimator: DCClassifier) -> bool:
-    """Whether the model makes its own scalings of the features, so that it needs no scaler."""
-    return isinstance(estimator, BagSVMClassifier)
 
 
 def _estimator(
@@ -253,26 +235,8 @@ def _mark(data: Dataset) -> Any:
     return next(iter(data.y[~data.labeled][:1].tolist()), None)
 
 
-def _dense_if_full(data: Dataset) -> Dataset:
-    X = data.X
-    if not isinstance(X, np.ndarray) and X.nnz >= _DENSE_ENOUGH * X.shape[0] * X.shape[1]:
-        return replace(data, X=X.toarray())
-    return data
-
-
-def _asked_scaling(args: argparse.Namespace) -> str | None:
+def _asked_scaling(args: argparse.Namespace) -> str:
     if args.scale is not None and args.scaling and args.scale == (args.scaling == "none"):
         flag = "--scale" if args.scale else "--no-scale"
         raise ValueError(f"{flag} contradicts --scaling {args.scaling}")
-    return args.scaling or {True: "standard", False: "none"}.get(args.scale)
-
-
-def _usual_scaling(estimator: DCClassifier, data: Dataset) -> str:
-    return "standard" if isinstance(data.X, np.ndarray) and not scales_itself(estimator) else "none"
-
-
-def _scaler(scaling: str, dense: bool) -> Any:
-    """Sparse features are not shifted, which would fill them."""
-    if scaling == "standard":
-        return StandardScaler(with_mean=dense)
-    return MinMaxScaler() if dense else MaxAbsScaler()
+    return args.scaling or {True: "standard", False: "none"}.get(args.scale, "auto")

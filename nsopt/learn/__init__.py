@@ -1,7 +1,8 @@
 """scikit-learn estimators of DC models.
 
 Here are the base classes and the kernels. `models` has the built-in estimators, `inputs` checks
-what users pass to them, `wrappers` builds on them, and `persistence` reads and writes model files.
+what users pass to them, `wrappers` builds on them, `selection` picks and tunes them, and
+`persistence` reads and writes model files.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -24,10 +25,12 @@ from nsopt.learn.models import (
     TransductiveSVMClassifier,
 )
 from nsopt.learn.persistence import load, save
+from nsopt.learn.selection import AutoClassifier
 from nsopt.learn.wrappers import AveragedClassifier, CalibratedClassifier, MultiLabelClassifier
 
 __all__ = [
     "AUCClassifier",
+    "AutoClassifier",
     "AveragedClassifier",
     "BagFeatures",
     "BagSVMClassifier",

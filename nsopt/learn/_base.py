@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from nsopt._checks import check_choice
 from nsopt._typing import Floats, Ints, Matrix
 from nsopt.dc.graph import lending
 from nsopt.learn import _hooks, _outcome, inputs
-from nsopt.learn._features import KernelFeatures
+from nsopt.learn._features import KernelFeatures, SharedMaps
 from nsopt.learn._hooks import Formulation, Solution
 from nsopt.learn._training import Samples, Solved, TrainingData, check_weights_read
 from nsopt.problems import Stages
@@ -214,7 +215,8 @@ class DCEstimator(KernelFeatures, Generic[S]):
         samples = self._gather(X, y, sample_weight, groups)
         if not isinstance(self.warm_start, bool | np.bool_):
             raise ValueError(f"warm_start must be True or False, not {self.warm_start!r}")
-        shared = self._shared_data(samples, rng, budget)
+        maps = getattr(self, "_shared_maps", None) or SharedMaps()
+        shared = maps.data(self, samples, partial(self._shared_data, rng=rng, budget=budget))
         with lending(shared.X, shared.X_unlabeled):  # No expression outlives the fit.
             solved = self._solve(samples, shared, budget)
         for data, _, result in solved:

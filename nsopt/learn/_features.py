@@ -3,21 +3,78 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 
 from nsopt._checks import check_count
 from nsopt._typing import Floats, Ints, Matrix
 from nsopt.learn._kernel import FeatureMap, fit_feature_map, row_blocks, settle_kernel
+from nsopt.learn._training import Samples, TrainingData
 from nsopt.solvers.core import Budget
+
+_KERNEL_PARAMETERS = "kernel", "gamma", "degree", "coef0", "n_components"
+
+
+class SharedMaps:
+    """The maps of the last fit, which the next takes over if its samples and its kernel are equal.
+
+    Every fit gets its features through one of these. `lent_to` gives several fits the same one.
+    `strata` has the classes that the landmarks must cover, in place of those of the first fit.
+    """
+
+    def __init__(self, strata: Ints | None = None) -> None:
+        self._strata = strata
+        self._last: tuple[str, Samples, dict[str, Any], TrainingData] | None = None
+
+    @contextmanager
+    def lent_to(self, model: KernelFeatures) -> Iterator[None]:
+        """Let the model's fits in this block use these maps."""
+        model._shared_maps = self
+        try:
+            yield
+        finally:
+            del model._shared_maps
+
+    def data(
+        self, model: KernelFeatures, samples: Samples, build: Callable[[Any], TrainingData]
+    ) -> TrainingData:
+        """What `build` makes of the samples. It also gives the model its maps."""
+        key = repr([getattr(model, name) for name in model._map_parameters])
+        if self._last is None or self._last[0] != key or not _have_one_X(self._last[1], samples):
+            if self._strata is not None and len(self._strata) == len(samples.kept):
+                samples = replace(samples, strata=self._strata[samples.kept])
+            data = build(samples)
+            maps = {name: getattr(model, name) for name in model._maps}
+            self._last = key, samples, maps, data
+            return data
+        *_, maps, data = self._last
+        model.__dict__.update(maps)
+        return replace(data, **samples.weights_and_groups())
+
+
+def _have_one_X(first: Samples, second: Samples) -> bool:
+    def parts(samples: Samples) -> list[Any]:
+        X = samples.X
+        entries = [X.indptr, X.indices, X.data] if sp.issparse(X) else [X, None, None]
+        return [X.shape, samples.groups, samples.labeled, *entries]
+
+    return all(
+        a is b or np.array_equal(a, b) for a, b in zip(parts(first), parts(second), strict=True)
+    )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class KernelFeatures(BaseEstimator):
     """The part of `DCEstimator` that fits ``feature_map_`` and applies it."""
+
+    # These attributes hold the maps, which depend on these parameters and on no other.
+    _maps: ClassVar[tuple[str, ...]] = ("feature_map_",)
+    _map_parameters: ClassVar[tuple[str, ...]] = (*_KERNEL_PARAMETERS, "random_state")
 
     kernel: str | Callable[[Matrix, Matrix], Any] = "linear"
     gamma: float | str = "scale"

@@ -15,8 +15,20 @@ from nsopt._typing import Floats, Ints, Matrix
 from nsopt.learn import inputs
 from nsopt.learn._base import DCEstimator, takes_bags
 from nsopt.learn._hooks import Formulation, Solution
-from nsopt.learn._polish import PolishedFormulation
 from nsopt.learn._training import TargetSamples, TrainingData, gather_targets
+from nsopt.problems import Stages
+from nsopt.solvers import Result
+from nsopt.solvers.methods.quasi_newton import polish
+
+
+class _Polished(Formulation):
+    """Predictions need more digits than f does, so the automatic method is asked for them."""
+
+    def solve(self, previous: Solution | None, stages: Stages) -> tuple[Solution, Result]:
+        result = super().solve(previous, stages)[1]
+        if stages.method == "auto" and result.success:
+            result = polish(self.problem, result, stages.budget)
+        return self.solution(result), result
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -71,7 +83,7 @@ class DCRegressor(RegressorMixin, DCEstimator[TargetSamples]):
 
     def _formulate(self, data: TrainingData) -> Formulation:
         plain = super()._formulate(data)
-        return PolishedFormulation(plain.problem, plain.variables)
+        return _Polished(plain.problem, plain.variables)
 
     def _samples(self, X: Matrix, groups: Ints | None, y: Any, sample_weight: Any) -> TargetSamples:
         return gather_targets(X, groups, y, sample_weight)

@@ -46,11 +46,11 @@ class TrainingData:
     fold_groups: Ints | None = None
     _weight: Floats
     _weight_unlabeled: Floats | None = None
-    _read: set[str] = field(default_factory=set)  # which weights a hook has read
-    _sign: float = 1.0  # −1 if the classes are exchanged
-    _supervised: bool = False  # whether a transductive objective leaves out the unlabelled rows
-    _budget: Budget = field(default_factory=Budget)  # for the set-up of a built-in model
-    _setup: Any = None  # what a built-in model has prepared for its own hooks
+    _read: set[str] = field(default_factory=set)  # It names the weights that a hook has read.
+    _sign: float = 1.0  # It is −1 if the classes are exchanged.
+    _supervised: bool = False  # If true, a transductive objective leaves out the unlabelled rows.
+    _budget: Budget = field(default_factory=Budget)  # It limits a built-in model's set-up.
+    _setup: Any = None  # A built-in model keeps here what it has prepared for its own hooks.
 
     @property
     def weight(self) -> Floats:
@@ -89,27 +89,27 @@ class Samples:
 
     def training_data(self, features: Matrix, residual: Floats) -> TrainingData:
         """The data after the feature map, with the sample weights, and as yet without y."""
-        labeled = self.labeled
+        labeled, own = self.labeled, self.weights_and_groups()
+        y = np.zeros(len(own["_weight"]))
         if labeled is None:
-            y = np.zeros(len(self.weight))
-            return TrainingData(
-                X=features,
-                y=y,
-                residual=residual,
-                groups=self.groups,
-                fold_groups=self.fold_groups,
-                _weight=self.weight,
-            )
+            return TrainingData(X=features, y=y, residual=residual, groups=self.groups, **own)
         return TrainingData(
             X=features[labeled],
-            y=np.zeros(labeled.sum()),
+            y=y,
             residual=residual[labeled],
-            fold_groups=None if self.fold_groups is None else self.fold_groups[labeled],
-            _weight=self.weight[labeled],
             X_unlabeled=features[~labeled],
             residual_unlabeled=residual[~labeled],
-            _weight_unlabeled=self.weight[~labeled],
+            **own,
         )
+
+    def weights_and_groups(self) -> dict[str, Any]:
+        """The fields of `TrainingData` that do not depend on the features."""
+        known = slice(None) if self.labeled is None else self.labeled
+        return {
+            "_weight": self.weight[known],
+            "_weight_unlabeled": None if self.labeled is None else self.weight[~self.labeled],
+            "fold_groups": None if self.fold_groups is None else self.fold_groups[known],
+        }
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -22,8 +22,5 @@ from nsopt.problems.transductive._models import sphere_costs as sphere_costs
 from nsopt.problems.transductive._unlabeled import Unlabeled as Unlabeled
 from nsopt.problems.transductive._unlabeled import check_cost as check_cost
 from nsopt.problems.transductive._unlabeled import check_fraction as check_fraction
-from nsopt.problems.transductive._validation import errs_more as errs_more
-from nsopt.problems.transductive._validation import held_out_errors as held_out_errors
-from nsopt.problems.transductive._validation import validated_cost as validated_cost
 
 __all__ = ["polyhedral_problem", "spherical_problem", "svm_problem"]

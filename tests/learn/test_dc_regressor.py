@@ -1,8 +1,6 @@
 """DCRegressor, through models as a user writes them, against scikit-learn's regressors."""
 
 import pickle
-import sys
-from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -10,120 +8,38 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from regressors import (
+    BAGS,
+    NEW,
+    POLY,
+    RBF,
+    SVR,
+    WEIGHT,
+    BestInstance,
+    KernelRidge,
+    Lasso,
+    LeastDeviations,
+    MeanInstance,
+    Ridge,
+    Trimmed,
+    Unweighted,
+    W,
+    WithoutWeights,
+    X,
+    Y,
+    y,
+)
 from sklearn import kernel_ridge, linear_model, svm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import nsopt as ns
 from nsopt import study
-from nsopt.cli import main
-from nsopt.learn import DCRegressor, InstanceTransformer, load, save
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-@dataclass
-class Ridge(DCRegressor):
-    alpha: float = 1.0
-
-    def variables(self, n_features):
-        return {"w": (n_features,), "b": ()}
-
-    def scores(self, X, w, b):
-        return X @ w + b
-
-    def loss(self, errors, weight):
-        return ns.sum(weight * ns.square(errors))
-
-    def objective(self, data, w, b):
-        errors = self.scores(data.X, w, b) - data.y
-        return self.loss(errors, data.weight) + self.alpha * ns.sum_squares(w)
-
-
-class KernelRidge(Ridge):
-    def variables(self, n_features):
-        return {"w": (n_features,)}
-
-    def scores(self, X, w, b=0):
-        return X @ w
-
-    def objective(self, data, w):
-        return super().objective(data, w, 0)
-
-
-class LeastDeviations(Ridge):
-    def loss(self, errors, weight):
-        return ns.sum(weight * ns.abs(errors))
-
-
-@dataclass
-class SVR(Ridge):
-    alpha: float = 0.5
-    epsilon: float = 0.1
-
-    def loss(self, errors, weight):
-        return ns.sum(weight * ns.pos(ns.abs(errors) - self.epsilon))
-
-
-@dataclass
-class Trimmed(Ridge):
-    """A row of weight 3 counts as three rows."""
-
-    k: int = 1
-
-    def loss(self, errors, weight):
-        copies = np.ceil(weight).astype(int)
-        squares = (weight / copies * ns.square(errors))[np.repeat(np.arange(len(weight)), copies)]
-        return ns.sum(squares) - ns.sum_largest(squares, self.k)
-
-
-class Unweighted(Ridge):
-    def objective(self, data, w, b):
-        return ns.sum_squares(self.scores(data.X, w, b) - data.y)
-
-
-class WithoutWeights(Unweighted):
-    def fit(self, X, y):
-        return super().fit(X, y)
-
-
-class Lasso(Ridge):
-    def objective(self, data, w, b):
-        errors = self.scores(data.X, w, b) - data.y
-        return self.loss(errors, data.weight) + self.alpha * ns.norm(w, 1)
-
-
-class BestInstance(Ridge):
-    takes = "bags"
-
-    def objective(self, data, w, b):
-        pooled = self.pool(self.scores(data.X, w, b), data.groups)
-        return ns.sum(data.weight * ns.abs(pooled - data.y))
-
-
-class MeanInstance(Ridge):
-    takes = "bags"
-
-    def pool(self, scores, groups):
-        return ns.mean(scores, groups=groups)
-
-    def objective(self, data, w, b):
-        errors = self.pool(self.scores(data.X, w, b), data.groups) - data.y
-        return self.loss(errors, data.weight) + self.alpha * ns.sum_squares(w)
-
-
-rng = np.random.default_rng(0)
-W = np.array([2.0, -1.0, 0.5])
-X, NEW = rng.normal(size=(41, 3)), rng.normal(size=(7, 3))
-y = X @ W + 3 + 0.3 * rng.normal(size=41)
-Y = np.column_stack([y, X[:, 1] ** 2])
-WEIGHT = rng.integers(0, 4, size=41)
-BAGS = [rng.normal(size=(size, 3)) for size in rng.integers(1, 5, size=41)]
 
 
 @pytest.mark.parametrize(
@@ -135,9 +51,6 @@ def test_estimator_checks(model):
     results = check_estimator(model, on_fail=None, on_skip=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
     assert sum(r["status"] == "passed" for r in results) > 45
-
-
-RBF, POLY = {"kernel": "rbf", "gamma": 0.3}, {"kernel": "poly", "gamma": 0.5, "coef0": 1}
 
 
 @pytest.mark.parametrize("weight", [None, WEIGHT / 2], ids=["plain", "weighted"])
@@ -402,59 +315,3 @@ def test_it_is_an_ordinary_estimator():
     search = GridSearchCV(Ridge(), {"alpha": [0.1, 100]}, cv=3).fit(X, y)
     assert repr(search.best_estimator_) == "Ridge(alpha=0.1)"
     assert_array_equal(pickle.loads(pickle.dumps(search)).predict(NEW), search.predict(NEW))
-
-
-@pytest.mark.parametrize("target", [y, Y], ids=["one", "several"])
-@pytest.mark.parametrize(
-    ("model", "cls", "samples"),
-    [
-        (SVR(epsilon=0.2, **RBF), SVR, X),
-        (make_pipeline(StandardScaler(), Ridge(2)), Ridge, pd.DataFrame(X, columns=[*"abc"])),
-        (make_pipeline(InstanceTransformer(StandardScaler()), MeanInstance()), MeanInstance, BAGS),
-    ],
-)
-def test_a_model_file_gives_the_same_predictions(model, cls, samples, target, tmp_path):
-    model = clone(model).fit(samples, target)
-    save(model, tmp_path / "model", {"unit": "kg"})
-    loaded = load(tmp_path / "model", cls)
-    assert_array_equal(loaded.predict(samples), model.predict(samples))
-    assert (repr(loaded), loaded.metadata_) == (repr(model), {"unit": "kg"})
-    with pytest.raises(ValueError, match="pass that class to load as model_class"):
-        load(tmp_path / "model")
-
-
-@pytest.mark.parametrize(("other", "base"), [(svm.SVR, "DCRegressor"), (svm.SVC, "DCClassifier")])
-def test_another_estimator_is_told_its_base(other, base, tmp_path):
-    with pytest.raises(TypeError, match=f"holds a {base}, or a Pipeline that ends in one$"):
-        save(other(), tmp_path / "model")
-    with pytest.raises(TypeError, match=f"must be a subclass of {base}, not"):
-        load(tmp_path / "model", other)
-
-
-def test_a_file_that_does_not_suit_its_class_is_refused(own, tmp_path):
-    model = Ridge().fit(X, Y)
-    save(model, tmp_path / "model")
-    with pytest.raises(ValueError, match="unfit for the code given"):
-        load(tmp_path / "model", dataclass(type("Ridge", (own.RampSVM,), {})))
-    model.solutions_.pop()
-    save(model, tmp_path / "model")
-    with pytest.raises(ValueError, match="differ in number"):
-        load(tmp_path / "model", Ridge)
-
-
-@pytest.mark.parametrize(
-    "line",
-    ["cv t.csv -m", "fit t.csv -o out -m", "compare t.csv -m", "predict m t.csv -m", "models"],
-)
-def test_the_command_refuses_a_regressor(line, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sys.path", sys.path.copy())
-    pd.DataFrame(X, columns=[*"abc"]).assign(label=y).to_csv("t.csv", index=False)
-    (tmp_path / "own.py").write_text("from nsopt import learn\nclass Own(learn.DCRegressor): pass")
-    assert main([*line.split(), "own.py:Own"]) != 0
-    assert "Own is a regressor, and the command takes only classifiers" in capsys.readouterr().err
-
-
-def test_a_boundary_needs_a_classifier():
-    with pytest.raises(TypeError, match="draws a classifier, but this Ridge has no classes"):
-        study.plot_boundary(Ridge().fit(X[:, :2], y), X[:, :2], y)

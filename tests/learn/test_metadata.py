@@ -14,8 +14,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from nsopt import learn
+from nsopt.learn.models._supervised import held_out_errors
 from nsopt.problems import Stages
-from nsopt.problems.transductive import held_out_errors
 
 RNG = np.random.default_rng(0)
 PATIENT = np.arange(48) // 4

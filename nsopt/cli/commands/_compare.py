@@ -268,12 +268,11 @@ def _of_model(args: argparse.Namespace) -> tuple[str, dict[str, Problem]]:
     task = prepare(args)
     grid = parameter_grid(args, task)
     samples, y = task.take(task.usable()), task.y[task.usable()]
-    if len(task.pipeline) > 1:
-        samples = task.pipeline[:-1].fit_transform(samples, y)
+    samples = task.recipe.prepare(samples)[1]
     problems, reasons = {}, {}
     for values in itertools.product(*grid.values()):
         params = dict(zip(grid, values, strict=True))
-        estimator = clone(task.pipeline[-1]).set_params(**params)
+        estimator = clone(task.estimator).set_params(**params)
         if len(task.classes) > 2:  # `_two_class_labels` gives each class in turn this label.
             estimator.set_params(positive=task.classes.tolist()[1])
         name = ", ".join([task.name, *(f"{key}={value}" for key, value in params.items())])

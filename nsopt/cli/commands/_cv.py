@@ -7,20 +7,29 @@ calibration see only the training part of each fold.
 from __future__ import annotations
 
 import argparse
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nsopt.cli._catalog import AUTO, add_model_arguments, add_wrapper_arguments, at_least
 from nsopt.cli._input import add_data_arguments, describe
-from nsopt.cli._output import check_outputs, json_text, one_line, show_json, tell, write_all
-from nsopt.cli._search import add_search_arguments, workers
+from nsopt.cli._output import (
+    check_outputs,
+    json_text,
+    one_line,
+    progress,
+    show_json,
+    tell,
+    warn,
+    write_all,
+)
+from nsopt.cli._search import add_search_arguments, classifier, workers
 
 if TYPE_CHECKING:
     from nsopt.cli._task import Task
-    from nsopt.cli._training import Training
-    from nsopt.cli._tuning import Search
-    from nsopt.cli._validation import Fold
-    from nsopt.cli.report import Outcomes
+    from nsopt.cli.report import Fold
+    from nsopt.learn import AutoClassifier
+    from nsopt.learn.selection import Outcomes
     from nsopt.learn.wrappers import Split
 
 EXAMPLES = """
@@ -31,7 +40,7 @@ nsopt cv sonar.csv --model polyhedral --repeats 5 --plot roc.png --pr-plot pr.pn
 nsopt cv train.csv --model my_file.py:RampSVM --grid C=0.1,1,10 --json
 """
 
-_FOLDS = 10  # the custom in papers on classification
+_FOLDS = 10  # So many folds are the custom in papers on classification.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,58 +67,59 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from nsopt.cli import _validation as validation
     from nsopt.cli import report
     from nsopt.cli._task import prepare
-    from nsopt.cli._training import Training
-    from nsopt.cli._tuning import plan_search
+    from nsopt.learn.selection import Outcomes, run_all
+    from nsopt.learn.wrappers import Folds
 
     check_outputs(args, args.output, args.predictions, args.plot, args.pr_plot)
     for flag, path in [("--plot", args.plot), ("--pr-plot", args.pr_plot)]:
         if path:
             report.check_plot(path, flag)
     task = prepare(args, several_labels=True)
-    search, training = plan_search(args, task), Training.asked(args)
-    n_folds = validation.count_folds(task, task.usable(), args.folds, _FOLDS)
-    splits = validation.make_splits(task, task.usable(), n_folds, args.repeats, args.seed)
+    model, usable = classifier(args, task), task.usable()
+    dealt = Folds(
+        task.y[usable], task.data.labeled[usable], task.fold_groups(usable), task.weights(usable)
+    )
+    n_folds = dealt.count(args.folds, _FOLDS)
+    splits = dealt.splits(n_folds, args.seed, args.repeats)
     with workers(args) as jobs:
-        calls = [(task, split, search, training) for split in splits]
-        folds = validation.run_all(_evaluate, calls, jobs, unit="fold")
-    validation.report_warnings(folds)
+        calls = [(task, model, (usable[train], usable[test])) for train, test in splits]
+        folds = run_all(_evaluate, calls, jobs, progress, "fold")
+    for message, count in Counter(text for fold in folds for text in fold.warnings).items():
+        warn(f"in {count} of the folds: {message}")
     choice = report.choice_of_positive(task, folds)
-    outcomes = [
-        report.Outcomes.of(task.y[f.test], f.predictions, choice["positive"]) for f in folds
-    ]
-    summary = _settings(args, task, training, n_folds) | choice
+    outcomes = [Outcomes.of(task.y[f.test], f.predictions, choice["positive"]) for f in folds]
+    summary = _settings(args, task, model, n_folds) | choice
     summary |= report.summarise(task, folds, outcomes)
-    summary["tuned"] = [fold.tuned for fold in folds] if search.stages else None
+    summary["tuned"] = [fold.tuned for fold in folds] if model.tune else None
     if args.json:
         show_json(summary)
         if caution := report.verdict(task, summary):
             tell(caution)
     else:
-        report.show_report(task, summary, training.remarks(task))
-    write_all(_files(args, task, summary, folds, report.Outcomes.pooled(outcomes)))
+        report.show_report(task, summary, task.remarks(model))
+    write_all(_files(args, task, summary, folds, Outcomes.pooled(outcomes)))
 
 
-def _evaluate(task: Task, split: Split, search: Search, training: Training) -> Fold:
-    """One outer fold of a nested search: tuning sees only the training part."""
-    from nsopt.cli._predictions import Predictions
-    from nsopt.cli._tuning import tune
-    from nsopt.cli._validation import Fold
+def _evaluate(task: Task, model: AutoClassifier, split: Split) -> Fold:
+    """One outer fold. Tuning is part of the fit, so it sees only the training samples."""
+    from sklearn.base import clone
+
+    from nsopt.cli.report import Fold
+    from nsopt.learn.selection import Predictions
     from nsopt.learn.wrappers import recorded_warnings
 
     train, test = split
     with recorded_warnings() as caught:  # A worker cannot print them itself.
-        tuned = tune(task, train, search)
-        pipeline = training.fit(task.tuned(tuned), train)
-    model, messages = pipeline[-1], list(dict.fromkeys(map(one_line, caught)))
-    predictions = Predictions.of(pipeline, task.take(test))
-    return Fold(test, predictions, tuned, messages, model.positive_, model.positive_by_)
+        model = task.fit(clone(model), train)
+    messages = list(dict.fromkeys(map(one_line, caught)))
+    said = Predictions.of(model, task.take(test))
+    return Fold(test, said, model.best_params_, messages, model.positive_, model.positive_by_)
 
 
 def _settings(
-    args: argparse.Namespace, task: Task, training: Training, folds: int
+    args: argparse.Namespace, task: Task, model: AutoClassifier, folds: int
 ) -> dict[str, Any]:
     groups = task.fold_groups(task.usable())
     return {
@@ -117,9 +127,9 @@ def _settings(
         "model": task.name,
         "auto": (args.model or AUTO).lower() == AUTO,
         "params": task.params,
-        "scaling": task.scaling,
-        "average": training.average,
-        "calibration": training.calibration,
+        "scaling": task.recipe.scaling,
+        "average": model.average,
+        "calibration": model.calibration,
         "folds": folds,
         "repeats": args.repeats,
         "seed": args.seed,

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from nsopt.cli._catalog import add_model_arguments, add_wrapper_arguments
 from nsopt.cli._input import add_data_arguments, describe
-from nsopt.cli._output import check_outputs, show, show_json, show_table
-from nsopt.cli._search import add_search_arguments, workers
+from nsopt.cli._output import check_outputs, progress, show, show_json, show_table
+from nsopt.cli._search import add_search_arguments, classifier, workers
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
@@ -39,33 +39,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from nsopt.cli._task import prepare
-    from nsopt.cli._training import Training
-    from nsopt.cli._tuning import plan_search, tune
     from nsopt.learn import save
 
     check_outputs(args, args.output)
     task = prepare(args, several_labels=True).in_working_precision()
-    search, training = plan_search(args, task), Training.asked(args)
+    model = classifier(args, task)
     with workers(args) as jobs:
-        tuned = tune(task, task.usable(), search, jobs, bar=True)
-        task = task.tuned(tuned)
-        pipeline = training.fit(task.tuned(_parallel_restarts(task, jobs)), task.usable())
-    summary = _summary(task, pipeline) | {
-        "average": training.average,
-        "calibration": training.calibration,
-        "tuned": tuned or None,
+        task.fit(model.set_params(n_jobs=jobs, progress=progress), task.usable())
+    task = task.tuned(model.best_params_)
+    summary = _summary(task, model.pipeline_) | {
+        "average": model.average,
+        "calibration": model.calibration,
+        "tuned": model.best_params_ or None,
         "output": str(args.output),
     }
-    save(pipeline, args.output, data=task.data)
+    save(model.pipeline_, args.output, data=task.data)
     if args.json:
         show_json(summary)
     else:
-        show("\n".join([task.title(), *training.remarks(task), ""]))
+        show("\n".join([task.title(), *task.remarks(model), ""]))
         _show(summary)
-
-
-def _parallel_restarts(task: Task, jobs: int | None) -> dict[str, Any]:
-    return {"n_jobs": jobs} if jobs and "n_jobs" not in task.params else {}
 
 
 def _summary(task: Task, pipeline: Pipeline) -> dict[str, Any]:
@@ -79,7 +72,7 @@ def _summary(task: Task, pipeline: Pipeline) -> dict[str, Any]:
         "data": describe(task.data),
         "model": task.name,
         "params": task.params,
-        "scaling": task.scaling,
+        "scaling": task.recipe.scaling,
         "positive": None if task.is_multi_label else pipeline[-1].positive_,
         "positive_by": None if task.is_multi_label else pipeline[-1].positive_by_,
         "status": [result.status for result in results],

@@ -18,10 +18,11 @@ from typing import TYPE_CHECKING, Any
 from nsopt.cli._catalog import find_model, takes_rows
 from nsopt.cli._input import add_data_arguments, load
 from nsopt.cli._output import check_outputs, json_text, tell, write_all
-from nsopt.cli._predictions import Columns, Predictions, as_csv
+from nsopt.cli._predictions import Columns, as_csv, columns_of
 
 if TYPE_CHECKING:
     from nsopt.data import Dataset, Layout
+    from nsopt.learn.selection import Predictions
 
 EXAMPLES = """
 nsopt predict model.nsopt new.csv --output predictions.csv
@@ -124,6 +125,7 @@ def _centres(step: Any) -> bool:
 
 
 def _predict(model: Any, data: Dataset, path: str, *, instances: bool) -> Columns:
+    from nsopt.learn.selection import Predictions
     from nsopt.learn.wrappers import steps_of
 
     *transformers, estimator = steps = steps_of(model)
@@ -140,7 +142,7 @@ def _predict(model: Any, data: Dataset, path: str, *, instances: bool) -> Column
     else:
         predictions = Predictions.of(model, data.bags if in_bags else data.X)
         _tell_accuracy(data, predictions)
-    columns = _ids(data, per_bag=in_bags and not instances) | predictions.columns()
+    columns = _ids(data, per_bag=in_bags and not instances) | columns_of(predictions)
     return columns | _origins(data) if instances else columns
 
 
@@ -148,6 +150,7 @@ def _of_instances(model: Any, data: Dataset) -> Predictions:
     """In the order of the file's rows."""
     import numpy as np
 
+    from nsopt.learn.selection import Predictions
     from nsopt.learn.wrappers import instance_scores, is_multi_label
 
     assert data.groups is not None

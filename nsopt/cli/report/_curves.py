@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from nsopt.cli._task import Task
-from nsopt.cli.report._outcomes import Outcomes
+from nsopt.learn.selection import Outcomes
 
 
 def check_plot(path: Path, flag: str) -> None:

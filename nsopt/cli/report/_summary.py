@@ -4,20 +4,33 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import confusion_matrix
 
-from nsopt.cli._predictions import Columns
+from nsopt._typing import Ints
+from nsopt.cli._predictions import Columns, by_class, columns_of
 from nsopt.cli._task import Task
-from nsopt.cli._validation import Fold
-from nsopt.cli.report._outcomes import Outcomes
+from nsopt.learn.selection import Outcomes, Predictions
 
-_ROUNDING = 1e-12  # a smaller lead over the majority is none
+_ROUNDING = 1e-12  # A smaller lead over the majority is none.
 _CLEARLY_RARER = 1.5  # A class is clearly the rarer if the other is so many times as large.
 _CELLS = ("true_positives", "false_negatives", "false_positives", "true_negatives")
+
+
+@dataclass(frozen=True)
+class Fold:
+    """What a fit said of the samples that it had not seen."""
+
+    test: Ints
+    predictions: Predictions
+    tuned: dict[str, Any]
+    warnings: list[str]
+    positive: Any
+    positive_by: str | None
 
 
 def choice_of_positive(task: Task, folds: list[Fold]) -> dict[str, Any]:
@@ -105,7 +118,7 @@ def out_of_fold(task: Task, folds: list[Fold], repeats: int) -> Columns:
         if (groups := task.fold_groups(fold.test)) is not None:
             columns["group"] = groups.tolist()
         columns |= {"repeat": [repeat + 1] * len(fold.test), "fold": [within + 1] * len(fold.test)}
-        columns |= fold.predictions.named("truth", task.y[fold.test]) | fold.predictions.columns()
+        columns |= by_class("truth", task.y[fold.test], task.classes) | columns_of(fold.predictions)
         for name, values in columns.items():
             table[name] += values
     order = np.lexsort((np.concatenate([fold.test for fold in folds]), np.array(table["repeat"])))

@@ -8,7 +8,7 @@ from collections import Counter
 from typing import Any
 
 from nsopt.cli._output import show, show_figures
-from nsopt.cli._task import Task, scales_itself
+from nsopt.cli._task import Task
 
 _PERCENT, _NUMBER = ".1%", ".3f"
 _HEADLINE = {
@@ -97,7 +97,7 @@ def verdict(task: Task, summary: dict[str, Any]) -> str | None:
 
 
 def _remedies(task: Task, summary: dict[str, Any]) -> str:
-    estimator, is_auto = task.estimator, scales_itself(task.estimator) or summary["auto"]
+    estimator, is_auto = task.estimator, task.recipe.scales_itself or summary["auto"]
     helpful = {
         "--model auto": not is_auto,
         "--tune": not summary["tuned"],

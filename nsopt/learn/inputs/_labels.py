@@ -48,7 +48,9 @@ def encode(labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
         labels = np.array(labels.tolist())
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise ValueError("y contains infinity")
-    if labels.dtype.kind == "c" or (labels.dtype.kind == "f" and (labels % 1).any()):
+    if labels.dtype.kind == "c":
+        raise ValueError("Unknown label type. Complex data not supported: y must hold classes")
+    if labels.dtype.kind == "f" and (labels % 1).any():
         raise ValueError("Unknown label type: y is continuous, but a classifier needs classes")
     try:
         return np.unique(labels, return_inverse=True)

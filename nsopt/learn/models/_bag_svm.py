@@ -42,6 +42,8 @@ class BagSVMClassifier(SVMClassifier):
     takes = "bags"
     _family = "bag-svm"
     _scores_instances = False
+    _maps = (*SVMClassifier._maps, "bag_map_")
+    _map_parameters = (*SVMClassifier._map_parameters, "scaling", "n_landmarks")
 
     C: float = 10.0
     scaling: str = field(default="auto", kw_only=True)

@@ -19,6 +19,7 @@ from nsopt.learn._hooks import Formulation, Solution
 from nsopt.learn._training import ClassSamples, Solved, TrainingData
 from nsopt.learn.models._polyhedral import PolyhedralClassifier
 from nsopt.learn.models._spherical import SphericalClassifier, sphere_of
+from nsopt.learn.models._supervised import errs_more, held_out_errors, validated_cost
 from nsopt.learn.models._svm import SVMClassifier
 from nsopt.problems import Stages, transductive
 from nsopt.problems.spherical import SphereModel
@@ -219,7 +220,7 @@ class TransductiveSVMClassifier(_Transductive, SVMClassifier):
         if self.C != "auto":
             raise ValueError(f"C must be a positive number or 'auto', not {self.C!r}")
         stages = Stages({"time_limit": seconds / 2})
-        C = transductive.validated_cost(data.X, data.y, data._weight, stages, data.fold_groups)
+        C = validated_cost(data.X, data.y, data._weight, stages, data.fold_groups)
         return replace(data, _setup=C)
 
     def _cost(self, data: TrainingData) -> Any:
@@ -233,12 +234,12 @@ class TransductiveSVMClassifier(_Transductive, SVMClassifier):
         if not _formula.is_plain(self, data):
             return None
         wrong = (self._training_scores(data, solution) > 0) != (data.y > 0)
-        if not transductive.errs_more(wrong, np.zeros_like(wrong)):
+        if not errs_more(wrong, np.zeros_like(wrong)):
             return None
-        alone = transductive.held_out_errors(
+        alone = held_out_errors(
             data.X, data.y, data._weight, self._cost(data), stages, data.fold_groups
         )
-        if alone is None or not transductive.errs_more(wrong, alone):
+        if alone is None or not errs_more(wrong, alone):
             return None
         return (
             f"the unlabelled rows seem to hurt {type(self).__name__}: with them it gets "

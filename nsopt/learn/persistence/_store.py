@@ -29,6 +29,7 @@ from nsopt.learn.inputs import InstanceTransformer
 from nsopt.learn.persistence import _archive
 from nsopt.learn.persistence._tables import TablePipeline
 from nsopt.learn.persistence._values import Decoder, Encoder
+from nsopt.learn.selection import AutoClassifier
 from nsopt.learn.wrappers import Wrapper, steps_of
 from nsopt.solvers import History, Result
 
@@ -41,6 +42,7 @@ _SCALERS = (
     preprocessing.Normalizer,
 )
 _WRAPPERS = (
+    AutoClassifier,
     wrappers.AveragedClassifier,
     wrappers.CalibratedClassifier,
     wrappers.MultiLabelClassifier,
@@ -67,7 +69,7 @@ def save(
     model : DCClassifier, DCRegressor or Pipeline
         A Pipeline may have scikit-learn's `SimpleImputer` and scalers before the estimator,
         inside `InstanceTransformer` or not. Either may be inside `CalibratedClassifier`,
-        `MultiLabelClassifier` and `AveragedClassifier`.
+        `MultiLabelClassifier`, `AveragedClassifier` and `AutoClassifier`.
     path : path-like
     metadata : dict, optional
         Plain values to keep with the model. `load` returns them as its attribute ``metadata_``.
@@ -75,7 +77,8 @@ def save(
         The training data. The file then keeps their columns, categories and ranges, and `load`
         gives a Pipeline that takes such tables, as it does for the files of ``nsopt fit``.
     """
-    estimator = steps_of(model)[-1]
+    if isinstance(estimator := steps_of(model)[-1], Wrapper):
+        check_is_fitted(estimator)
     if not isinstance(estimator, DCEstimator):
         hint = "; save its best_estimator_" if hasattr(estimator, "best_estimator_") else ""
         if instead := _INSTEAD.get(type(estimator).__name__):
@@ -241,7 +244,9 @@ def _parameters(value: Any) -> dict[str, Any]:
     if not hasattr(value, "get_params"):
         return _fields(value, type(value))
     parameters: dict[str, Any] = value.get_params(deep=False)
-    # No score depends on these two.
+    # No score depends on the parameters that are left out here.
+    if isinstance(value, AutoClassifier):
+        del parameters["progress"]
     if isinstance(value, DCEstimator) and not _is_plain_solver(value.solver):
         del parameters["solver"]
     if isinstance(parameters.get("random_state"), np.random.Generator | np.random.RandomState):

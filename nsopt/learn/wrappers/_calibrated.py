@@ -12,13 +12,12 @@ from scipy.special import expit, logit
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
 
 from nsopt._checks import check_choice, check_count
 from nsopt._typing import Bools, Floats, Ints
 from nsopt.learn import _outcome, _positive, inputs
-from nsopt.learn.wrappers._folds import Split, class_sizes, stratified_splits
+from nsopt.learn.wrappers._folds import FoldError, Folds, Split
 from nsopt.learn.wrappers._wrapper import Wrapper, read_samples
 from nsopt.solvers.core import random_generator
 
@@ -94,7 +93,7 @@ class CalibratedClassifier(Wrapper):
             copy = clone(template).fit(_safe_indexing(X, train), y[train], **theirs)
             return copy.decision_function(_safe_indexing(X, test))
 
-        scores = np.concatenate([unseen_scores(*split) for split in splits if len(split[1])])
+        scores = np.concatenate([unseen_scores(*split) for split in splits])
         tested = np.concatenate([test for _, test in splits])
         self._adopt_classes(model, y[known])
         codes = inputs.encode(y[tested])[1]
@@ -110,34 +109,15 @@ class CalibratedClassifier(Wrapper):
         return len(self.classes_) == 2 and bool(self.tie_order_[0])
 
     def _splits(self, X: Any, y: NDArray[Any], known: Bools, groups: Ints | None) -> list[Split]:
+        folds = Folds(y, known, groups)
         if not isinstance(self.cv, Integral | None):
-            own = check_cv(self.cv).split(X, y, groups)
-            splits = [(np.asarray(train), np.asarray(test)[known[test]]) for train, test in own]
-            tested = np.concatenate([test for _, test in splits])
-            for part in [tested, *(train[known[train]] for train, _ in splits)]:
-                if absent := set(y[known].tolist()) - set(y[part].tolist()):
-                    raise ValueError(
-                        f"the folds of cv must always train on class {min(absent)!r}, and test on "
-                        "it at least once; give stratified folds, or their number"
-                    )
-            return splits
-        folds = check_count("cv", self.cv, least=2)
-        sizes = class_sizes(y[known], None if groups is None else groups[known])
-        rarest = min(sizes, key=sizes.__getitem__)
-        if sizes[rarest] < 2:
-            raise ValueError(
-                f"calibration needs two {'samples' if groups is None else 'groups'} of each "
-                f"class to make folds, but class {rarest!r} has one"
-            )
+            return folds.given(self.cv, X)
+        usual = check_count("cv", self.cv, least=2)
         seed = int(random_generator(self.random_state).integers(2**32))
-        splits = stratified_splits(y, known, groups, min(folds, sizes[rarest]), 1, seed)
-        for train, _ in splits:
-            if absent := sizes.keys() - set(y[train[known[train]]].tolist()):
-                raise ValueError(
-                    f"calibration found no folds that keep the groups whole and always train on "
-                    f"class {min(absent)!r}, which is in {sizes[min(absent)]} groups"
-                )
-        return splits
+        try:
+            return folds.splits(folds.count(None, usual), seed)
+        except FoldError as error:
+            raise FoldError(f"in calibration, {error}") from None
 
     def predict_proba(self, X: Any) -> Floats:
         """For each row or bag, the probability of each of ``classes_``."""

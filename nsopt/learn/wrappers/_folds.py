@@ -1,25 +1,94 @@
-"""Stratified folds that keep groups whole, and never test on an unlabelled sample."""
+"""The folds of all cross-validation: stratified, with whole groups, and testing only on labels."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedGroupKFold
+from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedGroupKFold, check_cv
 
-from nsopt._typing import Bools, Ints
+from nsopt._typing import Bools, Floats, Ints
 
 Split: TypeAlias = tuple[Ints, Ints]
 """The samples to train on, and those to test on."""
 
 
-def class_sizes(y: NDArray[Any], groups: NDArray[Any] | None) -> dict[Any, int]:
-    """For each class, the number of its samples, or of the groups that hold one."""
-    units = np.arange(len(y)) if groups is None else groups
-    return {label: len(np.unique(units[y == label])) for label in np.unique(y).tolist()}
+class FoldError(ValueError):
+    """The samples or the groups of some class are too few for the folds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """What decides the folds of some samples. For several labels, y has a column for each."""
+
+    y: NDArray[Any]
+    labeled: Bools
+    groups: NDArray[Any] | None = None
+    weight: Floats | None = None
+
+    def count(self, asked: int | None, usual: int) -> int:
+        """As many folds as asked, or as usual, provided that each can test on every class.
+
+        Groups and several labels allow no such promise, so there the caller may ask for more.
+        """
+        y, unit = self.y[self.labeled], "samples" if self.groups is None else "groups"
+        units = np.arange(len(y)) if self.groups is None else self.groups[self.labeled]
+        fewest = total = len(np.unique(units))
+        if y.ndim == 1:
+            sizes = {label: len(np.unique(units[y == label])) for label in np.unique(y).tolist()}
+            rarest, fewest = min(sizes.items(), key=lambda item: item[1])
+            if self.groups is None and fewest < (asked or 2):
+                raise FoldError(
+                    f"{asked or 2} folds need as many samples of each class, but class "
+                    f"{rarest!r} has {fewest if fewest > 1 else 'one sample'} to split"
+                )
+            if fewest < 2:
+                raise FoldError(
+                    f"folds by group need each class in two groups or more, but class {rarest!r} "
+                    "is in one; leaving out groups= splits the groups, though cv may then look "
+                    "too good"
+                )
+        if (folds := asked or max(2, min(usual, fewest))) > total:
+            raise FoldError(f"{folds} folds need as many {unit}, but there are {total} to split")
+        return folds
+
+    def splits(self, folds: int, seed: int, repeats: int = 1) -> list[Split]:
+        """Those of `stratified_splits`, each of which must train on every class."""
+        strata = self.y if self.y.ndim == 1 else _rarest_labels(self.y, folds)
+        splits = stratified_splits(strata, self.labeled, self.groups, folds, repeats, seed)
+        counted = self.labeled & (True if self.weight is None else self.weight > 0)
+        for train, _ in splits if self.y.ndim == 1 else ():
+            if len(absent := np.setdiff1d(self.y[self.labeled], self.y[train[counted[train]]])):
+                raise FoldError(
+                    f"one fold has no sample of class {absent.tolist()[0]!r} to train on: it is in "
+                    "too few groups, or too few of its samples weigh more than 0; try another "
+                    "number of folds or another seed"
+                )
+        return splits
+
+    def given(self, cv: Any, X: Any) -> list[Split]:
+        """The folds of a splitter or of a list, without the unlabelled samples in their tests."""
+        own, known = check_cv(cv).split(X, self.y, self.groups), self.labeled
+        splits = [(np.asarray(train), np.asarray(test)[known[test]]) for train, test in own]
+        tested = np.concatenate([test for _, test in splits])
+        for part in [tested, *(train[known[train]] for train, _ in splits)]:
+            if self.y.ndim == 1 and len(absent := np.setdiff1d(self.y[known], self.y[part])):
+                raise FoldError(
+                    f"the folds of cv must always train on class {absent.tolist()[0]!r}, and test "
+                    "on it at least once; give stratified folds, or their number"
+                )
+        return [split for split in splits if len(split[1])]
+
+
+def _rarest_labels(labels: NDArray[Any], folds: int) -> Ints:
+    """Each sample's rarest label, so that the rare labels are spread over the folds."""
+    by_rarity = labels[:, np.argsort(labels.sum(axis=0), kind="stable")]
+    strata: Ints = np.where(by_rarity.any(axis=1), by_rarity.argmax(axis=1), labels.shape[1])
+    return strata if np.bincount(strata).max() >= folds else np.zeros_like(strata)
 
 
 def stratified_splits(
@@ -36,10 +105,10 @@ def stratified_splits(
     """
     (known,) = labeled.nonzero()
     _, first, codes = np.unique(y[known], return_index=True, return_inverse=True)
-    codes = np.argsort(np.argsort(first))[codes]  # Numbered as they appear, whatever their names.
+    codes = np.argsort(np.argsort(first))[codes]  # The order of appearance ignores the names.
     units = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # callers check the sizes
+        warnings.filterwarnings("ignore", "The least populated class")  # `Folds` checks sizes.
         if groups is None:
             splitter = RepeatedStratifiedKFold(n_splits=folds, n_repeats=repeats, random_state=seed)
             tests = [known[test] for _, test in splitter.split(codes, codes)]
@@ -52,7 +121,7 @@ def _grouped_tests(
     codes: Ints, groups: Ints, folds: int, repeats: int, seed: int
 ) -> Iterator[Ints]:
     rng = np.random.default_rng(seed)
-    if folds > np.bincount(codes).max():  # no class could reach every fold, and sklearn refuses
+    if folds > np.bincount(codes).max():  # scikit-learn refuses if no class reaches every fold.
         codes = np.zeros_like(codes)
     for _ in range(repeats):
         # The splitter's own shuffle spoils the stratification in some releases of scikit-learn.

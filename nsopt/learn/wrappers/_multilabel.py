@@ -74,7 +74,7 @@ class MultiLabelClassifier(Wrapper):
         """Fit a model for each label. The other arguments go to the estimator's ``fit``."""
         stated = stated_positive(self.positive, np.arange(2))
         X, count = read_samples(X)
-        matrix = _read_matrix(y, count)
+        matrix = read_label_matrix(y, count)
         names = self._names(y, matrix.shape[1])
         counted = matrix[inputs.read_sample_weight(sample_weight, count, "samples") > 0]
         constants = np.where(np.ptp(counted, axis=0) == 0, counted[0], np.nan)
@@ -104,7 +104,7 @@ class MultiLabelClassifier(Wrapper):
         template = self._template()
         if not isinstance(template, DCClassifier):
             return lambda y: clone(template).fit(X, y, **keywords)
-        refitter = Refitter(template, X, labels)  # so that the labels share the kernel's map
+        refitter = Refitter(template, X, labels)  # The labels share the kernel's map.
         return lambda y: refitter.fit_from(None, y, keywords, {})
 
     def _names(self, y: Any, count: int) -> list[Any]:
@@ -129,7 +129,7 @@ class MultiLabelClassifier(Wrapper):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows or bags whose labels are all right, as in scikit-learn."""
         predicted = self.predict(X)
-        truth = _read_matrix(y, len(predicted))
+        truth = read_label_matrix(y, len(predicted))
         return float(accuracy_score(truth, predicted, sample_weight=sample_weight))
 
     def _combine(self, scores: list[Floats]) -> Floats:
@@ -149,13 +149,15 @@ class MultiLabelClassifier(Wrapper):
 
 
 def is_multi_label(model: Any) -> bool:
-    """Whether a model, or the end of a pipeline, is a `MultiLabelClassifier`."""
+    """Whether a model, or the end of its pipeline, is a `MultiLabelClassifier`."""
+    model = getattr(model, "pipeline_", model)
     if isinstance(model, Pipeline):
         return is_multi_label(model[-1])
     return isinstance(model, MultiLabelClassifier)
 
 
-def _read_matrix(y: Any, count: int) -> Ints:
+def read_label_matrix(y: Any, count: int) -> Ints:
+    """Check that y has a row of 0 and 1 for each of `count` samples."""
     matrix = np.asarray(dense(y))
     if matrix.ndim != 2 or len(matrix) != count:
         raise ValueError(

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,45 +11,27 @@ from sklearn.base import clone
 
 from nsopt._typing import Ints
 from nsopt.learn._classifier import DCClassifier
-from nsopt.learn._training import ClassSamples, TrainingData
-from nsopt.solvers.core import Budget, Problem
+from nsopt.learn._features import SharedMaps
+from nsopt.solvers.core import Problem
 
-_COSTS = {"C", "class_weight"}  # they only weigh the losses, so the last minimum is a near one
-_AFTER_THE_MAPS = _COSTS | {"C_unlabeled", "n_planes", "offset", "pooling", "positive"}
-
-
-@dataclass(frozen=True)
-class _Features:
-    """The maps of a fit, as the estimator's attributes, and the data that they gave."""
-
-    key: str
-    maps: dict[str, Any]
-    data: TrainingData
+_COSTS = {"C", "class_weight"}  # These only weigh the losses, so the last minimum is a near one.
 
 
 class Refitter:
     """Fits copies of an estimator to X, and computes the maps of its kernel and its bags once.
 
-    The labels and weights may change, but not which samples are unlabelled or weigh 0. A model
-    with its own ``fit``, which may do anything to X, shares nothing. If the fits are to several
-    labels, `strata` has a column for each, so that the shared landmarks cover all of them.
+    If the fits are to several labels, `strata` has a column for each, so that the shared landmarks
+    cover all of them.
     """
 
     def __init__(self, estimator: DCClassifier, X: Any, strata: Ints | None = None) -> None:
-        self._estimator, self._X, self._strata = estimator, X, strata
-        self._is_plain = type(estimator).fit is DCClassifier.fit
-        self._features: _Features | None = None
+        self._estimator, self._X, self._maps = estimator, X, SharedMaps(strata)
         self._last: tuple[Any, DCClassifier] | None = None
-
-    @staticmethod
-    def features_key(params: Mapping[str, Any]) -> str:
-        """Equal for parameters that are known to give the same features."""
-        return repr({name: params[name] for name in params if name not in _AFTER_THE_MAPS})
 
     def fit(self, y: Any, keywords: Mapping[str, Any], params: Mapping[str, Any]) -> DCClassifier:
         """A copy with these parameters. It starts from the last, where that cannot change it."""
         start = None
-        if self._last is not None and self._is_plain:
+        if self._last is not None:
             last_y, last = self._last
             changed = {name for name, value in params.items() if value != getattr(last, name)}
             if changed <= _COSTS and is_proved(last) and np.array_equal(y, last_y):
@@ -70,34 +50,12 @@ class Refitter:
         `keywords` are those of the estimator's ``fit``.
         """
         model: DCClassifier = clone(self._estimator) if start is None else copy.copy(start)
-        model.__dict__.update(params)
-        model.warm_start = start is not None
-        if self._is_plain:
-            model.__dict__["_shared_data"] = partial(self._shared, model, self.features_key(params))
-        model.fit(self._X, y, **keywords)
-        model.__dict__.pop("_shared_data", None)
+        model.__dict__.update(params, warm_start=start is not None)
+        with self._maps.lent_to(model):
+            model.fit(self._X, y, **keywords)
         model.warm_start = self._estimator.warm_start
         self._last = y, model
         return model
-
-    def _shared(
-        self,
-        model: DCClassifier,
-        key: str,
-        samples: ClassSamples,
-        rng: np.random.Generator,
-        budget: Budget,
-    ) -> TrainingData:
-        """What the model's ``_shared_data`` gives."""
-        if self._features is None or self._features.key != key:
-            if self._strata is not None:
-                samples = replace(samples, strata=self._strata[samples.kept])
-            data = type(model)._shared_data(model, samples, rng, budget)
-            maps = {name: value for name, value in model.__dict__.items() if name.endswith("_map_")}
-            self._features = _Features(key, maps, data)
-        model.__dict__.update(self._features.maps)
-        weight = samples.weight if samples.labeled is None else samples.weight[samples.labeled]
-        return replace(self._features.data, _weight=weight)
 
 
 def is_proved(estimator: DCClassifier) -> bool:

@@ -21,7 +21,8 @@ from nsopt.learn import _positive, inputs
 
 
 def _scores_instances(wrapper: Wrapper) -> bool:
-    return hasattr(_final_step(wrapper), "instance_scores")
+    last = _final_step(wrapper)
+    return not isinstance(last, Wrapper) and hasattr(last, "instance_scores")
 
 
 @dataclass(eq=False, repr=False)
@@ -50,7 +51,9 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _template(self) -> Any:
         """An unfitted copy of `estimator`, which has this wrapper's `positive`."""
-        model = clone(self.estimator)
+        return self._with_positive(clone(self.estimator))
+
+    def _with_positive(self, model: Any) -> Any:
         last = _innermost(model)
         if self.positive is not None and (isinstance(last, Wrapper) or hasattr(last, "takes")):
             if last.positive is not None and last.positive != self.positive:
@@ -121,6 +124,8 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _labeled(self, labels: NDArray[Any]) -> Bools:
         estimator = _final_step(self)
+        if isinstance(estimator, Wrapper):  # It has not picked its model yet.
+            return estimator._labeled(labels)
         if getattr(estimator, "takes", None) != "unlabeled":
             return np.ones(len(labels), dtype=bool)
         return ~inputs.find_unlabeled(labels, estimator.unlabeled)
@@ -169,7 +174,8 @@ def read_samples(X: Any) -> tuple[Any, int]:
 def steps_of(model: Any) -> list[Any]:
     """The estimators that the data passes through, in order. Of several copies, the first."""
     if isinstance(model, Wrapper):
-        return steps_of(getattr(model, "estimators_", [model.estimator])[0])
+        inner = getattr(model, "estimators_", [model.estimator])[0]
+        return [model] if inner is None else steps_of(inner)
     if not isinstance(model, Pipeline):
         return [model]
     present = [step for _, step in model.steps if step not in (None, "passthrough")]

@@ -8,14 +8,13 @@ from scipy.special import bdtrc
 import nsopt as ns
 from nsopt._rounding import ROUNDING
 from nsopt._typing import Bools, Floats, Ints, Matrix
-from nsopt.problems import svm
-from nsopt.problems._samples import barycenter
-from nsopt.problems._stages import Stages
+from nsopt.learn.wrappers import FoldError, Folds
+from nsopt.problems import Stages, svm
 
 _FOLDS = 5
-_COSTS = 3.0, 10.0, 1.0, 30.0, 100.0  # over the rows' variance; the first is the best on average
-_TOL = 1e-3  # only the signs of the scores count
-_SIGNIFICANT = 0.07  # of a sign test, which four more errors and none fewer then meet
+_COSTS = 3.0, 10.0, 1.0, 30.0, 100.0  # These are over the rows' variance. The first is the usual.
+_TOL = 1e-3  # A rough fit will do, since only the signs of the scores count.
+_SIGNIFICANT = 0.07  # Four more errors and none fewer meet a sign test at this level.
 
 
 def validated_cost(
@@ -26,7 +25,7 @@ def validated_cost(
     A few labels cannot tell the candidates apart, and the best of them would be a random one.
     The rows of one of the `groups` share a fold, and count as one observation.
     """
-    mean = barycenter(X, weight)
+    mean = (weight / weight.sum()) @ X
     variance = np.average(ns.squared_distances(X, mean), weights=weight)
     is_rounding = variance <= ROUNDING**2 * (mean @ mean)
     costs = np.array(_COSTS) / ((1.0 if is_rounding else variance) * weight.mean())
@@ -47,17 +46,15 @@ def held_out_errors(
 
     None if a class lies in a single row or group, or the time runs out.
     """
-    units = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    # The groups of the class −1 alone, of both classes, and of +1 alone are dealt out in turn.
-    kind = np.sign(np.bincount(units, y > 0)) - np.sign(np.bincount(units, y < 0))
-    order = np.lexsort([np.random.default_rng(0).random(len(kind)), kind])
-    fold, wrong = (np.argsort(order) % _FOLDS)[units], np.empty(len(y), dtype=bool)
-    if min(len(np.unique(fold[y > 0])), len(np.unique(fold[y < 0]))) < 2:
+    folds, wrong = Folds(y, np.ones(len(y), dtype=bool), groups), np.empty(len(y), dtype=bool)
+    try:
+        splits = folds.splits(folds.count(None, _FOLDS), seed=0)
+    except FoldError:
         return None
-    for test in (fold == k for k in np.unique(fold)):
+    for train, test in splits:
         if stages.budget.expired():
             return None
-        problem = svm.problem(X[~test], y[~test], C=C, weight=weight[~test])
+        problem = svm.problem(X[train], y[train], C=C, weight=weight[train])
         result = stages.minimize(problem, method="auto", tol=_TOL, n_starts=1)
         wrong[test] = (X[test] @ result[problem["w"]] + result[problem["b"]] > 0) != (y[test] > 0)
     return wrong

@@ -1,7 +1,9 @@
-"""Newton steps that finish a regressor's fit, where its objective is smooth at the solution.
+"""Newton steps that finish a run, where f is smooth at its solution.
 
-A solver that stops on the objective leaves the predictions of a squared loss wrong by about the
-square root of its tolerance, so no tolerance gives more than half the digits. The gradient does.
+A solver that stops once f is within ε of its minimum leaves x wrong by about √ε, so no tolerance
+gives more than half the digits. The gradient g gives the rest: x moves by the d with H d = −g.
+Conjugate gradients find d, from the products H v ≈ (g(x + h v) − g(x)) / h. At a kink the
+products along v and −v do not cancel, and x stays where it is.
 """
 
 from __future__ import annotations
@@ -12,32 +14,19 @@ from dataclasses import replace
 
 import numpy as np
 
-import nsopt as ns
 from nsopt._typing import Floats
-from nsopt.learn._hooks import Formulation, Solution
-from nsopt.problems import Stages
-from nsopt.solvers.core import Budget
+from nsopt.dc import DCFunction
+from nsopt.solvers.core import Budget, Problem, Result
 
-_STEPS = 2  # the second removes what differencing and an early stop left of the first's error
-_PROBE = 1e-6  # of ‖x‖: short enough to pass few kinks, and long enough to keep ten digits
-_RESIDUAL = 1e-6  # of the gradient, at which conjugate gradients stop
-_GAIN = 0.1  # a step that leaves more of the gradient than this has met a kink, or rounding
-_ROUNDING = 1e-14  # of the objective: a smaller rise is no rise
-_SHARE, _SPARE = 2, 100  # the evaluations allowed: this multiple of the solver's, and these more
-
-
-class PolishedFormulation(Formulation):
-    """A problem whose solution is polished, unless the user chose the solver."""
-
-    def solve(self, previous: Solution | None, stages: Stages) -> tuple[Solution, ns.Result]:
-        solution, result = super().solve(previous, stages)
-        if stages.method != "auto" or not result.success:
-            return solution, result
-        result = polish(self.problem, result, stages.budget)
-        return self.solution(result), result
+_STEPS = 2  # The second step removes what differencing and an early stop left of the error.
+_PROBE = 1e-6  # A probe of this share of ‖x‖ passes few kinks, and still keeps ten digits.
+_RESIDUAL = 1e-6  # Conjugate gradients stop at this share of the gradient.
+_GAIN = 0.1  # A step that leaves a larger share of the gradient has met a kink, or rounding.
+_ROUNDING = 1e-14  # A rise of f by a smaller share is no rise.
+_SHARE, _SPARE = 2, 100  # It may take this multiple of the run's evaluations, and so many more.
 
 
-def polish(problem: ns.Problem, result: ns.Result, budget: Budget) -> ns.Result:
+def polish(problem: Problem, result: Result, budget: Budget) -> Result:
     """The result, moved to a far smaller gradient if that is as low and as feasible."""
     began, best = budget.elapsed, result
     gradient = _Gradient(problem.function, _SHARE * result.nfev + _SPARE, budget)
@@ -58,7 +47,7 @@ class _NoGradient(Exception):
 class _Gradient:
     """A function's gradient, within a number of calls and a time."""
 
-    def __init__(self, function: ns.DCFunction, most_calls: int, budget: Budget) -> None:
+    def __init__(self, function: DCFunction, most_calls: int, budget: Budget) -> None:
         self._function, self._most_calls, self._budget = function, most_calls, budget
         self.calls = 0
 

@@ -1,4 +1,4 @@
-"""Predictions beside the truth, and the figures that measure them."""
+"""A model's predictions, and the figures that measure them against the truth."""
 
 from __future__ import annotations
 
@@ -12,7 +12,41 @@ from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from nsopt._typing import Bools, Floats, Ints
-from nsopt.cli._predictions import Predictions
+from nsopt.learn._classifier import DCClassifier
+from nsopt.learn.wrappers import is_multi_label
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """For each sample: its label or a row of several, its scores, and any probabilities."""
+
+    classes: NDArray[Any]
+    labels: NDArray[Any]
+    scores: Floats
+    probabilities: Floats | None = None
+
+    @classmethod
+    def of(cls, model: Any, samples: Any) -> Predictions:
+        """What a fitted model says of these samples."""
+        model = getattr(model, "pipeline_", model)
+        while hasattr(model, "steps"):  # The samples are transformed only once.
+            model, samples = model[-1], model[:-1].transform(samples) if len(model) > 1 else samples
+        found = cls.by_scores(
+            model.classes_, model.decision_function(samples), is_multi_label(model)
+        )
+        if isinstance(model, DCClassifier) and type(model).predict is not DCClassifier.predict:
+            found = replace(found, labels=model.predict(samples))
+        if hasattr(model, "predict_proba"):
+            found = replace(found, probabilities=model.predict_proba(samples))
+        return found
+
+    @classmethod
+    def by_scores(cls, classes: NDArray[Any], scores: Floats, multi_label: bool) -> Predictions:
+        """The labels that these scores mean."""
+        if multi_label:
+            return cls(classes, (scores > 0) * 1, scores)
+        winners = (scores > 0) * 1 if scores.ndim == 1 else scores.argmax(axis=1)
+        return cls(classes, classes[winners], scores)
 
 
 @dataclass(frozen=True)

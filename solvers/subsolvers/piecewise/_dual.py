@@ -30,6 +30,9 @@ _COLD_SHARE = 1 / 8  # cold weights are split over many rows, which overstates t
 _WIDENING = 3.0  # of Newton's smoothing, from one majorant to the next
 _GAIN = 10  # a factor in the residual that counts as progress, and the step of the damping
 
+Memory = tuple[Blocks, Floats]
+"""What a later run can start from: the blocks, and their pieces' weights."""
+
 
 class Assessment(NamedTuple):
     change: float
@@ -58,8 +61,11 @@ class DualIterate:
         self._blocks: Blocks | None = None
         self._descent: CoordinateDescent | None = None
 
-    def move_to(self, m: Pieces, x: Floats) -> None:
-        """Carry the weights over to the pieces at x, and the metric too if it still fits."""
+    def move_to(self, m: Pieces, x: Floats, warm: Memory | None = None) -> None:
+        """Carry the weights over to the pieces at x, and the metric too if it still fits.
+
+        The first weights may be those of an earlier run, which are `warm`.
+        """
         self.m, self.x, self.d, self.filled = m, x, np.zeros(len(x)), filled(m)
         self._cold, same = self._blocks is None, self._blocks is not None and self._blocks.match(m)
         if not same:
@@ -72,7 +78,11 @@ class DualIterate:
             self.metric, self._penalised = Metric(m, self.filled), penalised
             self._rescale(1.0, balanced=True)
         if self._cold and x.any():
-            self._start_warm()
+            self._start_warm(warm)
+
+    def memory(self) -> Memory:
+        assert self._blocks is not None
+        return self._blocks, self.weight
 
     def forget(self) -> None:
         """Begin again, after the weights have overflowed."""
@@ -153,15 +163,16 @@ class DualIterate:
         turn.drift, self._damping = math.inf, min(100 * self._damping, 1.0)
         return False
 
-    def _start_warm(self) -> None:
-        """Put the weights on the pieces that are highest at x, if that gives the better bound."""
+    def _start_warm(self, warm: Memory | None) -> None:
+        """Take an earlier run's weights, or those on the highest pieces, if they bound f better."""
         m, slope = self.m, np.empty(len(self.x))
 
         def bound(weight: Floats) -> float:
             return assess(m, self.d, weight, self._value, slope)[1] - self.residual(slope, self.d)
 
         nudge = _NEAR_TIE * typical_value(m) * self.filled  # so that a zero piece wins a tie
-        self.weight = max(self.weight, on_the_lowest(m, m.slack + nudge), key=bound)
+        earlier = [carried_over(m, *warm)] if warm else []
+        self.weight = max(self.weight, on_the_lowest(m, m.slack + nudge), *earlier, key=bound)
 
     def _total_weight(self) -> float:
         return float(self.weight.compress(self.filled).sum())

@@ -72,6 +72,7 @@ class _PiecewiseWorkspace(Workspace):
         problem, monitor = context.problem, context.monitor
         self._polyhedron, self._recogniser = problem.polyhedron, Recogniser(problem.polyhedron)
         self._dual = DualIterate(problem.start, int(monitor.rng.integers(2**62)), monitor.budget)
+        self._warm = monitor.warm.get(Piecewise.name)
 
     def minimise(self, majorant: Majorant, goal: Goal) -> Solution:
         if not self._take(majorant):
@@ -82,6 +83,7 @@ class _PiecewiseWorkspace(Workspace):
             reached = self._descend(best, majorant.value, goal)
             if best.decrease <= goal.enough:
                 evidence = self._certify(best, majorant, goal, reached)
+        self._context.monitor.warm[Piecewise.name] = self._dual.memory()
         possible = best.decrease + best.gap
         return Solution(best.x, possible, evidence if best.decrease <= goal.enough else None)
 
@@ -92,7 +94,7 @@ class _PiecewiseWorkspace(Workspace):
         m = self._recogniser.pieces(majorant)
         if m is None or not math.isfinite(m.slack.sum() + m.linear.sum() + m.quadratic.sum()):
             return False
-        self._dual.move_to(m, majorant.x)
+        self._dual.move_to(m, majorant.x, self._warm)
         return True
 
     def _certify(self, best: _Best, majorant: Majorant, goal: Goal, reached: bool) -> Evidence:

@@ -67,7 +67,7 @@ def compare(name, ours, peers, X, y, alphas, repeats):
             runs[label] = partial(peer, X, y, alphas, tol)
             if (objectives(X, y, alphas, runs[label]()) <= best * (1 + 1e-6)).all():
                 break
-    times = {label: np.inf for label in runs}
+    times = dict.fromkeys(runs, np.inf)
     for _ in range(3):  # They take turns, as machines drift.
         for label, run in runs.items():
             times[label] = min(times[label], common.timed(run, repeats, budget=1)[0])
@@ -85,7 +85,9 @@ def main():
         X, y = data(rows, 5, 0.5, seed)
         alpha = 0.1 * np.abs(y @ X).max(keepdims=True) / rows
         compare(f"one fit, {rows} × 5", one_fit, {"scikit-learn": sklearn_fit}, X, y, alpha, 200)
-    peers = {"scikit-learn": sklearn_path} | ({"adelie": adelie_path} if find_spec("adelie") else {})
+    peers = {"scikit-learn": sklearn_path} | (
+        {"adelie": adelie_path} if find_spec("adelie") else {}
+    )
     for correlation, depth in ((0.0, 0.1), (0.5, 0.05), (0.5, 0.01)):
         X, y = data(500, 5000, correlation, seed)
         alphas = np.geomspace(1, depth, 50) * np.abs(y @ X).max() / len(y)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from typing import NamedTuple, Protocol
 
@@ -35,6 +36,8 @@ class Solution(NamedTuple):
     """The proof of that, which also bounds the gap at x."""
     is_convex: bool = True
     """False if the majorant was seen to lie below one of its tangents."""
+    bound: float = -math.inf
+    """A proved lower bound on the majorant, if one comes at no cost with a larger decrease."""
 
 
 class Workspace(ABC):

@@ -121,11 +121,11 @@ def test_mcp_ends_with_exact_zeros_where_its_conditions_hold(n):
 
 
 def test_a_path_starts_warm(monkeypatch):
-    from nsopt.solvers.subsolvers.composite._workspace import _Point
+    from nsopt.solvers.subsolvers.composite._point import Point
 
     (X, y), w, steps = table(4, 200, 600), ns.Variable(600), []
-    step = _Point.step
-    monkeypatch.setattr(_Point, "step", lambda *given: steps.append(1) or step(*given))
+    step = Point.step
+    monkeypatch.setattr(Point, "step", lambda *given: steps.append(1) or step(*given))
     loss = ns.sum_squares(X @ w - y)
     cold, before = alone(loss + 10 * ns.norm(w, 1)), len(steps)
     assert alone(loss + 9.9 * ns.norm(w, 1), x0=cold.x).status == "optimal"

@@ -7,7 +7,8 @@ a linear term, change from one to the next.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,13 @@ from nsopt.dc.graph import ABOVE, Form, Node, outer_terms, pointers
 from nsopt.dc.primitives import Monotonicity, Norm, Primitive, Role, Smooth
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.core import Polyhedron
-from nsopt.solvers.subsolvers.composite._design import Selection, as_selection
+from nsopt.solvers.subsolvers.composite._design import (
+    Design,
+    Selection,
+    Stacked,
+    as_selection,
+    design_of,
+)
 from nsopt.solvers.subsolvers.composite._penalty import Penalty
 
 
@@ -67,19 +74,33 @@ class Structure:
 class Reading:
     """A structure on a box: it gives each majorant's weights and `Penalty`."""
 
-    def __init__(self, structure: Structure, centre: Floats, box: Polyhedron) -> None:
-        self._structure, self.losses = structure, structure.losses
-        self.order, self._ptr = structure.blocks()
+    def __init__(
+        self, structure: Structure, centre: Floats, box: Polyhedron, layout: Layout
+    ) -> None:
+        self._structure, self.losses, self._layout = structure, structure.losses, layout
+        self.order, self.ptr = structure.blocks()
         self.centre, self.lower, self.upper = (
             a[self.order] for a in (centre, box.lower, box.upper)
         )
+        self.latest: dict[object, Any] = {}
+        """The point of the latest run, under its ticket."""
+
+    @cached_property
+    def design(self) -> Design:
+        parts = [design_of(loss.argument, self._layout) for loss in self.losses]
+        return parts[0] if len(parts) == 1 else Stacked(parts)
+
+    @cached_property
+    def squares(self) -> Floats:
+        """The squared length of each of the design's columns, in `order`."""
+        return self.design.squares()[self.order]
 
     def weigh(self, majorant: Majorant) -> tuple[Floats, Penalty]:
         """The weight of each loss, and the penalty, with the variables in `order`."""
         assert isinstance(majorant.base, Compiled)
         s, x, weights = self._structure, majorant.x, majorant.base.weights()
         slope, quadratic = weights[: s.size].copy(), np.full(s.size, majorant.proximal)
-        kink, radial, first = np.zeros(s.size), np.zeros(len(self._ptr) - 1), 0
+        kink, radial, first = np.zeros(s.size), np.zeros(len(self.ptr) - 1), 0
         for term in s.squares:
             bend = 2 * weights[term.slots] * term.size
             quadratic += np.bincount(term.variable, bend, s.size)
@@ -92,9 +113,7 @@ class Reading:
             first += len(sizes)
         x, order = x[self.order], self.order
         distances = self.centre - x, self.lower - x, self.upper - x
-        penalty = Penalty(
-            self._ptr, radial, slope[order], quadratic[order], kink[order], *distances
-        )
+        penalty = Penalty(self.ptr, radial, slope[order], quadratic[order], kink[order], *distances)
         return np.concatenate([weights[loss.slots] for loss in self.losses]), penalty
 
 
@@ -113,7 +132,7 @@ def read(form: Form, layout: Layout, tape: Compiled, box: Polyhedron) -> Reading
         is_bounded = np.isfinite(box.lower[grouped]) | np.isfinite(box.upper[grouped])
         if is_bounded.any() or np.bincount(grouped).max() > 1:
             return None
-    return Reading(structure, centre, box)
+    return Reading(structure, centre, box, layout)
 
 
 def is_composite_term(node: Node, layout: Layout) -> bool:

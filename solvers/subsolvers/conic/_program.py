@@ -221,7 +221,7 @@ def program_within(
     if entries + len(compiled.tape.source) > room_for(_BYTES) or _ITERATIONS * work > cost:
         return None
     build = partial(Program, compiled, problem.polyhedron.standard_form, soft, budget)
-    program = copy.copy(problem.kept("cone program", build, compiled.tape, problem.polyhedron))
+    program = copy.copy(problem.kept("cone program", build, compiled.places, problem.polyhedron))
     program.renew_solvers()
     return program if program.cost <= cost and program.cost < math.inf else None
 

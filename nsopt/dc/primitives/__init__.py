@@ -7,14 +7,9 @@ import inspect
 
 from nsopt.dc.primitives._epigraph import Cone as Cone
 from nsopt.dc.primitives._epigraph import Epigraph as Epigraph
-from nsopt.dc.primitives._exp import Exp as Exp
-from nsopt.dc.primitives._huber import Huber as Huber
-from nsopt.dc.primitives._log_sum_exp import LogSumExp as LogSumExp
-from nsopt.dc.primitives._logistic import Logistic as Logistic
 from nsopt.dc.primitives._max import Max as Max
 from nsopt.dc.primitives._norm import Norm as Norm
 from nsopt.dc.primitives._norm import PNorm as PNorm
-from nsopt.dc.primitives._power import Power as Power
 from nsopt.dc.primitives._primitive import Concave as Concave
 from nsopt.dc.primitives._primitive import Curvature as Curvature
 from nsopt.dc.primitives._primitive import Monotonicity as Monotonicity
@@ -23,6 +18,7 @@ from nsopt.dc.primitives._primitive import Role as Role
 from nsopt.dc.primitives._primitive import Sign as Sign
 from nsopt.dc.primitives._primitive import Smooth as Smooth
 from nsopt.dc.primitives._product import Product as Product
+from nsopt.dc.primitives._projection import Bend as Bend
 from nsopt.dc.primitives._rule import FIRST_WINS as FIRST_WINS
 from nsopt.dc.primitives._rule import INTERPRETED as INTERPRETED
 from nsopt.dc.primitives._rule import call_rule as call_rule
@@ -37,6 +33,11 @@ from nsopt.dc.primitives.interpreted import KyFan as KyFan
 from nsopt.dc.primitives.interpreted import LambdaMax as LambdaMax
 from nsopt.dc.primitives.interpreted import Tilted as Tilted
 from nsopt.dc.primitives.interpreted import UserFunction as UserFunction
+from nsopt.dc.primitives.smooth import Exp as Exp
+from nsopt.dc.primitives.smooth import Huber as Huber
+from nsopt.dc.primitives.smooth import Logistic as Logistic
+from nsopt.dc.primitives.smooth import LogSumExp as LogSumExp
+from nsopt.dc.primitives.smooth import Power as Power
 from nsopt.dc.primitives.waves import HalfSigmoid as HalfSigmoid
 from nsopt.dc.primitives.waves import RaisedCosine as RaisedCosine
 from nsopt.dc.primitives.waves import Wave as Wave

@@ -8,6 +8,7 @@ import scipy.sparse
 from nsopt._typing import Bools, Floats, Ints
 from nsopt.dc.primitives._epigraph import Cone, Epigraph, each, sparse_coordinates, total, triples
 from nsopt.dc.primitives._primitive import Curvature, Monotonicity, Primitive, Sign
+from nsopt.dc.primitives._projection import Bend
 
 
 class Norm(Primitive):
@@ -26,6 +27,16 @@ class Norm(Primitive):
         for k in range(size):
             slope[k] = t[k] / length if length > 0.0 else 0.0
         return length
+
+    def project(self, v: Floats, segments: Ints) -> Floats | None:
+        lengths = np.sqrt(np.add.reduceat(v * v, segments[:-1]))
+        return np.asarray(v / np.maximum(lengths, 1).repeat(np.diff(segments)))
+
+    def projection_bend(self, v: Floats, y: Floats, segments: Ints) -> Bend | None:
+        """Outside the ball, the projection shrinks a move and drops its part along v."""
+        lengths = np.sqrt(np.add.reduceat(v * v, segments[:-1])).repeat(np.diff(segments))
+        shrunk = 1 / np.maximum(lengths, 1)
+        return Bend(shrunk, np.sqrt(shrunk) * y * (lengths > 1))
 
     def epigraph(self, size: int) -> Epigraph:
         _, y, t, _ = sparse_coordinates(size)
@@ -53,6 +64,9 @@ class PNorm(Norm):
         for k in range(size):
             slope[k] = math.copysign(math.pow(abs(t[k]) / length, parameter - 1.0), t[k])
         return length
+
+    project, projection_bend = Primitive.project, Primitive.projection_bend
+    """The dual norm's ball has no projection in closed form."""
 
     def epigraph(self, size: int) -> Epigraph:
         """|tᵢ|ᵖ ≤ uᵢ yᵖ⁻¹, and Σ uᵢ ≤ y."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from nsopt._typing import Bools, Floats, Ints
 from nsopt.dc.primitives._epigraph import Epigraph
+from nsopt.dc.primitives._projection import Bend, capped_simplex_bend, on_capped_simplex
 from nsopt.dc.primitives._rule import FIRST_WINS, RULES, address_of, apply_rule
 
 
@@ -87,6 +88,17 @@ class Primitive(ABC):
     def kinks(self, slope: Floats, segments: Ints) -> Bools:
         """From the shared slopes, the segments on which φ is not differentiable."""
 
+    def project(self, v: Floats, segments: Ints) -> Floats | None:
+        """The slopes nearest to v, if φ(t) is the largest y·t over a set of slopes y; or None.
+
+        That gives its prox: the p that minimises s φ(p) + ½‖p − v‖² is v − s project(v / s).
+        """
+        return None
+
+    def projection_bend(self, v: Floats, y: Floats, segments: Ints) -> Bend | None:
+        """A generalised Jacobian of `project` at v, whose projection is y; or None."""
+        return None
+
     @property
     def role(self) -> Role:
         return Role.GENERAL
@@ -130,6 +142,10 @@ class Smooth(Primitive):
     def kinks(self, slope: Floats, segments: Ints) -> Bools:
         return np.zeros(len(segments) - 1, dtype=bool)
 
+    def hessian(self, t: Floats, slope: Floats, segments: Ints) -> Bend | None:
+        """The second derivatives at t, where the first are `slope`; or None if φ is not convex."""
+        return None
+
 
 class Concave(Smooth):
     """−ψ(−t), for an increasing concave ψ such as the logarithm."""
@@ -148,3 +164,9 @@ class Selection(Primitive):
 
     def kinks(self, slope: Floats, segments: Ints) -> Bools:
         return np.asarray(np.logical_or.reduceat((slope > 0) & (slope < 1), segments[:-1]))
+
+    def project(self, v: Floats, segments: Ints) -> Floats:
+        return on_capped_simplex(v, segments, max(self.parameter, 1.0))
+
+    def projection_bend(self, v: Floats, y: Floats, segments: Ints) -> Bend:
+        return capped_simplex_bend(y, segments)

@@ -5,9 +5,10 @@ The parameter a is 0 for MCP, and 1/γ for SCAD.
 
 import numpy as np
 
-from nsopt._typing import Floats
+from nsopt._typing import Floats, Ints
 from nsopt.dc.primitives._epigraph import Cone, Epigraph, coordinates, square_below
 from nsopt.dc.primitives._primitive import Concave, Sign
+from nsopt.dc.primitives._projection import Bend
 
 
 class FoldedPenalty(Concave):
@@ -21,6 +22,9 @@ class FoldedPenalty(Concave):
         beyond = s - parameter if s > parameter else 0.0
         slope[0] = 1.0 - beyond / (1.0 - parameter)
         return float(0.5 * beyond * beyond / (1.0 - parameter) - s)
+
+    def hessian(self, t: Floats, slope: Floats, segments: Ints) -> Bend:
+        return Bend(((t > -1) & (t <= -self.parameter)) / (1 - self.parameter))
 
     def epigraph(self, size: int) -> Epigraph:
         """y ≥ b² / 2(1 − a) − s, for some s ≤ −t and b ≥ s − a."""

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from nsopt._typing import Floats
+from nsopt._typing import Floats, Ints
 from nsopt.dc.primitives._epigraph import Cone, Epigraph, coordinates
 from nsopt.dc.primitives._primitive import Concave, Sign
+from nsopt.dc.primitives._projection import Bend
 
 
 class Log(Concave):
@@ -18,6 +19,9 @@ class Log(Concave):
     def rule(t: Floats, slope: Floats, size: int, parameter: float, ties: float) -> float:
         slope[0] = 1.0 / (parameter - t[0])
         return -(math.log1p(-t[0]) if parameter else math.log(-t[0]))
+
+    def hessian(self, t: Floats, slope: Floats, segments: Ints) -> Bend:
+        return Bend(slope**2)
 
     def epigraph(self, size: int) -> Epigraph:
         one, y, t, _ = coordinates(size)

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from nsopt._typing import Floats
+from nsopt._typing import Floats, Ints
 from nsopt.dc.primitives._epigraph import Cone, Epigraph, coordinates
 from nsopt.dc.primitives._primitive import Concave, Sign
+from nsopt.dc.primitives._projection import Bend
 
 
 class Reciprocal(Concave):
@@ -20,6 +21,9 @@ class Reciprocal(Concave):
         value = 1.0 / s if parameter == 1.0 else math.pow(s, -parameter)
         slope[0] = parameter * value / s
         return value
+
+    def hessian(self, t: Floats, slope: Floats, segments: Ints) -> Bend:
+        return Bend((1 + self.parameter) * slope / -t)
 
     def epigraph(self, size: int) -> Epigraph:
         one, y, t, _ = coordinates(size)

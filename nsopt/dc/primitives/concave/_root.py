@@ -7,6 +7,7 @@ import numpy as np
 from nsopt._typing import Bools, Floats, Ints
 from nsopt.dc.primitives._epigraph import Cone, Epigraph, coordinates
 from nsopt.dc.primitives._primitive import Concave, Sign
+from nsopt.dc.primitives._projection import Bend
 
 
 class Root(Concave):
@@ -20,6 +21,9 @@ class Root(Concave):
         value = math.sqrt(s) if parameter == 0.5 else math.pow(s, parameter)
         slope[0] = math.inf if s == 0.0 else 0.0 if s == math.inf else parameter * value / s
         return -value
+
+    def hessian(self, t: Floats, slope: Floats, segments: Ints) -> Bend:
+        return Bend((1 - self.parameter) * slope / -t)
 
     def epigraph(self, size: int) -> Epigraph:
         one, y, t, (root,) = coordinates(size, 1)

@@ -4,11 +4,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.linalg
 
 from nsopt._rounding import ROUNDING
 from nsopt._typing import Bools, Floats, Ints
 from nsopt.dc.primitives._epigraph import Cone, Epigraph, coordinates, semidefinite
 from nsopt.dc.primitives._primitive import Monotonicity, Sign
+from nsopt.dc.primitives._projection import Bend, on_capped_simplex
 from nsopt.dc.primitives._sum_largest import SumLargest
 from nsopt.dc.primitives.interpreted._interpreted import Interpreted
 
@@ -28,6 +30,15 @@ class LambdaMax(Interpreted):
         values, vectors = np.linalg.eigh(T / 2 + T.T / 2)
         value, weight = _largest(values, 1, ties)
         return value, ((vectors * weight) @ vectors.T).ravel()
+
+    def project(self, v: Floats, segments: Ints) -> Floats:
+        """The slopes are the positive semidefinite matrices of trace 1."""
+        parts = (_eigen(t) for t in np.split(v, segments[1:-1]))
+        return np.concatenate([((vectors * y) @ vectors.T).ravel() for _, y, vectors in parts])
+
+    def projection_bend(self, v: Floats, y: Floats, segments: Ints) -> Bend:
+        factors = [_eigen_factor(*_eigen(t)) for t in np.split(v, segments[1:-1])]
+        return Bend(np.zeros(len(v)), factor=scipy.linalg.block_diag(*factors))
 
     def epigraph(self, size: int) -> Epigraph:
         _, y, t, _ = coordinates(size)
@@ -56,6 +67,16 @@ class KyFan(Interpreted):
         weight[values <= ROUNDING * values[0]] = 0
         return value, ((left * weight) @ right).ravel()
 
+    def project(self, v: Floats, segments: Ints) -> Floats:
+        """The slopes are the matrices whose singular values are at most 1, and sum to at most k."""
+        parts = []
+        for t in np.split(v, segments[1:-1]):
+            left, values, right = np.linalg.svd(t.reshape(-1, self.columns), full_matrices=False)
+            if (y := np.minimum(values, 1)).sum() > self.parameter:
+                y = on_capped_simplex(values, np.array([0, len(values)]), self.parameter)
+            parts.append(((left * y) @ right).ravel())
+        return np.concatenate(parts)
+
     def epigraph(self, size: int) -> Epigraph:
         """y ≥ k·level + trace Z, for some Z ⪰ 0 with Z + level·I ⪰ [[0, T], [Tᵀ, 0]]."""
         rows, n = size // self.columns, size // self.columns + self.columns
@@ -80,3 +101,25 @@ def _largest(values: Floats, count: float, ties: float) -> tuple[float, Floats]:
     """The sum of so many of the largest values, and each one's weight in it."""
     total, weight = SumLargest(count).evaluate(values, np.array([0, len(values)]), ties)
     return float(total[0]), weight
+
+
+def _eigen(t: Floats) -> tuple[Floats, Floats, Floats]:
+    """The eigenvalues of the symmetric part, their projection on the simplex, and the vectors."""
+    T = t.reshape(math.isqrt(len(t)), -1)
+    values, vectors = np.linalg.eigh(T / 2 + T.T / 2)
+    return values, on_capped_simplex(values, np.array([0, len(values)]), 1.0), vectors
+
+
+def _eigen_factor(values: Floats, y: Floats, vectors: Floats) -> Floats:
+    """A factor of the projection's Jacobian, with a row for each pair of eigenvectors that turns.
+
+    An entry (i, j) in their basis changes by the divided difference (yᵢ − yⱼ) / (λᵢ − λⱼ). Those on
+    the diagonal change as the projection on the simplex does.
+    """
+    i, j = np.tril_indices(len(y), -1)
+    i, j = i[y[i] > 0], j[y[i] > 0]  # The eigenvalues ascend, so the larger of a pair is the i-th.
+    ratio = np.divide(y[i] - y[j], values[i] - values[j], out=np.ones(len(i)), where=y[j] == 0)
+    pairs = np.einsum("k,ak,bk->kab", np.sqrt(ratio / 2), vectors[:, i], vectors[:, j])
+    own = np.einsum("ak,bk->kab", vectors[:, y > 0], vectors[:, y > 0])
+    rows = np.concatenate([pairs + pairs.transpose(0, 2, 1), own - own.mean(axis=0)])
+    return rows.reshape(len(rows), -1)

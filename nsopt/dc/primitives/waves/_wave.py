@@ -6,6 +6,7 @@ import numpy as np
 
 from nsopt._typing import Floats, Ints
 from nsopt.dc.primitives._primitive import Concave, Curvature, Monotonicity, Sign, Smooth
+from nsopt.dc.primitives._projection import Bend
 
 ARCTAN, ERF, COS, SIN = 0.0, 1.0, 2.0, 3.0
 """The parameters."""
@@ -58,6 +59,9 @@ class HalfSigmoid(Concave):
         slope[0] = 1.0 / (1.0 + t[0] * t[0]) if parameter == ARCTAN else math.exp(-t[0] * t[0])
         return math.atan(t[0]) if parameter == ARCTAN else math.erf(t[0]) / ERF_SLOPE
 
+    def hessian(self, t: Floats, slope: Floats, segments: Ints) -> Bend:
+        return Bend(-2 * np.minimum(t, 0) * (slope**2 if self.parameter == ARCTAN else slope))
+
     def epigraph(self, size: int) -> None:
         return None
 
@@ -76,6 +80,9 @@ class RaisedCosine(Smooth):
             return math.inf
         slope[0] = t[0] - math.sin(t[0])
         return float(math.cos(t[0]) + 0.5 * t[0] * t[0])
+
+    def hessian(self, t: Floats, slope: Floats, segments: Ints) -> Bend:
+        return Bend(1 - np.cos(t))
 
     def epigraph(self, size: int) -> None:
         return None

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from nsopt._typing import Floats
+from nsopt._typing import Floats, Ints
 from nsopt.dc.primitives._epigraph import Cone, Epigraph, coordinates, square_below
 from nsopt.dc.primitives._primitive import Monotonicity, Role, Sign, Smooth
+from nsopt.dc.primitives._projection import Bend
 
 
 class Power(Smooth):
@@ -23,6 +24,10 @@ class Power(Smooth):
         value = math.pow(abs(t[0]), parameter)
         slope[0] = parameter * value / t[0] if t[0] != 0.0 else 0.0
         return value
+
+    def hessian(self, t: Floats, slope: Floats, segments: Ints) -> Bend:
+        p = self.parameter
+        return Bend(np.full(len(t), 2.0) if p == 2 else p * (p - 1) * np.abs(t) ** (p - 2))
 
     def epigraph(self, size: int) -> Epigraph:
         one, y, t, _ = coordinates(size)

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from nsopt._typing import Floats
+from nsopt._typing import Floats, Ints
 from nsopt.dc.primitives._epigraph import Cone, Epigraph, coordinates
 from nsopt.dc.primitives._primitive import Monotonicity, Sign, Smooth
+from nsopt.dc.primitives._projection import Bend
 
 
 class Logistic(Smooth):
@@ -19,6 +20,10 @@ class Logistic(Smooth):
         small = math.exp(-abs(t[0]))
         slope[0] = (1.0 if t[0] > 0.0 else small) / (1.0 + small)
         return math.log1p(small) + (float(t[0]) if t[0] > 0.0 else 0.0)
+
+    def hessian(self, t: Floats, slope: Floats, segments: Ints) -> Bend:
+        small = np.exp(-np.abs(t))
+        return Bend(small / (1 + small) ** 2)
 
     def epigraph(self, size: int) -> Epigraph:
         """e⁻ʸ + eᵗ⁻ʸ ≤ 1."""

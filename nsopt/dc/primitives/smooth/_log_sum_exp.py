@@ -2,9 +2,10 @@
 
 import math
 
-from nsopt._typing import Floats
+from nsopt._typing import Floats, Ints
 from nsopt.dc.primitives._epigraph import Cone, Epigraph, each, sparse_coordinates, total, triples
 from nsopt.dc.primitives._primitive import Monotonicity, Sign, Smooth
+from nsopt.dc.primitives._projection import Bend
 
 
 class LogSumExp(Smooth):
@@ -25,6 +26,9 @@ class LogSumExp(Smooth):
         for k in range(size):
             slope[k] /= 1.0 + others
         return float(t[best] + math.log1p(others))
+
+    def hessian(self, t: Floats, slope: Floats, segments: Ints) -> Bend:
+        return Bend(slope, slope)
 
     def epigraph(self, size: int) -> Epigraph:
         """Σ exp(tᵢ − y) ≤ 1."""

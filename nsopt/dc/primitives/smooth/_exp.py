@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from nsopt._typing import Floats
+from nsopt._typing import Floats, Ints
 from nsopt.dc.primitives._epigraph import Cone, Epigraph, coordinates
 from nsopt.dc.primitives._primitive import Monotonicity, Sign, Smooth
+from nsopt.dc.primitives._projection import Bend
 
 
 class Exp(Smooth):
@@ -18,6 +19,9 @@ class Exp(Smooth):
     def rule(t: Floats, slope: Floats, size: int, parameter: float, ties: float) -> float:
         slope[0] = math.exp(t[0])
         return float(slope[0])
+
+    def hessian(self, t: Floats, slope: Floats, segments: Ints) -> Bend:
+        return Bend(slope)
 
     def epigraph(self, size: int) -> Epigraph:
         one, y, t, _ = coordinates(size)

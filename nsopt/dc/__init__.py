@@ -11,7 +11,6 @@ from nsopt.dc._domain import cusps as cusps
 from nsopt.dc._domain import is_root as is_root
 from nsopt.dc._domain import linear_domain as linear_domain
 from nsopt.dc._domain import restricted as restricted
-from nsopt.dc._domain import room_of as room_of
 from nsopt.dc._domain import rooms_at as rooms_at
 from nsopt.dc._domain import singular as singular
 from nsopt.dc._domain import with_capped_roots as with_capped_roots
@@ -40,6 +39,7 @@ from nsopt.dc._parameter import Parameter
 from nsopt.dc._parameter import parameters_of as parameters_of
 from nsopt.dc._ray import Ray as Ray
 from nsopt.dc._ray import affine_maps as affine_maps
+from nsopt.dc._signs import room_of as room_of
 from nsopt.dc._signs import with_signs as with_signs
 from nsopt.dc.atoms import (
     abs,

@@ -10,6 +10,7 @@ from nsopt._rounding import ROUNDING
 from nsopt._typing import Floats
 from nsopt.dc._function import DCFunction, Graph, function_of
 from nsopt.dc._layout import Layout
+from nsopt.dc._signs import room_of
 from nsopt.dc.graph import ABOVE, BELOW, Form, Node, nodes_of, pointers, rewritten, sides_needed
 from nsopt.dc.primitives import CappedRoot, Max, Root
 
@@ -18,11 +19,6 @@ def restricted(forms: Iterable[Form]) -> list[Node]:
     """The nodes whose argument may reach the end of their domain, each after those it reads."""
     nodes = (node for node in nodes_of(forms) if node.domain_end < np.inf)
     return [node for node in nodes if (node.argument_interval()[1] >= node.domain_end).any()]
-
-
-def room_of(node: Node) -> Form:
-    """How far inside its domain a node's argument is."""
-    return Form(np.full(node.size, node.domain_end)) - node.argument
 
 
 def rooms_at(nodes: Collection[Node], layout: Layout, x: Floats) -> dict[Node, Floats]:
@@ -52,7 +48,7 @@ def singular(graph: Graph) -> dict[Node, list[int]]:
     if not restricted([graph.form]):
         return {}
     ranges, found = graph.ranges, {}
-    for node, sides in sides_needed(graph.form, ABOVE).items():
+    for node, sides in sides_needed(graph.form, ABOVE, outline=True).items():
         reaches = node.domain_end < np.inf and (BELOW in sides or not node.is_convex)
         if reaches and (node.argument_interval(ranges)[1] >= node.domain_end).any():
             found[node] = sides
@@ -64,7 +60,7 @@ def cusps(graph: Graph, x: Floats) -> dict[Node, list[int]]:
     roots = [node for node in restricted([graph.form]) if is_root(node)]
     if not roots:
         return {}
-    found, sides = singular(graph), sides_needed(graph.form, ABOVE)
+    found, sides = singular(graph), sides_needed(graph.form, ABOVE, outline=True)
     at_zero = {node for node, room in rooms_at(roots, graph.layout, x).items() if not room.all()}
     return {n: sides[n] for n in sides if is_root(n) and (n in found or n in at_zero)}
 
@@ -85,8 +81,7 @@ def with_capped_roots(graph: Graph, knees: Mapping[Node, Floats]) -> DCFunction:
         p, knee = node.primitive.parameter, knees[node]
         return (argument * (1 / knee)).apply(CappedRoot(p), node.segments) * knee**p
 
-    [form] = rewritten([graph.form], capped)
-    return function_of(Graph(form, graph.layout, box=graph.box))
+    return function_of(Graph(rewritten(graph.form, capped), graph.layout, box=graph.box))
 
 
 def without_flat_pieces(form: Form) -> Form:
@@ -94,14 +89,14 @@ def without_flat_pieces(form: Form) -> Form:
 
     To make (x − 1)₊ positive, a descent must see the slope of x − 1 where the maximum is flat.
     """
-    sides = sides_needed(form, ABOVE)
+    sides = sides_needed(form, ABOVE, outline=True)
 
     def sloping(node: Node, argument: Form) -> Form | None:
-        if node.primitive != Max() or sides.get(node) != [BELOW]:
+        if node.primitive != Max() or node.is_relay or sides.get(node) != [BELOW]:
             return None
         slopes = sum(rows.counts for rows in argument.terms.values()) > 0
         owner = np.arange(node.size).repeat(np.diff(node.segments))
         kept = slopes | (np.bincount(owner, slopes) == 0)[owner]
         return argument.take(np.flatnonzero(kept)).apply(Max(), pointers(kept)[node.segments])
 
-    return rewritten([form], sloping)[0]
+    return rewritten(form, sloping)

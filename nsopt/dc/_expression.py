@@ -21,11 +21,11 @@ from nsopt._checks import check_count
 from nsopt._memory import check_room
 from nsopt._typing import Ints, Matrix, Shape
 from nsopt.dc._foreign import as_array, is_of_a_matrix_class
-from nsopt.dc.graph import Form, Node
+from nsopt.dc.graph import Form, MatrixProduct, Node, stays_an_array
 
-_LONGEST_TEXT = 160  # characters of an expression that a message shows
-_ENTRY_BYTES = 100  # the least that an entry takes, in its form and on a tape
-_SOLVER_BYTES = 300  # the same for a variable, with a solver's vectors
+_LONGEST_TEXT = 160  # A message shows so many characters of an expression.
+ENTRY_BYTES = 100  # An entry takes at least so much, in its form and on a tape.
+_SOLVER_BYTES = 300  # An entry of a variable takes so much, with a solver's vectors.
 _created = itertools.count()
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -387,7 +387,7 @@ def lift(value: Any, *, finite: bool = True) -> Expression:
 
 
 def broadcast(
-    terms: Sequence[Expression], entry_bytes: int = _ENTRY_BYTES
+    terms: Sequence[Expression], entry_bytes: int = ENTRY_BYTES
 ) -> tuple[list[Form], Shape]:
     """The terms' forms, stretched to their common shape."""
     shapes = {term.shape for term in terms}
@@ -405,8 +405,8 @@ def _stretch(term: Expression, shape: Shape) -> Form:
     if term.size == size:
         return term._form
     if term.size == 1:
-        return term._form.take(np.zeros(size, dtype=np.int64))
-    return term._form.take(np.broadcast_to(term._positions, shape).ravel())
+        return term._form.repeated(np.zeros(size, dtype=np.int64))
+    return term._form.repeated(np.broadcast_to(term._positions, shape).ravel())
 
 
 def _check_product(left: Shape, right: Shape, text: str) -> None:
@@ -418,9 +418,14 @@ def _check_product(left: Shape, right: Shape, text: str) -> None:
 def _product(matrix: Matrix, term: Expression) -> Expression:
     rows, columns = matrix if matrix.ndim == 2 else matrix.reshape(1, -1), math.prod(term.shape[1:])
     check_room(
-        f"a product of {matrix.shape} and {term.shape}", rows.shape[0] * columns, _ENTRY_BYTES
+        f"a product of {matrix.shape} and {term.shape}", rows.shape[0] * columns, ENTRY_BYTES
     )
-    form = term._form.product(rows, columns)
+    is_dense = isinstance(rows, np.ndarray) and min(*rows.shape, columns) > 1
+    if is_dense and stays_an_array(rows.size * columns) and not term._form.is_affine:
+        factors = Form.stack([Form(rows.ravel()), term._form])
+        form = Form.of(MatrixProduct(factors, len(rows), columns))
+    else:
+        form = term._form.product(rows, columns)
     return Expression(form, matrix.shape[:-1] + term.shape[1:], "")
 
 

@@ -22,9 +22,10 @@ from nsopt.dc.graph import (
     NotDCError,
     has_loose_split,
     nodes_of,
+    outline_nodes_of,
     subtracted_part,
 )
-from nsopt.dc.tape import Compiled
+from nsopt.dc.tape import ArrayProgram, Compiled, program_of
 
 
 class Evaluation(NamedTuple):
@@ -48,9 +49,14 @@ class Graph(NamedTuple):
     """Bounds on x, if there are any. A split need only hold within them."""
 
     @property
+    def has_large_products(self) -> bool:
+        """Whether a split or a majorant would take far more memory and time than f's arrays do."""
+        return any(node.is_array for node in nodes_of([self.form]))
+
+    @property
     def ranges(self) -> dict[Node, Interval] | None:
         """Bounds within the box, on all that the primitives with a domain read."""
-        nodes = nodes_of([self.form], expanded=True) if self.box else []
+        nodes = outline_nodes_of([self.form]) if self.box else []
         forms = [node.argument for node in nodes if node.domain_end < np.inf]
         if not (self.box and forms):
             return None
@@ -123,6 +129,13 @@ class DCFunction:
             return self.evaluate(x).f
         return self._value_tape.value(self._point(x))
 
+    def value_and_gradient(self, x: Any) -> tuple[float, Floats]:
+        """f(x) and its gradient, which at a kink is g1 − g2. An expression is not split for it."""
+        if self._graph is None:
+            at = self.evaluate(x)
+            return at.f, at.g1 - at.g2
+        return self._value_tape.evaluate(self._point(x))[:2]
+
     def f1(self, x: Any) -> tuple[float, Floats]:
         """The value and a subgradient of f1."""
         if self._oracles is not None:
@@ -152,19 +165,23 @@ class DCFunction:
         return {name: value for name, value in vars(self).items() if not name.endswith("_tape")}
 
     @cached_property
-    def _value_tape(self) -> Compiled:
+    def _value_tape(self) -> Compiled | ArrayProgram:
         assert self._graph is not None
-        return Compiled.of(self._graph.form, self._graph.layout)
+        return program_of(self._graph.form, self._graph.layout)
 
     @cached_property
-    def _split_tape(self) -> Compiled:
+    def _split_tape(self) -> Compiled | ArrayProgram:
         assert self._graph is not None
-        return Compiled.of(self._graph.form, self._graph.layout, self._subtracted)
+        if self._subtracted is None:
+            return self._value_tape
+        return program_of(self._graph.form, self._graph.layout, self._subtracted)
 
     @cached_property
     def _subtracted(self) -> Form | None:
         """f2; or None if f has no finite split, and then all of it stands as f1."""
         assert self._graph is not None
+        if self._graph.parts is None and self._graph.has_large_products and self.is_convex:
+            return Form(np.zeros(1))
         try:
             return _second_part(self._graph)
         except NotDCError:
@@ -228,7 +245,7 @@ def _second_part(graph: Graph) -> Form:
     return graph.parts[1] if graph.parts else subtracted_part(graph.form, graph.ranges)
 
 
-def function_of(source: Graph | Compiled) -> DCFunction:
+def function_of(source: Graph | Compiled | ArrayProgram) -> DCFunction:
     """The function of a graph, or of a tape that is known to be convex."""
     function = DCFunction.__new__(DCFunction)
     function.size = function._oracles = function._graph = function._layout = None
@@ -243,12 +260,7 @@ def unsplit(function: DCFunction) -> DCFunction:
     """All of f as f1, for a method that does not rely on `is_convex`."""
     if function._oracles is None:
         return function_of(function._value_tape)
-
-    def oracle(x: Floats) -> tuple[float, Floats]:
-        at = function.evaluate(x)
-        return at.f, at.g1 - at.g2
-
-    return DCFunction(oracle, size=function.size)
+    return DCFunction(function.value_and_gradient, size=function.size)
 
 
 def without_a_needless_split(function: DCFunction) -> DCFunction:
@@ -281,11 +293,12 @@ def graph_of(function: DCFunction) -> Graph | None:
 
 
 def compiled_of(function: DCFunction) -> Compiled | None:
-    """The tape that a solver should run, unless f calls Python. That of a convex f has f2 = 0."""
-    if function._oracles is not None:
+    """The tape that a solver should run, unless f needs Python. That of a convex f has f2 = 0."""
+    if function._oracles is not None or (function._graph and function._graph.has_large_products):
         return None
-    compiled = function._value_tape if function.is_convex else function._split_tape
-    return None if compiled.interpreted else compiled
+    program = function._value_tape if function.is_convex else function._split_tape
+    compiled = program if isinstance(program, Compiled) else program.compiled
+    return None if compiled is None or compiled.interpreted else compiled
 
 
 def scalar_form(name: str, expression: Expression) -> Form:

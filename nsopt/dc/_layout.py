@@ -11,7 +11,7 @@ import scipy.sparse
 from nsopt._typing import Floats, Matrix
 from nsopt._work import interruptible
 from nsopt.dc._expression import Expression, Variable, form_of
-from nsopt.dc.graph import Form, Interval, Node, nodes_of
+from nsopt.dc.graph import Form, Interval, Node, Rows, nodes_of
 
 
 class Layout:
@@ -65,7 +65,7 @@ class Layout:
             if node.variable is not None:
                 values[node] = x[self.span(node.variable)]
             else:
-                values[node] = node.evaluate(node.argument.evaluate(values))
+                values[node] = node.of_operand(node.operand.evaluate(values))
         return values
 
     def value(self, expression: Expression, x: Floats) -> Any:
@@ -94,27 +94,44 @@ class Layout:
             if node.variable is not None:
                 known[node] = lower[self.span(node.variable)], upper[self.span(node.variable)]
             else:
-                known[node] = node.image(*node.argument_interval(known))
+                known[node] = node.bounds(known)
         return known
 
     def affine_map(self, form: Form) -> tuple[Matrix, Floats]:
         """The sparse matrix A and the vector b for which an affine form is A x + b.
 
-        Each node's coefficients are passed down once, after all that read it.
+        Each node's coefficients are added up and passed down once, after all that read it.
         """
-        pending = {node: rows.to_scipy(node.size) for node, rows in form.terms.items()}
-        matrix, offset = scipy.sparse.csr_array((form.size, self.size)), form.offset
+        pending = {node: [rows] for node, rows in form.terms.items()}
+        parts, offset = [], form.offset
         for node in interruptible(reversed(nodes_of([form]))):
-            outer = pending.pop(node)
+            outer = Rows.total(pending.pop(node), node.size)
             if node.variable is not None:
-                parts = outer.data, outer.indices + self.span(node.variable).start, outer.indptr
-                matrix = matrix + scipy.sparse.csr_array(parts, shape=matrix.shape)
+                parts.append(outer._replace(col=outer.col + self.span(node.variable).start))
                 continue
-            columns = node.size // len(node.matrix)
-            product = np.stack([outer[:, j::columns] @ node.matrix for j in range(columns)], -1)
-            product = product.reshape(form.size, node.argument.size)
-            offset, outer = offset + product @ node.argument.offset, scipy.sparse.csr_array(product)
-            for child, rows in node.argument.terms.items():
-                passed = outer @ rows.to_scipy(child.size)
-                pending[child] = pending[child] + passed if child in pending else passed
+            passed = node.argument.mapped(_through(node, outer))
+            offset = offset + passed.offset
+            for child, rows in passed.terms.items():
+                pending.setdefault(child, []).append(rows)
+        if not parts:
+            return scipy.sparse.csr_array((form.size, self.size)), offset
+        matrix = Rows.total(parts, self.size).to_scipy(self.size)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
         return matrix, offset
+
+
+def _through(product: Node, outer: Rows) -> Rows:
+    """From coefficients on the entries of A @ T, those on the entries of T.
+
+    Each pair of a row of coefficients and a column of T that it reads gives one product with A.
+    """
+    height, depth = product.matrix.shape
+    width, count = product.size // height, len(outer.ptr) - 1
+    row, column = np.divmod(outer.col, width)
+    owner = np.arange(count).repeat(outer.counts)
+    pairs, pair = np.unique(owner * width + column, return_inverse=True)
+    weights = scipy.sparse.csr_array((outer.val, (pair, row)), shape=(len(pairs), height))
+    columns = (pairs % width)[:, None] + width * np.arange(depth)
+    ptr = depth * np.searchsorted(pairs, width * np.arange(count + 1))
+    return Rows(ptr, columns.ravel(), np.ravel(weights @ product.matrix))

@@ -124,7 +124,7 @@ class Majoriser:
         if graph is not None:
             form = graph.form if self._tight else _first_part(graph)
             self._tape = Compiled.of(form, graph.layout, majorant=self._tight)
-            self._cancels = any(node.expansion for node in nodes_of([graph.form]))
+            self._cancels = any(node.expansion or node.is_array for node in nodes_of([graph.form]))
 
     def at(self, x: Floats, ties: float = TIES) -> Majorant:
         """The majorant that touches at x. It costs one evaluation of f."""

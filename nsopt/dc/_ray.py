@@ -30,7 +30,7 @@ class Ray:
     ) -> None:
         self._form, self._lines, self.direction = form, {}, direction
         self._nodes = [node for node in nodes_of([form]) if not node.is_affine]
-        for each in [form, *(node.argument for node in self._nodes)]:
+        for each in [form, *(node.operand for node in self._nodes)]:
             matrix, offset = layout.affine_map(each.affine_part())
             rate = matrix @ direction
             rate[np.abs(rate) <= rounding * (abs(matrix) @ np.abs(direction))] = 0
@@ -40,14 +40,14 @@ class Ray:
         """The form's entries, and for each the summed sizes of its terms."""
         values: dict[Node, Floats] = {}
         for node in self._nodes:
-            values[node] = node.evaluate(self._at(node.argument, t, values)[0])
+            values[node] = node.of_operand(self._at(node.operand, t, values)[0])
         return self._at(self._form, t, values)
 
     def exactly(self, t: float) -> Floats:
         """The form's entries with no rounding in any sum, so that no term hides a smaller one."""
         values: dict[Node, Floats] = {}
         for node in self._nodes:
-            values[node] = node.evaluate(self._exactly_at(node.argument, t, values))
+            values[node] = node.of_operand(self._exactly_at(node.operand, t, values))
         return self._exactly_at(self._form, t, values)
 
     def bends(self, near: float, far: float) -> bool:
@@ -58,7 +58,10 @@ class Ray:
             slopes.append([np.empty(0)])
             for node in self._nodes:
                 assert node.primitive is not None
-                argument = self._at(node.argument, t, values)[0]
+                argument = self._at(node.operand, t, values)[0]
+                if node.is_array:
+                    values[node] = node.of_operand(argument)
+                    continue
                 values[node], slope = node.primitive.evaluate(argument, node.segments)
                 if node.primitive not in (Power(2), Product()):
                     slopes[-1].append(slope)
@@ -87,7 +90,7 @@ class Ray:
 
 def affine_maps(forms: list[Form], layout: Layout) -> tuple[Matrix, Floats]:
     """The rows and the offsets of all the affine maps through which these forms read x."""
-    forms = [*forms, *(node.argument for node in nodes_of(forms) if not node.is_affine)]
+    forms = [*forms, *(node.operand for node in nodes_of(forms) if not node.is_affine)]
     matrices, offsets = zip(
         *(layout.affine_map(form.affine_part()) for form in interruptible(forms)), strict=True
     )

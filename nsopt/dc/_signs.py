@@ -22,6 +22,11 @@ _NOT_REAL = "is not real where its base is negative"
 _NO_DOMAIN = "may leave its domain"
 
 
+def room_of(node: Node, argument: Form | None = None) -> Form:
+    """How far inside the node's domain an argument is. By default that is its own argument."""
+    return Form(np.full(node.size, node.domain_end)) - (argument or node.argument)
+
+
 def with_signs(
     forms: Sequence[Form], interval: Callable[[Form], Interval] = Form.interval
 ) -> list[Form]:
@@ -40,8 +45,7 @@ def with_signs(
             return None
         assert node.primitive is not None
         if node.domain_end < np.inf:  # The node is −ψ(−t), so ψ is applied to the negated form.
-            room = Form(np.full(node.size, node.domain_end)) - argument
-            if not (argument.is_convex or (_signs(room, interval) > 0).all()):
+            if not (argument.is_convex or (_signs(room_of(node, argument), interval) > 0).all()):
                 raise _refusal(node, _NO_DOMAIN, "take its maximum with a constant")
             return _concave(node.primitive, argument * -1.0, node.text) * -1.0
         p, signs = node.primitive.parameter, _signs(argument, interval)
@@ -56,7 +60,7 @@ def with_signs(
         )
         return base.apply(Power(p), node.segments, text=node.text)
 
-    return rewritten(forms, settled)
+    return [rewritten(form, settled) for form in forms]
 
 
 def _concave(primitive: Primitive, form: Form, text: str) -> Form:

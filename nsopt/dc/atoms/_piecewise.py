@@ -10,7 +10,7 @@ import numpy as np
 
 from nsopt.dc._expression import Expression, broadcast, lift, repeatable
 from nsopt.dc.atoms._support import atom, interleaved, lift_all, like, listing
-from nsopt.dc.graph import Form, Node, are_equal
+from nsopt.dc.graph import Form
 from nsopt.dc.primitives import Max
 
 
@@ -74,14 +74,6 @@ def _highest(forms: Sequence[Form], least: float = -math.inf) -> Form:
         return forms[0]
     form, segments = interleaved(forms)
     return form.apply(Max(), segments, least)
-
-
-def absolute_of(node: Node) -> Form | None:
-    """The t for which a node is |t|."""
-    if node.primitive != Max() or (np.diff(node.segments) != 2).any():
-        return None
-    first, second = (node.argument.take(node.segments[:-1] + k) for k in (0, 1))
-    return first if are_equal(first, second * -1.0) else None
 
 
 def magnitude(x: Expression) -> Expression:

@@ -9,10 +9,10 @@ from typing import Any, cast
 import numpy as np
 
 from nsopt.dc._expression import Expression, lift, numbers_in, repeatable
-from nsopt.dc.atoms._piecewise import abs, absolute_of, clipped, magnitude, pos
+from nsopt.dc.atoms._piecewise import abs, clipped, magnitude, pos
 from nsopt.dc.atoms._smooth import exp, log
 from nsopt.dc.atoms._support import atom, concave, elementwise, summands
-from nsopt.dc.graph import Form, NotDCError
+from nsopt.dc.graph import Form, NotDCError, absolute_of
 from nsopt.dc.primitives import Exp, Norm, PNorm, Power, Reciprocal, Root, SignedPower
 
 
@@ -66,7 +66,7 @@ def _without_a_norm(x: Expression, p: float) -> Expression | None:
     if len(x._form.terms) != 1 or x._form.offset.any():
         return None
     ((node, rows),) = x._form.terms.items()
-    if (rows.counts != 1).any() or not node.argument.is_affine:
+    if (rows.counts != 1).any() or node.is_array or not node.argument.is_affine:
         return None
     if node.primitive == (Norm() if p == 2 else PNorm(p)):
         powers = node.argument.apply(Power(p), np.arange(node.argument.size + 1))
@@ -101,13 +101,13 @@ def _root(x: Expression, p: float, text: str) -> Expression:
 
 def _as_power_of_a_norm(x: Expression, p: float) -> Expression | None:
     """(c + Σ aᵢ |tᵢ|^q)^p, which is convex in t if pq ≥ 1, although a root is not."""
-    kinds = {node.primitive for node in x._form.terms}
+    kinds = x._form.primitives
     if len(kinds) != 1 or not isinstance(kind := kinds.pop(), Power):
         return None
     q = kind.parameter
     if p * q < 1 and not math.isclose(p * q, 1):
         return None
-    found = summands(x._form, lambda t, a: t * a ** (1 / q), lambda c: Form(c ** (1 / q)))
+    found = summands(x._form.folded, lambda t, a: t * a ** (1 / q), lambda c: Form(c ** (1 / q)))
     if found is None:
         return None
     entries = magnitude(Expression(found[0], (found[0].size,), ""))._form
@@ -119,7 +119,7 @@ def _inverse_power(x: Expression, p: float, text: str) -> Expression:
     if not x._form.terms and not x._form.offset.all():
         raise ValueError(f"{text} divides by zero")
     if x._form.is_nonnegative:
-        if {node.primitive for node in x._form.terms} == {Exp()}:  # a sigmoid, or a softmax's sum
+        if x._form.primitives == {Exp()}:  # a sigmoid, or a softmax's sum
             return cast(Expression, exp(-p * log(x))._named(text))
         return (-concave(Reciprocal(p), x, text))._named(text)
     lower, upper = (end.reshape(x.shape) for end in x._form.interval())

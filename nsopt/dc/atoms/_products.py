@@ -2,33 +2,48 @@
 
 from __future__ import annotations
 
+import math
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 import scipy.sparse
 
+from nsopt._memory import check_room
 from nsopt._rounding import ROUNDING
 from nsopt._typing import Matrix
-from nsopt.dc._expression import Expression, as_matrix, broadcast, numbers_in, repeatable
+from nsopt.dc._expression import (
+    ENTRY_BYTES,
+    Expression,
+    as_matrix,
+    broadcast,
+    numbers_in,
+    repeatable,
+)
 from nsopt.dc.atoms._powers import power
 from nsopt.dc.atoms._reductions import sum
 from nsopt.dc.atoms._support import atom, interleaved
-from nsopt.dc.graph import Form, are_equal
+from nsopt.dc.graph import PRODUCT_BYTES, Form, MatrixProduct, are_equal, stays_an_array
 from nsopt.dc.primitives import Max, Product
 
-_ASYMMETRY = 1e-8  # of the largest entry: more than forming P can explain
-_PRODUCT_BYTES = 600  # for each entry: its factors, and the two squares that stand for it
-_MOST_DECOMPOSED = 3000  # rows of a sparse P, whose eigenvectors take some seconds
+_ASYMMETRY = 1e-8  # Forming P cannot explain an asymmetry above this share of its largest entry.
+_MOST_DECOMPOSED = 3000  # The eigenvectors of a sparse P of so many rows take some seconds.
 
 
 def multiply(x: Expression, y: Expression, text: str) -> Expression:
     """``x * y``. The calculus reads it as ((x + y)² − (x − y)²) / 4."""
     if x.shape == y.shape and are_equal(x._form, y._form):
         return power(x, 2)
-    forms, shape = broadcast([x, y], _PRODUCT_BYTES)
-    expansion = (power(x + y, 2, text) - power(x - y, 2, text)) / 4
+    forms, shape = broadcast([x, y], PRODUCT_BYTES)
+    expansion = _as_squares(text, *forms)
     pairs, segments = interleaved(forms)
-    return Expression(pairs.apply(Product(), segments, expansion=expansion._form), shape, text)
+    return Expression(pairs.apply(Product(), segments, expansion=expansion), shape, text)
+
+
+def _as_squares(text: str, first: Form, second: Form) -> Form:
+    """((x + y)² − (x − y)²) / 4, for two forms of one size."""
+    x, y = (Expression(form, (form.size,), text) for form in (first, second))
+    return ((power(x + y, 2, text) - power(x - y, 2, text)) / 4)._form
 
 
 def divide(x: Expression, y: Expression, text: str) -> Expression:
@@ -48,6 +63,16 @@ def inner_product(x: Expression, y: Expression) -> Expression:
         return x.__matmul__(numbers_in(y))._named(text)
     if x.ndim == y.ndim == 1 and (square := _as_a_definite_form(x, y)) is not None:
         return square._named(text)
+    shape, height, width = (
+        x.shape[:-1] + y.shape[1:],
+        math.prod(x.shape[:-1]),
+        math.prod(y.shape[1:]),
+    )
+    if shape and stays_an_array(height * y.size):
+        check_room(f"an expression of shape {shape}", height * width, ENTRY_BYTES)
+        factors = Form.stack([x._form, y._form])
+        node = MatrixProduct(factors, height, width, partial(_as_squares, text))
+        return Expression(Form.of(node), shape, text)
     products = multiply(x[..., None] if y.ndim == 2 else x, y, text)
     return cast(Expression, sum(products, axis=x.ndim - 1)._named(text))
 

@@ -42,8 +42,8 @@ def log1p(x: Any) -> Any:
 
 def _logarithm(shift: float, x: Expression, text: str) -> Expression:
     """log(shift + x). That of c + Σ aᵢ exp tᵢ is convex in t, and need not overflow."""
-    if {node.primitive for node in x._form.terms} == {Exp()}:
-        total = (x + shift)._form
+    if x._form.primitives == {Exp()}:
+        total = (x + shift)._form.folded
         found = summands(total, lambda t, a: t + Form(np.log(a)), lambda c: Form(np.log(c)))
         if found is not None:
             return Expression(_log_sum_exp(*found), x.shape, text)

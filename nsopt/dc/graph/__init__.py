@@ -1,8 +1,17 @@
 """The graph behind an expression, as sparse affine forms of nodes, and the DC calculus on it."""
 
 from nsopt.dc.graph._calculus import explicit_split, has_loose_split, subtracted_part
-from nsopt.dc.graph._equality import are_equal
-from nsopt.dc.graph._form import Form, Interval, Node, NotDCError, all_nodes_of, nodes_of
+from nsopt.dc.graph._equality import absolute_of, are_equal
+from nsopt.dc.graph._form import (
+    Form,
+    Interval,
+    Node,
+    NotDCError,
+    all_nodes_of,
+    nodes_of,
+    outline_nodes_of,
+)
+from nsopt.dc.graph._product import PRODUCT_BYTES, MatrixProduct, stays_an_array
 from nsopt.dc.graph._rewrite import rewritten
 from nsopt.dc.graph._rows import Rows, pointers, ranges
 from nsopt.dc.graph._sides import ABOVE, BELOW, EXACT, outer_terms, sides_needed, sides_of_term
@@ -12,11 +21,14 @@ __all__ = [
     "ABOVE",
     "BELOW",
     "EXACT",
+    "PRODUCT_BYTES",
     "Form",
     "Interval",
+    "MatrixProduct",
     "Node",
     "NotDCError",
     "Rows",
+    "absolute_of",
     "all_nodes_of",
     "are_equal",
     "explicit_split",
@@ -24,11 +36,13 @@ __all__ = [
     "lending",
     "nodes_of",
     "outer_terms",
+    "outline_nodes_of",
     "pointers",
     "ranges",
     "rewritten",
     "sides_needed",
     "sides_of_term",
     "snapshot",
+    "stays_an_array",
     "subtracted_part",
 ]

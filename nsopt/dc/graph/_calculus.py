@@ -13,22 +13,26 @@ Neither applies to a φ whose domain ends within the range of u.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from operator import attrgetter
 
 import numpy as np
 
 from nsopt._typing import Floats
 from nsopt._work import interruptible
-from nsopt.dc.graph._form import Form, Interval, Node, NotDCError, nodes_of
+from nsopt.dc.graph._form import Form, Interval, Node, NotDCError, nodes_of, outline_nodes_of
+from nsopt.dc.graph._product import MatrixProduct
 from nsopt.dc.primitives import Max, Role
 
-_LARGEST_EXPANSION = 2_000_000  # coefficients, some 30 MB
+_LARGEST_EXPANSION = 2_000_000  # So many coefficients take some 30 MB.
 _MOST_REPEATED = 16  # A part that reads more nodes than these becomes a node itself.
-_TANGENT_POINTS = (0.0, 1.0, 1e-3)  # of all variables; the later ones are for logarithms and roots
+_TANGENT_POINTS = (0.0, 1.0, 1e-3)  # All variables take each in turn; a logarithm fails at 0.
 
 Parts = dict[Node, Form]
 Ranges = Mapping[Node, Interval] | None
 """Bounds on the nodes where x may be, if they are sharper than those for all x."""
+View = Callable[[Form], Form]
+"""It gives a form as the calculus reads it, which is either its outline or its expansion."""
 
 
 def subtracted_part(form: Form, ranges: Ranges = None) -> Form:
@@ -37,8 +41,9 @@ def subtracted_part(form: Form, ranges: Ranges = None) -> Form:
     f2 shares the form's nodes, so both break every tie alike, and the sum of their derivatives
     is a subgradient of f1.
     """
-    added, subtracted = _split_nodes(form, ranges, {}, explicit=False)
-    return _combine(form, subtracted, added)
+    nodes, view = _reading(form)
+    added, subtracted = _split_nodes(nodes, view, ranges, {}, explicit=False)
+    return _combine(view(form), subtracted, added)
 
 
 def explicit_split(form: Form, ranges: Ranges = None) -> tuple[Form, Form]:
@@ -48,21 +53,29 @@ def explicit_split(form: Form, ranges: Ranges = None) -> tuple[Form, Form]:
     terms that are not convex would grow quadratically, and keeps the short form.
     """
     minorants: Parts = {}
-    if has_loose_split(form):  # another spelling of h could get another tangent at a kink
-        _split_nodes(form, ranges, minorants, explicit=False)
-    added, subtracted = _split_nodes(form, ranges, minorants, explicit=True)
-    f1 = form.expanded.affine_part() + _combine(form, added, subtracted)
-    return f1, _combine(form, subtracted, added)
+    nodes, view = _reading(form)
+    if has_loose_split(form):  # Another spelling of h could get another tangent at a kink.
+        _split_nodes(nodes, view, ranges, minorants, explicit=False)
+    added, subtracted = _split_nodes(nodes, view, ranges, minorants, explicit=True)
+    form = view(form)
+    return form.affine_part() + _combine(form, added, subtracted), _combine(form, subtracted, added)
 
 
 def has_loose_split(form: Form) -> bool:
     """Whether f1 and f2 may both curve far more than f, so that a method would crawl on them."""
-    nodes = nodes_of([form], expanded=True)
-    return any(n.primitive and n.primitive.steepest == math.inf and not n.is_convex for n in nodes)
+    return any(node.has_loose_split for node in outline_nodes_of([form]))
+
+
+def _reading(form: Form) -> tuple[list[Node], View]:
+    """The nodes to split. Large products stay arrays if all of them have affine factors."""
+    nodes = outline_nodes_of([form])
+    if all(node.operand.is_affine for node in nodes if node.is_array):
+        return nodes, attrgetter("outline")
+    return nodes_of([form], expanded=True), attrgetter("expanded")
 
 
 def _split_nodes(
-    root: Form, ranges: Ranges, minorants: Parts, explicit: bool
+    nodes: list[Node], view: View, ranges: Ranges, minorants: Parts, explicit: bool
 ) -> tuple[Parts, Parts]:
     """Write each nonlinear node as the difference of two convex forms.
 
@@ -71,20 +84,23 @@ def _split_nodes(
     added: Parts = {}
     subtracted: Parts = {}
     tangents = [_Tangents(point) for point in _TANGENT_POINTS]
-    for node in interruptible(nodes_of([root], expanded=True)):
+    for node in interruptible(nodes):
         if node.primitive is None:
+            continue
+        if isinstance(node, MatrixProduct):
+            added[node], subtracted[node] = node.halves()
             continue
         if node.is_convex:
             added[node], subtracted[node] = Form.of(node), Form(np.zeros(node.size))
             continue
-        h = _combine(node.argument, subtracted, added)
+        argument = view(node.argument)
+        h = _combine(argument, subtracted, added)
         total = _convexifier(node, h, ranges, minorants, tangents)
         added[node] = Form.of(node) + total
         if explicit and node.primitive.role is Role.MAXIMUM:
             counts = np.diff(node.segments)
             if sum(rows.counts @ counts for rows in total.terms.values()) <= _LARGEST_EXPANSION:
-                g = node.argument.expanded.affine_part()
-                g += _combine(node.argument, added, subtracted)
+                g = argument.affine_part() + _combine(argument, added, subtracted)
                 others = total.take(np.arange(node.size).repeat(counts)) - h
                 added[node] = (g + others).apply(Max(), node.segments)
         added[node], subtracted[node] = _shared(added[node]), _shared(total)
@@ -159,7 +175,7 @@ class _Tangents:
 def _combine(form: Form, positive: Parts, negative: Parts) -> Form:
     """Σ a₊ · positive[node] + a₋ · negative[node], for the nonlinear nodes."""
     summands = [Form(np.zeros(form.size))]
-    for node, rows in form.expanded.terms.items():
+    for node, rows in form.terms.items():
         if not node.is_affine:
             sides = (positive[node], rows.val > 0, 1.0), (negative[node], rows.val < 0, -1.0)
             for part, kept, factor in sides:

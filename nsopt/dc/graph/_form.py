@@ -1,16 +1,18 @@
 """The graph behind an expression: flat affine forms of nodes, and nodes of forms.
 
 Affine maps are folded as they are applied, so a form is always one sparse matrix for each node
-that it reads, plus an offset. Shapes and operators belong to `Expression`, one layer up.
+that it reads, plus an offset. A map whose folded matrix would be far larger than its arrays is a
+node instead: a product with a dense matrix, or a sum that is broadcast. Shapes and operators belong
+to `Expression`, one layer up.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse
@@ -33,9 +35,10 @@ from nsopt.dc.primitives import (
 
 Interval = tuple[Floats, Floats]
 
-_SMALL_MATRIX = 16  # entries; up to here a dense matrix is folded like a sparse one
-_SMALL_PRODUCT = 2000  # coefficients; beyond, SciPy's product repays its checks
-_FOLDING_GROWTH = 4  # how many times a matrix's entries its product may take, when it is folded
+_SMALL_MATRIX = 16  # A dense matrix of up to so many entries is folded like a sparse one.
+_SMALL_PRODUCT = 2000  # Beyond so many coefficients, SciPy's product repays its checks.
+_SMALL_BROADCAST = 10_000  # A broadcast may always repeat so many coefficients.
+_FOLDING_GROWTH = 4  # Folding a map may multiply the memory that it takes by this much.
 
 
 class NotDCError(ValueError):
@@ -101,6 +104,27 @@ class Form:
     def take(self, index: Ints) -> Form:
         terms = {node: rows.take(index) for node, rows in self.terms.items()}
         return Form(self.offset[index], terms)
+
+    def repeated(self, index: Ints) -> Form:
+        """As `take`, for a broadcast. A long sum is worked out once, and not for each copy."""
+        copies, kept, parts = len(index) / max(self.size, 1), {}, []
+        for node, rows in self.terms.items():
+            count = len(rows.col)
+            if count <= _FOLDING_GROWTH * self.size or count * copies <= _SMALL_BROADCAST:
+                kept[node] = rows
+            elif node.is_affine:
+                parts.append(Form(np.zeros(self.size), {node: rows}).shared())
+            else:  # Added and subtracted terms stay apart, so that the calculus loses nothing.
+                for half in (rows.where(rows.val > 0), rows.where(rows.val < 0)):
+                    if len(half.col):
+                        parts.append(Form(np.zeros(self.size), {node: half})._relayed())
+        return (Form.total([Form(self.offset, kept), *parts]) if parts else self).take(index)
+
+    def _relayed(self) -> Form:
+        """The same values, for a form of one term. Its empty entries do not read the new node."""
+        [own], [(relay, rows)] = self.terms.values(), self.shared().terms.items()
+        relay.is_relay = True
+        return Form(self.offset, {relay: rows.where(own.counts > 0)})
 
     def summed(self, segments: Ints) -> Form:
         """Add up each run of entries. A run may be empty."""
@@ -187,7 +211,7 @@ class Form:
         elif expansion is None and not self.is_affine:
             expansion = self._composed(primitive, segments)
             node.not_convex = np.logical_or.reduceat(self.not_convex, segments[:-1])
-        node.expansion = expansion and expansion.expanded
+        node.expansion = expansion and expansion.outline
         node.may_round |= expansion is not None
         return Form.of(node)
 
@@ -209,7 +233,7 @@ class Form:
             return self
         form, segments = self.unmarked, np.arange(self.size + 1)
         mark = Node(self.size, form, segments, Max(), least=least, is_mark=True)
-        mark.expansion, mark.may_round = form.expanded, True
+        mark.expansion, mark.may_round = form.outline, True
         mark.awaits_signs = form.awaits_signs
         return Form.of(mark)
 
@@ -238,13 +262,41 @@ class Form:
         return self.substituted({node: node.argument for node in self.terms if node.is_mark})
 
     @property
+    def outline(self) -> Form:
+        """With each node that has an expansion replaced by it. Large products stay arrays."""
+        return self._outline if any(node.expansion for node in self.terms) else self
+
+    @cached_property
+    def _outline(self) -> Form:
+        return self.substituted({node: node.expansion for node in self.terms if node.expansion})
+
+    @property
     def expanded(self) -> Form:
-        """With each node that has an expansion replaced by it."""
-        return self._expanded if any(node.expansion for node in self.terms) else self
+        """The outline with its large products spelled out too, for a split or a majorant."""
+        form = self.outline
+        return form._expanded if any(node.is_array for node in form.terms) else form
 
     @cached_property
     def _expanded(self) -> Form:
-        return self.substituted({node: node.expansion for node in self.terms if node.expansion})
+        form = self
+        while products := {node: node.spelled_out for node in form.terms if node.is_array}:
+            form = form.substituted(products).outline
+        return form
+
+    @property
+    def primitives(self) -> set[Primitive | None]:
+        """The primitives of the terms that it adds up. None stands for an affine term."""
+        linear = nodes_of([self], done=lambda node: not node.is_linear)
+        forms = [self, *(node.operand for node in linear)]
+        return {node.primitive for form in forms for node in form.terms if not node.is_linear}
+
+    @property
+    def folded(self) -> Form:
+        """The same form, which reads the nodes of its `primitives` directly."""
+        form = self
+        while linear := {node: node.spelled_out for node in form.terms if node.is_linear}:
+            form = form.substituted(linear)
+        return form
 
     def substituted(self, forms: Mapping[Node, Form]) -> Form:
         """With these forms in place of the nodes that it reads directly."""
@@ -274,9 +326,11 @@ class Form:
     def not_convex(self) -> Bools:
         """The entries that cannot be proved convex."""
         found = np.zeros(self.size, dtype=bool)
-        for node, rows in self.expanded.terms.items():
+        for node, rows in self.outline.terms.items():
             if not node.is_affine:
                 bad = rows.val < 0
+                if node.not_concave is not None:
+                    bad &= node.not_concave[rows.col]
                 if node.not_convex is not None:
                     bad |= (rows.val > 0) & node.not_convex[rows.col]
                 if bad.any():
@@ -315,6 +369,9 @@ class Node:
     least: float = -math.inf
     """A lower bound that intervals alone would miss, such as 0 for max(t, −t)."""
     not_convex: Bools | None = None
+    """The entries that cannot be proved convex, if there may be any."""
+    not_concave: Bools | None = None
+    """The entries that cannot be proved concave, if there may be others."""
     expansion: Form | None = None
     """The same values from primitives that the calculus can compose. Splits and majorants read
     that, and values come from the node itself, in which nothing cancels."""
@@ -322,6 +379,8 @@ class Node:
     """Whether it is a product that reads a bounded variable, so that it may have bounds too."""
     is_mark: bool = False
     """Whether it only passes its argument on, with the bound `least`."""
+    is_relay: bool = False
+    """Whether it only passes its argument on, so that a broadcast need not repeat a long sum."""
     is_clip: bool = False
     """Whether it is max(0, t) of a t that only rounding can take below 0."""
     marked: Form | None = None
@@ -334,6 +393,9 @@ class Node:
     """Whether it, or a node below it, needed a sign when it was built."""
     text: str = ""
     """The term as the user wrote it, if a message may have to name it."""
+
+    is_array: ClassVar[bool] = False
+    """Whether it is a `MatrixProduct`, whose `argument` is far larger than its `operand`."""
 
     def __getstate__(self) -> dict[str, Any]:
         """Its forms go as plain tuples, since a `Form` would list all the nodes below it again."""
@@ -349,9 +411,44 @@ class Node:
         held = {"argument": self.argument, "expansion": self.expansion, "marked": self.marked}
         return {name: form for name, form in held.items() if form is not None}
 
+    def with_forms(self, forms: Mapping[str, Any]) -> Node:
+        """A copy that holds these forms, and has the curvature that follows from them."""
+        copy = replace(self, **forms)
+        if copy.expansion is not None:
+            copy.expansion = copy.expansion.outline
+        if copy.not_convex is not None:
+            copy.not_convex = np.logical_or.reduceat(copy.argument.not_convex, copy.segments[:-1])
+        return copy
+
+    @property
+    def operand(self) -> Form:
+        """The form from which `of_operand` gives its values, in memory of the arrays' size."""
+        return self.argument
+
     @property
     def is_affine(self) -> bool:
         return self.primitive is None
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether it is a linear map of terms that are not affine, which was too large to fold."""
+        return self.is_relay
+
+    @property
+    def spelled_out(self) -> Form:
+        """Of a linear node or an array: the same values, from one term for each multiplication."""
+        return self.marked or self.argument
+
+    @property
+    def is_increasing(self) -> bool:
+        """Whether a bound on it needs its operand from the same side only, as in an outline."""
+        return True
+
+    @property
+    def has_loose_split(self) -> bool:
+        """Whether its two convex parts may both curve far more than it does."""
+        is_steep = self.primitive is not None and self.primitive.steepest == math.inf
+        return is_steep and not self.is_convex
 
     @property
     def is_convex(self) -> bool:
@@ -366,9 +463,13 @@ class Node:
         """Bounds that hold for all values of the variables."""
         if self.primitive is None and not self.is_bounded:
             return np.full(self.size, self.least), np.full(self.size, np.inf)
-        for node in nodes_of([self.argument], done=lambda node: "interval" in vars(node)):
+        for node in nodes_of([self.operand], done=lambda node: "interval" in vars(node)):
             node.interval  # noqa: B018  (from the bottom up, so that a deep graph does not recurse)
-        return self.image(*self.argument_interval())
+        return self.bounds()
+
+    def bounds(self, known: Mapping[Node, Interval] | None = None) -> Interval:
+        """Bounds on this node, from `known` bounds on those that it reads, or for all x."""
+        return self.image(*self.argument_interval(known))
 
     def argument_interval(self, known: Mapping[Node, Interval] | None = None) -> Interval:
         """Bounds on the argument, as in `Form.interval`."""
@@ -399,6 +500,9 @@ class Node:
             return np.ravel(self.matrix @ argument.reshape(self.matrix.shape[1], -1))
         return self.primitive.evaluate(argument, self.segments)[0]
 
+    def of_operand(self, operand: Floats) -> Floats:
+        return self.evaluate(operand)
+
 
 def nodes_of(
     forms: Iterable[Form], done: Callable[[Node], bool] | None = None, *, expanded: bool = False
@@ -407,11 +511,16 @@ def nodes_of(
     enter nodes that are `done`. With `expanded`, expansions take the place of their nodes."""
     if expanded:
         return _bottom_up((f.expanded for f in forms), lambda n: n.argument.expanded.terms, done)
-    return _bottom_up(forms, lambda node: node.argument.terms, done)
+    return _bottom_up(forms, lambda node: node.operand.terms, done)
+
+
+def outline_nodes_of(forms: Iterable[Form]) -> list[Node]:
+    """The same with expansions in the place of their nodes, but with large products as arrays."""
+    return _bottom_up((form.outline for form in forms), lambda node: node.operand.outline.terms)
 
 
 def all_nodes_of(forms: Iterable[Form]) -> list[Node]:
-    """The same, with the nodes of expansions and marks as well."""
+    """The nodes that the forms depend on, with those of expansions and marks as well."""
     return _bottom_up(forms, lambda node: (n for form in node.forms.values() for n in form.terms))
 
 

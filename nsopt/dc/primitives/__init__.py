@@ -29,6 +29,7 @@ from nsopt.dc.primitives.concave import FoldedPenalty as FoldedPenalty
 from nsopt.dc.primitives.concave import Log as Log
 from nsopt.dc.primitives.concave import Reciprocal as Reciprocal
 from nsopt.dc.primitives.concave import Root as Root
+from nsopt.dc.primitives.interpreted import InnerProduct as InnerProduct
 from nsopt.dc.primitives.interpreted import KyFan as KyFan
 from nsopt.dc.primitives.interpreted import LambdaMax as LambdaMax
 from nsopt.dc.primitives.interpreted import Tilted as Tilted

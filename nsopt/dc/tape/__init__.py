@@ -1,5 +1,9 @@
-"""Forms flattened into plain arrays, and the one compiled evaluator that interprets them."""
+"""Forms flattened into plain arrays, and the one compiled evaluator that interprets them.
 
+A graph with large matrix products is evaluated by an `ArrayProgram` instead.
+"""
+
+from nsopt.dc.tape._arrays import ArrayProgram, program_of
 from nsopt.dc.tape._compiled import Compiled
 from nsopt.dc.tape._evaluator import evaluate, pass_back, row_start
 from nsopt.dc.tape._tape import (
@@ -32,6 +36,7 @@ __all__ = [
     "STRIDE",
     "TANGENT",
     "WIDTH",
+    "ArrayProgram",
     "Compiled",
     "Indices",
     "Slots",
@@ -39,5 +44,6 @@ __all__ = [
     "Tape",
     "evaluate",
     "pass_back",
+    "program_of",
     "row_start",
 ]

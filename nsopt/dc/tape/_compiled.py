@@ -65,7 +65,7 @@ class Compiled:
     def evaluate(self, x: Floats) -> tuple[float, Floats, float, Floats]:
         """f, a subgradient of f1, f2 and a subgradient of f2."""
         g1, g2 = np.empty(self.size), np.empty(self.size)
-        slots, x = self.slots(), self._checked(x)
+        slots, x = self.slots(), checked_point(x, self.size)
         self._interpret(slots, x, FIRST_WINS)
         f, f2 = evaluate(self.tape, slots, x, g1, g2)
         return f, g1, f2, g2
@@ -89,7 +89,7 @@ class Compiled:
         return magnitudes(self.tape, slots, self.size), slots.adjoint[: self.size].copy()
 
     def _forward(self, slots: Slots, x: Floats, ties: float = FIRST_WINS) -> float:
-        x = self._checked(x)
+        x = checked_point(x, self.size)
         self._interpret(slots, x, ties)
         return forward(self.tape, slots, x, ties)
 
@@ -107,8 +107,9 @@ class Compiled:
                 slots.value[begin:end], node.segments, ties if op == TANGENT else FIRST_WINS
             )
 
-    def _checked(self, x: Floats) -> Floats:
-        point = np.array(x, dtype=float)
-        if point.shape != (self.size,):
-            raise ValueError(f"x has shape {point.shape}, not ({self.size},)")
-        return point
+
+def checked_point(x: Floats, size: int) -> Floats:
+    point = np.array(x, dtype=float)
+    if point.shape != (size,):
+        raise ValueError(f"x has shape {point.shape}, not ({size},)")
+    return point

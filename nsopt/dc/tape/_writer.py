@@ -87,7 +87,9 @@ class Writer:
         ends = (node.segments + start).astype(Index)
         op, fields = primitive.role, (ends[:-1], ends[1:], primitive.parameter)
         place = at - start, 0, 0, primitive.address
-        return self.write_step(TANGENT if side == BELOW else op, node.size, fields, *place)
+        # A relay is its own tangent, so from either side the subsolvers see an affine step.
+        is_tangent = side == BELOW or (node.is_relay and side != EXACT)
+        return self.write_step(TANGENT if is_tangent else op, node.size, fields, *place)
 
     def write_argument(self, node: Node, side: int) -> int:
         argument = node.argument.expanded if self.is_expanded else node.argument

@@ -1,7 +1,8 @@
 """Primitives that Python evaluates, between the compiled steps of a tape."""
 
+from nsopt.dc.primitives.interpreted._inner_product import InnerProduct
 from nsopt.dc.primitives.interpreted._oracle import UserFunction
 from nsopt.dc.primitives.interpreted._spectral import KyFan, LambdaMax
 from nsopt.dc.primitives.interpreted._tilted import Tilted
 
-__all__ = ["KyFan", "LambdaMax", "Tilted", "UserFunction"]
+__all__ = ["InnerProduct", "KyFan", "LambdaMax", "Tilted", "UserFunction"]

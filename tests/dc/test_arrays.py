@@ -42,7 +42,7 @@ TERMS = {
     "centres": lambda U, V: ns.sum(ns.min(ns.squared_distances(X, U), axis=1)) + ns.sum(V),
     "weighted": lambda U, V: ns.sum(ns.sqrt(1 + ns.squared_distances(X, U) @ U**2)) + V[0, 0],
     "centred": lambda U, V: ns.norm(V - ns.mean(V, axis=0), 1) + ns.max(U + ns.sum(U)),
-    "both signs": lambda U, V: ns.sum(ns.pos(V + ns.sum(X[:4] * abs(U)))),
+    "both signs": lambda U, V: ns.sum(ns.pos(V + ns.sum(abs(U)) - ns.sum(U**2))),
     "a root": lambda U, V: ns.sum(ns.sqrt(ns.sum_squares(U) + V**2)),
     "a logarithm": lambda U, V: ns.sum(ns.log(ns.sum(ns.exp(U)) + abs(M))) + ns.max(U + ns.sum(V)),
 }
@@ -105,6 +105,22 @@ def test_signs_are_settled_below_and_above_a_product():
         ns.Problem(ns.sum(1 / (U @ V)), bounds=(-1, 2))
 
 
+def test_terms_cancel_through_a_broadcast_and_a_fixed_product():
+    x, p, U = ns.Variable(200), ns.Variable(200, nonneg=True), ns.Variable((20, 20))
+    size, sizes, zero = abs(x), abs(U), np.zeros(200)
+    total, heads = ns.sum(size) + zero, ns.cumsum(size)[-2:] + zero[:, None]
+    for others in (
+        total - size,
+        ns.sum(ns.stack([total, -size]), axis=0),
+        total - (ns.sum(size[:150]) + zero),
+        heads[:, 1] - heads[:, 0],
+        ns.sum(p) - p,
+        (1 + np.eye(20)) @ sizes - 2 * sizes,
+        ns.sum((2 * np.eye(20) - 0.05) @ sizes, axis=0),
+    ):
+        assert others.is_convex and ns.split(ns.max(others**1.5)).is_convex
+
+
 def test_a_pole_that_f_ignores_leaves_the_gradient_finite():
     U, V = ns.Variable((30, 5)), ns.Variable((5, 30))
     f = ns.Problem(ns.sum(U @ V) + ns.sum(ns.maximum(abs(U) ** 0.5, 1))).function
@@ -118,6 +134,7 @@ LARGE = {
     "fixed layer": lambda U, V: ns.max(np.ones((100, 100)) @ abs(V)),
     "centres": lambda U, V: ns.sum(ns.min(ns.squared_distances(np.eye(100), U), axis=1)),
     "centred": lambda U, V: ns.sum_squares(U - ns.mean(U, axis=0)),
+    "centred layer": lambda U, V: ns.max((h := ns.pos(U - 1)) - ns.mean(h, axis=0)),
 }
 
 
@@ -172,3 +189,10 @@ def test_the_affine_map_of_a_chain_of_products():
 
     matrix, offset = Layout([inputs]).affine_map(form_of(last(inputs)))
     np.testing.assert_allclose(matrix @ x.ravel() + offset, last(x).ravel())
+
+
+def test_only_what_cannot_fit_is_refused():
+    with pytest.raises(MemoryError, match=r"shape \(1000000, 1000000\) is too large"):
+        ns.Variable((10**6, 1)) @ ns.Variable((1, 10**6))
+    x = ns.Variable(10**5)
+    assert ns.Problem(ns.max(ns.sum(x) + np.arange(10**5))).function(np.ones(10**5)) == 199_999

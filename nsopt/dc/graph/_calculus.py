@@ -67,9 +67,9 @@ def has_loose_split(form: Form) -> bool:
 
 
 def _reading(form: Form) -> tuple[list[Node], View]:
-    """The nodes to split. Large products stay arrays if all of them have affine factors."""
+    """The nodes to split. Large products stay arrays if each is of two affine expressions."""
     nodes = outline_nodes_of([form])
-    if all(node.operand.is_affine for node in nodes if node.is_array):
+    if all(node.operand.is_affine and not node.is_linear for node in nodes if node.is_array):
         return nodes, attrgetter("outline")
     return nodes_of([form], expanded=True), attrgetter("expanded")
 

@@ -20,6 +20,7 @@ import scipy.sparse
 from nsopt._memory import check_room
 from nsopt._rounding import ROUNDING
 from nsopt._typing import Bools, Floats, Ints, Matrix
+from nsopt.dc.graph._cancelling import cancelling
 from nsopt.dc.graph._rows import ENTRY_BYTES, Rows, pointers
 from nsopt.dc.graph._snapshot import snapshot
 from nsopt.dc.graph._terms import Terms, is_read_over_and_over, plus, times, total
@@ -107,24 +108,17 @@ class Form:
 
     def repeated(self, index: Ints) -> Form:
         """As `take`, for a broadcast. A long sum is worked out once, and not for each copy."""
-        copies, kept, parts = len(index) / max(self.size, 1), {}, []
+        copies, terms = len(index) / max(self.size, 1), {}
         for node, rows in self.terms.items():
             count = len(rows.col)
-            if count <= _FOLDING_GROWTH * self.size or count * copies <= _SMALL_BROADCAST:
-                kept[node] = rows
-            elif node.is_affine:
-                parts.append(Form(np.zeros(self.size), {node: rows}).shared())
-            else:  # Added and subtracted terms stay apart, so that the calculus loses nothing.
-                for half in (rows.where(rows.val > 0), rows.where(rows.val < 0)):
-                    if len(half.col):
-                        parts.append(Form(np.zeros(self.size), {node: half})._relayed())
-        return (Form.total([Form(self.offset, kept), *parts]) if parts else self).take(index)
-
-    def _relayed(self) -> Form:
-        """The same values, for a form of one term. Its empty entries do not read the new node."""
-        [own], [(relay, rows)] = self.terms.values(), self.shared().terms.items()
-        relay.is_relay = True
-        return Form(self.offset, {relay: rows.where(own.counts > 0)})
+            is_long = count > _FOLDING_GROWTH * self.size and count * copies > _SMALL_BROADCAST
+            # One node for added and subtracted terms would hide from the calculus which is which.
+            if is_long and (node.is_affine or not rows.val.min() < 0 < rows.val.max()):
+                [(relay, own)] = Form(np.zeros(self.size), {node: rows}).shared().terms.items()
+                relay.is_relay, terms[relay] = True, own.where(rows.counts > 0)
+            else:
+                terms[node] = rows
+        return Form(self.offset, terms).take(index)
 
     def summed(self, segments: Ints) -> Form:
         """Add up each run of entries. A run may be empty."""
@@ -253,22 +247,34 @@ class Form:
         return form.shared() if is_read_over_and_over(form.terms) else form
 
     @property
+    def cancelled(self) -> Form:
+        """With a linear node folded if a term behind it may cancel another."""
+        return (any(node.is_linear for node in self.terms) and self._cancelled) or self
+
+    @cached_property
+    def _cancelled(self) -> Form | None:
+        folded = {node: node.spelled_out for node in cancelling(self.terms)}
+        return self.substituted(folded).cancelled if folded else None
+
+    @property
     def unmarked(self) -> Form:
         """Without the marks of `at_least`, which no tape needs to run."""
-        return self._unmarked if any(node.is_mark for node in self.terms) else self
+        form = self.cancelled
+        return form._unmarked if any(node.is_mark for node in form.terms) else form
 
     @cached_property
     def _unmarked(self) -> Form:
-        return self.substituted({node: node.argument for node in self.terms if node.is_mark})
+        return self.substituted({n: n.argument for n in self.terms if n.is_mark}).cancelled
 
     @property
     def outline(self) -> Form:
         """With each node that has an expansion replaced by it. Large products stay arrays."""
-        return self._outline if any(node.expansion for node in self.terms) else self
+        form = self.cancelled
+        return form._outline if any(node.expansion for node in form.terms) else form
 
     @cached_property
     def _outline(self) -> Form:
-        return self.substituted({node: node.expansion for node in self.terms if node.expansion})
+        return self.substituted({n: n.expansion for n in self.terms if n.expansion}).outline
 
     @property
     def expanded(self) -> Form:
@@ -347,8 +353,9 @@ class Form:
 
     def interval(self, known: Mapping[Node, Interval] | None = None) -> Interval:
         """Bounds on each entry, from `known` bounds on the nodes or for all values of x."""
-        lower, upper = self.offset.copy(), self.offset.copy()
-        for node, rows in self.terms.items():
+        form = self.cancelled if known is None else self
+        lower, upper = form.offset.copy(), form.offset.copy()
+        for node, rows in form.terms.items():
             ends = node.interval if known is None else known[node]
             low, high = (np.where(rows.val == 0, 0, end[rows.col]) for end in ends)
             lower += rows.row_sums(rows.val * np.where(rows.val > 0, low, high))
@@ -431,13 +438,18 @@ class Node:
 
     @property
     def is_linear(self) -> bool:
-        """Whether it is a linear map of terms that are not affine, which was too large to fold."""
-        return self.is_relay
+        """Whether it is only a linear map that was too large to fold, and tells nothing more."""
+        return self.is_relay and self.least == -math.inf
+
+    @property
+    def gains(self) -> tuple[float, float]:
+        """The least and the largest factor by which a linear node multiplies its operand."""
+        return 1.0, 1.0
 
     @property
     def spelled_out(self) -> Form:
         """Of a linear node or an array: the same values, from one term for each multiplication."""
-        return self.marked or self.argument
+        return self.argument
 
     @property
     def is_increasing(self) -> bool:

@@ -89,8 +89,13 @@ class MatrixProduct(Node):
         return self.squares is None
 
     @property
+    def gains(self) -> tuple[float, float]:
+        left = self.matrices(self.factors.offset)[0]
+        return left.min(), left.max()
+
+    @property
     def is_increasing(self) -> bool:
-        return self.is_linear and bool((self.matrices(self.factors.offset)[0] >= 0).all())
+        return self.is_linear and self.gains[0] >= 0
 
     @property
     def has_loose_split(self) -> bool:
@@ -121,7 +126,7 @@ class MatrixProduct(Node):
     @cached_property
     def spelled_out(self) -> Form:
         if self.squares is None:
-            right = self.factors.take(np.arange(self.height * self.depth, self.factors.size))
+            right = self.operand.take(np.arange(self.height * self.depth, self.factors.size))
             left = scipy.sparse.csr_array(self.matrices(self.factors.offset)[0])
             return right.product(left, self.width)
         left, right = (self.factors.take(places) for places in self._pairs())

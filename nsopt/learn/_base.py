@@ -111,7 +111,7 @@ class DCEstimator(KernelFeatures, Generic[S]):
         `nsopt.minimize`. By default, one run of that solves the problem of the other hooks.
         """
         stages = Stages(options)
-        return self._formulate(data).solve(previous, stages)
+        return self._formulate(data).solve(previous, stages, data._earlier)
 
     # From the hooks to a problem.
 
@@ -224,7 +224,7 @@ class DCEstimator(KernelFeatures, Generic[S]):
             _outcome.check_result(type(self).__name__, result)
         results = [each.result for each in solved]
         self.solutions_ = [each.solution for each in solved]
-        self.result_ = results[0] if len(results) == 1 else results
+        self.result_: Any = results[0] if len(results) == 1 else results
         self.n_iter_ = max(result.nit for result in results)
         self._conclude(samples, solved)
 
@@ -236,6 +236,9 @@ class DCEstimator(KernelFeatures, Generic[S]):
     ) -> list[Solved]:
         solved = []
         for i, data in enumerate(self._each_problem(samples, shared)):
+            if previous[i] is not None:
+                last = self.result_[i] if isinstance(self.result_, list) else self.result_
+                data = replace(data, _earlier=last if last.status == "optimal" else None)
             options = self._options(budget.remaining / (len(previous) - i))
             solved.append(Solved(data, *self._solve_one(data, previous[i], options)))
         return solved

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -143,12 +143,19 @@ class Formulation:
         """Minimise from the model's own start."""
         return stages.minimize(self.problem, method=self.method(stages.method))
 
-    def solve(self, previous: Solution | None, stages: Stages) -> tuple[Solution, ns.Result]:
-        """Minimise from the previous solution if that fits, and otherwise `descend`."""
-        start = None if previous is None else self.point(previous)
+    def solve(
+        self, previous: Solution | None, stages: Stages, earlier: ns.Result | None = None
+    ) -> tuple[Solution, ns.Result]:
+        """Minimise from the previous solution if that fits, and otherwise `descend`.
+
+        The `earlier` run, which found that solution, lends its multipliers and working sets.
+        """
+        start: Any = None if previous is None else self.point(previous)
         if start is None:
             result = self.descend(stages)
         else:
+            if earlier is not None:
+                start = replace(earlier, x=self.problem.with_start(start).start)
             result = stages.minimize(self.problem, start, method=self.method(stages.method))
         return self.solution(result), result
 

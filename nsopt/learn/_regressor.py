@@ -24,8 +24,10 @@ from nsopt.solvers.methods.quasi_newton import polish
 class _Polished(Formulation):
     """Predictions need more digits than f does, so the automatic method is asked for them."""
 
-    def solve(self, previous: Solution | None, stages: Stages) -> tuple[Solution, Result]:
-        result = super().solve(previous, stages)[1]
+    def solve(
+        self, previous: Solution | None, stages: Stages, earlier: Result | None = None
+    ) -> tuple[Solution, Result]:
+        result = super().solve(previous, stages, earlier)[1]
         if stages.method == "auto" and result.success:
             result = polish(self.problem, result, stages.budget)
         return self.solution(result), result

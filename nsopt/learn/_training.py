@@ -50,6 +50,7 @@ class TrainingData:
     _sign: float = 1.0  # It is −1 if the classes are exchanged.
     _supervised: bool = False  # If true, a transductive objective leaves out the unlabelled rows.
     _budget: Budget = field(default_factory=Budget)  # It limits a built-in model's set-up.
+    _earlier: Result | None = None  # This run proved the solution that a warm start begins at.
     _setup: Any = None  # A built-in model keeps here what it has prepared for its own hooks.
 
     @property

@@ -4,6 +4,7 @@ import pytest
 import scipy.sparse as sp
 from sklearn.svm import SVC
 
+import nsopt as ns
 from nsopt.learn import SVMClassifier
 from nsopt.problems import svm
 
@@ -54,3 +55,19 @@ def test_every_solver_matches_cvxopt(make_rows, solver):
 def test_the_problem_checks_its_labels(y, message):
     with pytest.raises(ValueError, match=message):
         svm.problem(np.eye(3), y)
+
+
+@pytest.mark.parametrize("names", ["ab", "ba", "abc"])
+def test_a_warm_start_is_the_last_run_and_reaches_the_same_minimum(make_rows, names, monkeypatch):
+    starts, minimize = [], ns.minimize
+    monkeypatch.setattr(
+        ns, "minimize", lambda p, x0, **k: starts.append(x0) or minimize(p, x0, **k)
+    )
+    model = SVMClassifier(warm_start=True, tol=1e-9)
+    for C, n, seed in [(0.1, 60, 0), (10, 60, 0), (1, 60, 1), (1, 30, 1)]:
+        X, y = make_rows(n, len(names), spread=2, seed=seed)
+        y = np.array([*names])[y]
+        model.set_params(C=C).fit(X, y)
+        assert isinstance(starts[-1], ns.Result) == (C != 0.1)
+        cold = SVMClassifier(C=C, tol=1e-9).fit(X, y)
+        np.testing.assert_allclose(model.coef_, cold.coef_, atol=1e-3)

@@ -34,7 +34,7 @@ def audit(data: Dataset, roles: Roles) -> None:
     if data.fold_groups is None and roles.options.group is None:
         _note_groups(roles)
     _note_repeats(data, report)
-    named = {roles.column("bag"): "bags", roles.group: "groups"}
+    named = {roles.column("bag"): "bags"}
     if roles.options.spellings is None:
         named |= {c: "categories" for c in roles.features() if c.is_text and not c.levels}
     for column, what in named.items():

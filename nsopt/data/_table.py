@@ -139,6 +139,15 @@ class Column:
             for cached in ("coded", "texts", "keys"):
                 vars(self).pop(cached, None)
 
+    def days(self) -> Matrix:
+        """The days since 1970, if the values are dates or instants, typed or as in ISO 8601."""
+        for zone in (None, "UTC") if self.words is not None else ():
+            with suppress(pa.ArrowInvalid):
+                instants = self.coded[1].cast(pa.timestamp("us", zone)).to_numpy()
+                days = (instants - np.datetime64("1970")) / np.timedelta64(1, "D")
+                return np.append(days, np.nan)[self.codes]
+        return None
+
     def na_remedy(self, row: Any, noun: str) -> str:
         """The end of a complaint about a missing cell, if that may be a word such as "NA"."""
         if not self.is_text or (cell := self.text(row)).lower() in _MISSING_IF_TYPED:

@@ -307,3 +307,79 @@ def test_an_unclear_point_is_the_only_doubt_beside_decimal_commas():
     with pytest.raises(DataError, match=r"^t.csv: line 2: in '1.500' the point.*`decimal='.'`$"):
         read(path)
     assert read(path, decimal=",").X[0].tolist() == [1500, 0.25]
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Rome"])
+def test_dates_are_a_question_and_count_days_in_every_format(zone):
+    seen = pd.Timestamp("2021-03-01", tz="UTC") + pd.to_timedelta(ROW % 9 * 12, "h")
+    frame = FRAME.assign(seen=seen.tz_convert(zone).where(ROW != 5))
+    days = np.where(ROW != 5, 18_687 + ROW % 9 / 2, np.nan)
+    frame.to_parquet("t.parquet")
+    for source in [frame, "t.parquet", csv(frame), *([] if zone else [sheet(frame)])]:
+        with pytest.raises(DataError, match=r"holds dates.*keep='seen'"):
+            read(source)
+        train = read(source, keep="seen", allow_missing=True)
+        for data in (train, read("t.csv", like=train, allow_missing=True)):
+            np.testing.assert_array_equal(data.X[:, 2], days)
+
+
+@pytest.mark.parametrize(
+    "form", ["{}.5 mmol/L", "{} mg/dL", "USD {}.50", "{}/80", "{}.1 ± 0.3", "tensor({}.5)"]
+)
+def test_a_measurement_in_words_is_no_id(form):
+    with pytest.raises(DataError, match="is not a number"):
+        read(csv(pd.DataFrame({"level": map(form.format, ROW + 60), **FRAME})))
+
+
+@pytest.mark.parametrize("name", ["Unnamed: 0.1", "level_0", "S.No", "X", "...1", "Column1"])
+def test_the_row_numbers_of_a_sample_of_a_sorted_table_do_not_leak(name):
+    rows = np.random.default_rng(0).permutation(200)[:120]
+    path = csv(pd.DataFrame({name: rows, **FRAME}), label=1 * (rows < 100))
+    if name in ("X", "...1", "Column1"):
+        with pytest.raises(DataError, match="may be an id"):
+            read(path)
+    else:
+        assert read(path).feature_names == ["u", "v"]
+
+
+def test_a_sample_of_rows_as_r_writes_it():
+    (part := FRAME.iloc[::-3]).to_csv("t.txt", sep=" ", index_label=False, quoting=2)
+    data = read("t.txt")
+    assert data.X.tolist() == part[["u", "v"]].to_numpy().tolist()
+    assert data.ids.tolist() == part.index.tolist()
+
+
+def test_the_numbered_header_of_three_columns_is_no_sample():
+    data = read(csv(pd.DataFrame(FRAME.to_numpy())))
+    assert data.y.tolist() == Y.tolist()
+
+
+@pytest.mark.parametrize("names", [["01", "02", "10"], ["1", "2", "2-"], ["1-", "1", "2"]])
+def test_classes_keep_the_names_that_numbers_would_lose(names):
+    assert read(csv(label=names * 40)).y.tolist() == names * 40
+
+
+@pytest.mark.parametrize("name", ["id", "customer_id", "Patienten-ID", "record_id", "person"])
+def test_the_rows_of_one_person_are_not_split_unasked(name):
+    path = csv(pd.DataFrame({name: 100 + ROW // 4, **FRAME}))
+    if name in ("record_id", "person"):
+        with pytest.raises(DataError, match=f"group='{name}'"):
+            read(path)
+    else:
+        assert (data := read(path)).fold_groups.tolist() == (100 + ROW // 4).tolist()
+        assert data.feature_names == ["u", "v"]
+    assert read(path, group=False).fold_groups is None
+
+
+def test_thousands_beside_hundreds_are_not_taken_for_fractions():
+    sales = 850 + 37 * (ROW % 50)
+    frame = pd.DataFrame({"n": FOUR, "sales": [f"{n:,}".replace(",", ".") for n in sales]})
+    with pytest.raises(DataError, match="the point may mark decimals or thousands"):
+        read(csv(frame, ";", label=Y))
+    assert read("t.csv", decimal=",").X[:, 1].tolist() == sales.tolist()
+
+
+def test_a_species_is_not_the_label_unasked_before_a_last_flag():
+    frame = FRAME[["u", "v"]].assign(species=np.resize(["dog", "cat"], 120), infected=Y)
+    with pytest.raises(DataError, match="'species', 'infected' could be the label"):
+        read(csv(frame))

@@ -120,6 +120,7 @@ def test_a_bag_that_occurs_twice_is_noted_unless_it_shares_a_group(write):
     assert len(read(path, group="who").notes) == 1
 
 
-def test_groups_that_differ_only_in_case_are_announced(write):
-    with pytest.warns(DataWarning, match="'p1' and 'P1' are two groups"):
-        read(write("who,a,label\np1,0.5,0\nP1,1.5,1\n"), group="who")
+def test_groups_that_differ_only_in_case_share_a_fold(write):
+    with pytest.warns(DataWarning, match="'P1' joined"):
+        data = read(write("who,a,label\np1,0.5,0\nP1,1.5,1\nP2,2.5,1\n"), group="who")
+    assert data.fold_groups.tolist() == ["p1", "p1", "P2"]

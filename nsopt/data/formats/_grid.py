@@ -26,7 +26,7 @@ FIRST_CELLS = 20  # So many cells of a row tell numbers from prose.
 _SAMPLE_COLUMNS = 200
 _LEAST_NUMERIC = 0.3  # A row with a smaller share of numbers may be a title.
 _ROLE_BONUS = 0.5  # A header scores 1 for each name, and this more if one is such as "label".
-_FEW_COLUMNS = 3  # In a table this narrow, a row such as "0,1,2" or "Rows,5," may be data.
+_FEW_COLUMNS = 3  # In a table this narrow, "Rows,5," may be data, as may "0,1,2" above integers.
 _WORD, _MARK = re.compile(r"[^\W\d]{2}"), re.compile("[.,]")
 _LIST = re.compile(r"[1-9]\d?(,[1-9]\d?)+")
 _FOOTNOTE = re.compile(r"(notes?|sources?|abbreviations)\s*:|[*†]", re.IGNORECASE)
@@ -137,12 +137,17 @@ def find_decimal(
         for (line, cell), mark in zip(marked, marks, strict=True):
             # Commas in other columns do not show that a column of "1.234" counts thousands.
             if len(mark) == 2 and ("," in cell or "," not in marks):
-                unclear.setdefault(None if "," in cell else ",", f"{unit} {line}: in {quote(cell)}")
+                rival, sign = (None, "comma") if "," in cell else (",", "point")
+                unclear.setdefault(rival, f"{unit} {line}: in {quote(cell)} the {sign}")
+        # Nor is "27.919" surely less than "850", where no other number has a fraction.
+        is_mixed = not doubts_lists and any(re.fullmatch(r"\d{3}", cell) for _, cell in cells)
+        if is_mixed and set(marks) == {".,"} and "," in unclear:
+            unclear.setdefault(None, unclear[","])
         if votes["."] > _SAMPLE_COLUMNS + votes[","]:
             break
     if (found := max(votes, key=votes.__getitem__, default=None)) in unclear:
-        question = f"the {'point' if found else 'comma'} may mark decimals or thousands"
-        report.doubt(f"{unclear[found]} {question}; choose `decimal=','` or `decimal='.'`")
+        question = "may mark decimals or thousands; choose `decimal=','` or `decimal='.'`"
+        report.doubt(f"{unclear[found]} {question}")
         return found or "."
     if found == ",":
         report.note("the decimal mark is a comma")
@@ -268,14 +273,15 @@ def _is_numeric_header(first: list[str], below: _Cells, width: int, rival: float
             if (is_role_name(name) or heads_classes) and fold(name) not in values:
                 return True
     counted = list(filter(None, map(str.strip, first[:width])))
-    return len(counted) > _FEW_COLUMNS and all(name == str(at) for at, name in enumerate(counted))
+    least = _FEW_COLUMNS + (not all("." in "".join(row) for row in below))
+    return len(counted) >= least and all(name == str(at) for at, name in enumerate(counted))
 
 
 def _names(header: Row, rows: list[Row], width: int) -> list[str]:
     names, firsts = list(map(trim, header[1])), [cells[0] for _, cells in rows]
     names = names[1:] if names[0] == "#" and len(names) > width else names
     names[0] = names[0].removeprefix("# ")  # numpy.savetxt writes a header as a comment.
-    are_names = not any(map(is_number, firsts)) or firsts[:2] == ["1", "2"]
+    are_names = not any(map(is_number, firsts)) or all(map(str.isdecimal, firsts))
     if len(names) == width - 1 and are_names and len(set(firsts)) == len(firsts) > 1:
         names.insert(0, "")  # R writes no name above the names of its rows.
     if len(names) < width or any(names[width:]):

@@ -127,9 +127,10 @@ def _stack(features: Features, report: Report) -> Matrix:
         raise DataError(f"{widest.title} has too many values to be categorical; use `drop=`")
     parts = []
     for column, levels in features.items():
-        if is_faulty := levels is None and column.words is not None:
+        numbers = column.stored
+        if levels is None and column.words is not None and (numbers := column.days()) is None:
             report.doubt(f"{column.first_word()}; mend the cell, or use `drop={column.key}`")
-        numbers = np.zeros(n_rows) if is_faulty else column.stored
+            numbers = np.zeros(n_rows)
         parts += [numbers] if levels is None else list(_one_hot(column, levels, report))
     if any(column.is_sparse for column in features):
         pairs = [p[:2] if isinstance(p, Entries) else (p.nonzero()[0], p[p != 0]) for p in parts]

@@ -27,8 +27,11 @@ _SAYS_NUMBER = re.compile(
     r"|serial|accession|account|customer|invoice)\W*$"
 )
 _SPLIT = re.compile(r"train(ing)?|test(ing)?|val(id|idation)?|dev|eval|hold.?out|fold.?\d+")
-# Numbers in a form that is not read, such as "$5", "<0.1", "1.5kg", "41:07" or "[0.1, 0.2]".
-_QUANTITY = re.compile(r"[^\w#]*\d+([.,:]\d+)*\s*[^\d\s.]{0,5}|[\[(][^A-Z]*\d[^A-Z]*[\])]")
+# Numbers in a form that is not read, as in "$5", "<0.1", "1.5kg", "120/80", "[1, 2]" or "USD 1.5".
+_QUANTITY = re.compile(
+    r"[^\w#]*\d+([.,:]\d+)*\s*[^\d\s.]{0,5}(/[^\d\s.]+)?|[\[(][^A-Z]*\d[^A-Z]*[\])]"
+    r"|\d{2,3}/\d{2,3}|(\w+[ (])?-?\d+[.,]\d+([ )].*)?"
+)
 
 
 def infer(roles: Roles) -> Roles:
@@ -56,6 +59,12 @@ def infer(roles: Roles) -> Roles:
         else:
             _judge_numbers(roles, column, leads)
         leads &= roles.of[column] != "feature"
+    # Rows that share an id are visits of one patient, or the like.
+    ids = None if roles.group or roles.options.group is False else roles.column("id")
+    is_plain = ids and fold(ids.name) == "id" and not roles.column("bag")
+    if ids and is_plain and ids.codes.min() >= 0 and ids.count >= _LEAST_PATIENTS:
+        patients.append(ids)
+        roles.group = ids
     if (group := roles.group) and group in patients:
         count = np.count_nonzero(np.bincount(roles.samples[group.codes >= 0] + 1))
         if (size := len(group.keys[1])) < count:
@@ -116,7 +125,9 @@ def _with_rivals(roles: Roles, named: list[Column]) -> list[Column]:
         # A "class" or a "response" may be a grade, beside what is called like an event, or beside
         # the only yes or no, if that stands last or is named as events are, such as "hired".
         rivals += filter(patterns.count_classes, roles.called("event"))
-        flags = (c for c in reversed(free) if label.count > 2 and patterns.count_classes(c) == 2)
+        others = [column for column in free if column is not label]
+        is_weak = label.count > 2 or fold(label.name) in ("species", "result", "output")
+        flags = (c for c in reversed(others) if is_weak and patterns.count_classes(c) == 2)
         if len(only := list(islice(flags, 2))) == 1 and roles.meaning[only[0]] is None:
             rivals += [c for c in only if c is free[-1] or fold(c.name).endswith("ed")]
     return [label, *(c for c in rivals if not np.array_equal(c.codes, label.codes))]
@@ -310,6 +321,9 @@ def _judge_text(roles: Roles, column: Column, leads: bool) -> None:
         _take_as_id(roles, column)
         if not leads and not is_called_id:
             roles.report.warn(f"{column.title} is no feature, as its text hardly repeats")
+    elif column.days() is not None:
+        question = f"{column.title} holds dates, which as a feature count the days since 1970"
+        roles.ask(column, question, "keep", "drop", "group")
     else:
         question = f"{column.title} holds text, such as {quote(column.text(column.words.argmax()))}"
         roles.ask(column, question, "categorical", "drop", "bag", "group")
@@ -320,7 +334,8 @@ def _judge_numbers(roles: Roles, column: Column, leads: bool) -> None:
     is_naming = meaning in NAMING
     # Years and ages may rise by one too, but do not start at 0 or 1.
     counts = patterns.counts_rows(values) and (values[0] in (0, 1) or not column.named)
-    is_suspect = meaning != "feature" and (leads or is_naming or counts)
+    is_feature = meaning == "feature" and column.name != "X"  # R reads row numbers back as "X".
+    is_suspect = not is_feature and (leads or is_naming or counts)
     if not is_suspect or not patterns.holds_names(column):
         return roles.give(column, "feature")
     says_id, names_rows = bool(_SAYS_ID.search(column.name)), _names_rows(roles, column)

@@ -16,9 +16,11 @@ USED = ("feature", "category")  # The remaining roles are "group", "coords" and 
 NAMING = ("bag", "index", "row", "id", "patient", "patient_id", "person", "slide", "tile")
 
 _ID = r" ?(ids?|uu?id|identifier|hash|barcode)"
-_NUMBER = rf"({_ID}| ?(name|no|nr|nbr|num|number|idx|index|key|code|ref))"
-_PATIENT = "patient|subject|subj|participant|donor|proband|speaker|mouse|rat"
-_PERSON = f"{_PATIENT}|volunteer|case|person|individual|animal|user|child|student|sub|pat|pt"
+_NAME = " ?(name|no|nr|nbr|number|nummer|key|code|ref)"
+_NUMBER = rf"({_ID}|{_NAME}| ?(num|idx|index))"
+_PATIENT = "patient(en)?|subject|subj|participant|donor|proband(en)?|speaker|mouse|rat"
+_CLIENT = "user|customer|client|child|student"
+_PERSON = f"{_PATIENT}|{_CLIENT}|volunteer|case|person|individual|animal|sub|pat|pt"
 _PART, _TRUTH = "instance|inst|patch|tile|segment|frame", "label|class|target|truth|gt"
 _SITE = "site|hospital|clinic|center|centre|batch|session|family|litter|cage"
 _MEANINGS = {
@@ -33,16 +35,16 @@ _MEANINGS = {
     "bag": rf"(bags?|molecule){_NUMBER}?",
     # These three are names of patients, from the plainest to those that may mean something else.
     "patient_id": rf"(.* )?({_PERSON})( study| submitter)?{_ID}( [xy\d])?|id ({_PERSON})"
-    rf"|({_PATIENT}) ?(name|no|nr|nbr|num|number|key|code|ref)|mrn|usubjid",
-    "patient": rf"({_PATIENT}){_NUMBER}?|({_PERSON}) ?(name|no|nr|nbr|number|key|code|ref)",
-    "person": rf"({_PATIENT})s|volunteer|pid|({_PERSON}){_NUMBER}"
-    rf"|(?=.*\b({_PERSON})\b).*\b{_ID}\b.*",
+    rf"|({_PATIENT})({_NAME}| ?num)|mrn|usubjid",
+    "patient": rf"({_PATIENT}){_NUMBER}?|({_PERSON}){_NAME}",
+    "person": rf"({_PATIENT})s|volunteer|person|individual|pid|(record|study) ?id"
+    rf"|({_PERSON}){_NUMBER}|(?=.*\b({_PERSON})\b).*\b{_ID}\b.*",
     "slide": rf"(slide|wsi|image|scan|recording|clip|specimen|sample){_NUMBER}?",
     "tile": rf"({_PART}){_NUMBER}?",
-    "site": rf"({_SITE}){_NUMBER}?|case|person|individual|animal",
+    "site": rf"({_SITE}){_NUMBER}?|case|animal",
     "split": r"split|fold|set|subset|partition",
-    "index": r"|unnamed 0|ids?|uu?id|identifier",
-    "row": rf"index|idx|no|nr|row ?names|row|(row|record|serial){_NUMBER}",
+    "index": r"|unnamed 0( \d+)?|ids?|uu?id|identifier",
+    "row": rf"index|idx|no|nr|row ?names|row|(row|record|serial){_NUMBER}|s[lr]? ?no|level 0",
     "id": rf".* {_ID}|id .*",
     "feature": r"[a-z]\d*|(feat|feature|var|attr?|atr) ?\d+",
 }

@@ -16,6 +16,8 @@ from nsopt.data.roles._roles import Roles
 
 _FEW_ROWS = 10  # In so few rows, a class of one row is no sign of damage.
 _STRAY_SHARE = 0.05  # A spelling is a slip if it occurs once, or so seldom beside the usual one.
+# As numbers, classes such as "1.10", "01" and "2-" would lose their names.
+_NO_PLAIN_NUMBER = re.compile(r"[^e]*\.\d*[1-9]0+|0\d+|.*-")
 _ANSWERS = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0, "1": 1, "0": 0, "-1": -1}
 
 
@@ -51,7 +53,14 @@ class Samples:
             row = int(absent.argmax())
             remedy = f"fill it in, or say `group=False`{column.na_remedy(row, 'group')}"
             raise DataError(f"{column.place(row)}: the row has no group; {remedy}")
-        return self._shared(column, _names(column, "?"), "group")
+        names, usual = _names(column, "?"), dict[str, str]()
+        spelled = column.keys[1].tolist() if column.is_text else []
+        merged = [usual.setdefault(str(name).casefold(), name) for name in spelled]
+        if merged != spelled:  # "p7" may well be "P7", and two patients in one fold do no harm.
+            rare = listing(name for name in spelled if name != usual[name.casefold()])
+            self.report.warn(f"{rare} joined the groups that differ only in letter case")
+            names = as_text([*merged, "?"])[column.keys[0]]
+        return self._shared(column, names, "group")
 
     def weights(self, labeled: Bools) -> Floats | None:
         """Every sample's weight. An unlabelled sample without one has the weight 1."""
@@ -151,9 +160,7 @@ class Samples:
                 texts = [texts[usual] if at in alike else text for at, text in enumerate(texts)]
         if is_parsed and not column.levels and all(texts[at].endswith(".") for at in kept):
             texts = [text[:-1] or text for text in texts]  # C4.5 ends a row with a full stop.
-        # As numbers, classes such as "1.10" and "1.20" would lose their names.
-        is_respelled = any(re.fullmatch(r"[^e]*\.\d*0", texts[at]) for at in kept)
-        is_numeric = is_numeric and (is_whole(numbers[kept]) or not is_respelled)
+        is_numeric = is_numeric and not any(_NO_PLAIN_NUMBER.fullmatch(texts[at]) for at in kept)
         return numbers if is_numeric else as_text(texts)
 
     def _check_lone_labels(self, column: Column, marked: Bools) -> None:

@@ -6,13 +6,14 @@ import numpy as np
 
 from nsopt._arrays import dense
 from nsopt._typing import Floats, Ints, Matrix
-from nsopt.data._cells import encode, fold, is_whole
+from nsopt.data._cells import are_distinct, encode, fold, is_whole
 from nsopt.data._table import Column
 
 MAX_CLASSES = 20  # A column with more values is not taken for the label by its values alone.
 NEARLY_ALL = 0.9  # With this share of distinct values a column names rows, as ids may recur.
 _LEAST_ROWS = 8  # In fewer rows, a feature shows each pattern too often by chance.
 _LEAST_ADJACENT_BAGS, _LEAST_NUMBERED_BAGS = 4, 12  # The same holds for fewer bags.
+_LEAST_TIES = 10  # Integers are no measurements if chance would give so many ties, and none occurs.
 _LONG_ID = 10_000  # Counts and measurements seldom have five digits.
 _SPARE_SWITCHES = 3  # A good feature changes class about once for each class as it rises.
 _PROBED = 32  # So many rows rule out nearly all columns before any is read in full.
@@ -46,25 +47,30 @@ def counts_rows(values: Floats) -> bool:
 
 
 def resembles_ids(values: Floats) -> bool:
-    """Whether integers always rise, or fill a range once, or are long and nearly all different."""
+    """Whether integers always rise, crowd a range untied, or are long and nearly all differ."""
     for part in (values[:_PROBED], values):
         if len(part) <= _LEAST_ROWS + 1 or not float(part[0]).is_integer() or not is_whole(part):
             return False
         if part.min() < 0 or (count := len(np.unique(part))) < NEARLY_ALL**2 * len(part):
             return False
     is_long = count >= NEARLY_ALL * len(values) and np.median(values) >= _LONG_ID
-    fills_range = count == len(values) == np.ptp(values) + 1
-    return bool(is_long or fills_range or (np.diff(values) > 0).all())
+    return bool(is_long or (count == len(values) and _crowd(values)) or (np.diff(values) > 0).all())
+
+
+def _crowd(values: Floats) -> bool:
+    """Whether integers fill their range, or lie so close that many would tie by chance."""
+    return bool(np.ptp(values) < max(n := len(values), n * n / 2 / _LEAST_TIES))
 
 
 def is_serial(values: Floats, classes: Ints) -> bool:
-    """Whether distinct integers fill a range, or rise along rows that are ordered by class.
+    """Whether integers crowd a range untied, or rise along rows that are ordered by class.
 
     In the second case they give the classes away, if they are no more than the rows' numbers.
     """
     shares = np.bincount(classes + 1) / len(classes)
     is_ordered = np.mean(np.diff(classes) != 0) < (1 - shares @ shares) / 2  # It is half of chance.
-    return bool(np.ptp(values) < len(values) or (is_ordered and (np.diff(values) > 0).all()))
+    is_untied = _crowd(values) and are_distinct(values)
+    return bool(is_untied or (is_ordered and (np.diff(values) > 0).all()))
 
 
 def resembles_bag_numbers(values: Floats, classes: Ints) -> bool:

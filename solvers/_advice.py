@@ -29,7 +29,7 @@ def advice(context: Context) -> Iterator[str]:
                 "fast paths. Write it as linear rows: abs(a) <= c as a <= c and -a <= c, max(a) "
                 "<= c as a <= c, and norm(a, 1) <= c as -t <= a, a <= t and sum(t) <= c."
             )
-    if len(terms := outer_terms(graph.form)) > _MOST_TERMS:
+    if graph.has_large_products or len(terms := outer_terms(graph.form)) > _MOST_TERMS:
         return
     majorant = problem.majoriser().at(problem.start)
     if Piecewise().accepts(problem, majorant) or Composite().accepts(problem, majorant):

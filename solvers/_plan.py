@@ -174,7 +174,12 @@ def _auto(context: Context) -> Iterator[Step]:
     if graph is None:
         yield from _bundle(ProximalBundle(), problem, "oracles show no structure")
         return
-    is_loose = not (graph.parts or problem.function.is_convex) and has_loose_split(graph.form)
+    is_whole = not (graph.parts or problem.function.is_convex)
+    if is_whole and graph.has_large_products:
+        reason = "a split or a majorant would spell out each multiplication of a large product"
+        yield Step("quasi-newton", reason, NoSplit(), does_the_work=True)
+        return
+    is_loose = is_whole and has_loose_split(graph.form)
     first = _first_majorant(DCA(), context)
     chosen = _specialists(context, first) if _suits_dca(problem, first) else []
     if not chosen:

@@ -29,7 +29,6 @@ from nsopt.dc._function import graph_of as graph_of
 from nsopt.dc._function import has_split as has_split
 from nsopt.dc._function import scalar_form as scalar_form
 from nsopt.dc._function import unsplit as unsplit
-from nsopt.dc._function import without_a_loose_split as without_a_loose_split
 from nsopt.dc._function import without_a_needless_split as without_a_needless_split
 from nsopt.dc._layout import Layout as Layout
 from nsopt.dc._majorant import TIES as TIES

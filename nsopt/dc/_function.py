@@ -278,16 +278,6 @@ def has_split(function: DCFunction) -> bool:
     return function._subtracted is not None
 
 
-def without_a_loose_split(function: DCFunction) -> DCFunction:
-    """All of f as f1, if the calculus would give it parts that curve far more than it does."""
-    graph = function._graph
-    if graph is None or graph.parts or function.is_convex or not has_loose_split(graph.form):
-        return function
-    whole = function_of(graph)
-    whole._subtracted = None
-    return whole
-
-
 def graph_of(function: DCFunction) -> Graph | None:
     return function._graph
 

@@ -1,5 +1,7 @@
 """The normal form, the choice of a subsolver, and the refusal of what is too large."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -84,8 +86,7 @@ def test_a_factor_that_would_not_fit_goes_to_the_bundle_method(monkeypatch):
     [
         lambda: ns.Variable((10**6, 10**6)),
         lambda: ns.Variable(10**6)[:, None] - ns.Variable(10**6),
-        lambda: ns.Variable((10**4, 100)) @ ns.Variable((100, 10**4)),
-        lambda: ns.sum(ns.Variable(10**6)) + np.zeros(10**6),
+        lambda: ns.Variable((10**6, 2)) @ ns.Variable((2, 10**6)),
         lambda: ns.Variable() + scipy.sparse.eye_array(10**6, format="csr"),
         lambda: scipy.sparse.csr_array((10**6, 2)) @ ns.Variable((2, 10**6)),
     ],
@@ -93,3 +94,13 @@ def test_a_factor_that_would_not_fit_goes_to_the_bundle_method(monkeypatch):
 def test_what_cannot_fit_in_memory_is_refused_with_its_size(build):
     with pytest.raises(MemoryError, match=r"too large: its .*e\+1\d entries need about .* GB"):
         build()
+
+
+def test_a_factorisation_takes_memory_of_its_arrays_size():
+    A, B = rng.normal(size=(500, 5)), rng.normal(size=(5, 200))
+    U, V = ns.Variable(A.shape), ns.Variable(B.shape)
+    tracemalloc.start()
+    result = ns.minimize(ns.sum_squares(U @ V - A @ B), {U: rng.normal(size=A.shape)})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.status == "optimal" and result.fun < 1e-9 and peak < 100e6

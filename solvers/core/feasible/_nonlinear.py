@@ -11,7 +11,7 @@ from nsopt._rounding import EPSILON, ROUNDING
 from nsopt._typing import Bools, Floats
 from nsopt.dc import DCFunction, Expression, Graph, Layout, form_of, function_of, pos
 from nsopt.dc.graph import Form
-from nsopt.dc.tape import Compiled
+from nsopt.dc.tape import ArrayProgram, Compiled, program_of
 
 _FEASIBLE = 1e-6  # of a constraint's sides, or of 1 if that is less
 _BARE = 1e-3  # the least size, beside its coefficients, of a constraint with no constant in it
@@ -32,8 +32,8 @@ class Nonlinear:
         return self._tape.entries(x, self.form.size)
 
     @cached_property
-    def _tape(self) -> Compiled:
-        return Compiled.of(self.form, self.layout)
+    def _tape(self) -> Compiled | ArrayProgram:
+        return program_of(self.form, self.layout)
 
     def __reduce__(self) -> tuple[type[Nonlinear], tuple[Form, Layout, bool]]:
         return Nonlinear, (self.form, self.layout, self.has_equality)  # a tape stays behind

@@ -149,7 +149,8 @@ class Result:
             return self._layout.value(expression, self.x)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_multipliers": None}  # They hold the problem, and so all its data.
+        """A copy is small: it holds neither the problem's data nor a number for each row."""
+        return vars(self) | {"_multipliers": None, "_warm": {}}
 
     def dual(self, constraint: Any) -> Any:
         """The multipliers of one of the objects that were given as constraints, in its shape.

@@ -11,7 +11,7 @@ import numpy as np
 import nsopt as ns
 from nsopt.dc import form_of, restricted, room_of
 from nsopt.dc.graph import nodes_of
-from nsopt.dc.primitives import Curvature, Monotonicity, Role
+from nsopt.dc.primitives import Curvature, Limited, Monotonicity, Role
 
 CALLS = [
     *("sum(x)", "mean(x)", "cumsum(x)", "diff(x)", "trace(W)"),
@@ -22,11 +22,12 @@ CALLS = [
     *("x ** 4", "x ** 3", "x ** 1.5", "x ** 0.3", "1 / x", "2 ** x", "x * y"),
     *("norm(x)", "norm(x, 1)", "norm(x, 3)", "norm(x, 'inf')", "norm(W, 'nuc')"),
     *("sum_squares(x)", "squared_distances(X, center)", "quad_form(x, P)", "quad_form(x, Q)"),
-    *("ky_fan(W, 2)", "lambda_max(W)", "lambda_min(W)"),
+    *("ky_fan(W, 2)", "lambda_max(W)", "lambda_min(W)", "log_det(W)"),
+    *("entr(x)", "quad_over_lin(x, t)"),
     *("mcp(x, lam=1, gamma=3)", "scad(x, lam=1, gamma=3.7)"),
     *("log_sum(x, eps=1)", "capped_l1(x, cap=1)", "convex(oracle, x)"),
 ]
-SHAPES = {"x": (3,), "y": (3,), "center": (3,), "W": (3, 3)}
+SHAPES = {"x": (3,), "y": (3,), "center": (3,), "W": (3, 3), "t": ()}
 CONSTANTS = {
     "X": np.array([[1.0, -2, 0], [-1, 3, 2]]),
     "P": np.array([[2.0, -1, 0], [-1, 2, 1], [0, 1, 2]]),
@@ -41,9 +42,10 @@ PAGE = """\
 properties off the primitives in its graph, so they are what
 [the calculus](expressions.md#the-calculus) can prove.
 
-x, y and center are vectors of variables, and W is a matrix of them. X, P and Q are constant
-matrices: P is positive definite, and Q is indefinite. "DC" is neither convex nor concave. A domain
-that is *known* must follow from [signs](expressions.md#signs-and-domains), such as `nonneg=True`
+x, y and center are vectors of variables, t is a scalar one, and W is a matrix of them.
+X, P and Q are constant matrices: P is positive definite, and Q is indefinite.
+"DC" is neither convex nor concave. A domain that is *known* must follow from
+[signs](expressions.md#signs-and-domains), such as `nonneg=True`
 or a bound. The solvers keep to any other.
 
 {atoms}
@@ -126,6 +128,8 @@ def _is_abs(node):
 
 def domain(form, is_known):
     for node in restricted([form]):
+        if node.primitive.limited is not Limited.ENTRIES:
+            return "t > 0" if node.primitive.limited is Limited.LAST_ENTRY else "W + Wᵀ ≻ 0"
         end = node.primitive.evaluate([node.domain_end], [0, 1])[0]
         limit = f"x {'≥' if np.isfinite(end).all() else '>'} {_number(-room_of(node).offset[0])}"
         return f"{limit}, known" if is_known else limit

@@ -10,6 +10,7 @@ from nsopt.dc import Constraint, Graph, Majoriser, function_of, graph_of, sides_
 from nsopt.dc.graph import Form, Node, nodes_of, outer_terms
 from nsopt.dc.primitives import INTERPRETED, LogSumExp, Norm, Role, Smooth, SumLargest
 from nsopt.solvers.core import Context
+from nsopt.solvers.core.feasible import rows_of
 from nsopt.solvers.subsolvers import Composite, Piecewise
 from nsopt.solvers.subsolvers.composite import is_composite_term
 
@@ -23,11 +24,13 @@ def advice(context: Context) -> Iterator[str]:
         yield "An oracle hides its structure. Written with atoms, f may get a fast subsolver."
         return
     for item in problem.all_constraints:
-        if isinstance(item, Constraint) and _is_polyhedral(*sides_of(item)):
+        if not (isinstance(item, Constraint) and _is_polyhedral(*sides_of(item))):
+            continue
+        if rows_of(item, graph.layout, problem.size) is None:
             yield (
-                f"The constraint {item} is polyhedral, but counts as nonlinear and so loses the "
-                "fast paths. Write it as linear rows: abs(a) <= c as a <= c and -a <= c, max(a) "
-                "<= c as a <= c, and norm(a, 1) <= c as -t <= a, a <= t and sum(t) <= c."
+                f"The constraint {item} is polyhedral, but adds up maxima, and so counts as "
+                "nonlinear. New variables t make it linear rows: write norm(a, 1) <= c as "
+                "abs(a) <= t and sum(t) <= c."
             )
     if graph.has_large_products or len(terms := outer_terms(graph.form)) > _MOST_TERMS:
         return

@@ -35,11 +35,13 @@ def test_values_bear_out_the_curvature_and_the_monotonicity(text):
     def at(point):
         parts = zip(table.SHAPES.items(), point, strict=True)
         return table.call(
-            text, **{n: p[: np.prod(shape)].reshape(shape) for (n, shape), p in parts}
+            text, **{n: p[: np.prod(shape, dtype=int)].reshape(shape) for (n, shape), p in parts}
         )
 
     bends = []
     for a, b in rng.uniform(low, 4, size=(40, 2, len(table.SHAPES), 9)):
+        if "≻" in table.domain(form, is_known):
+            a, b = (point + 10 * np.eye(3).ravel() for point in (a, b))
         bends.append(at(a) + at(b) - 2 * at((a + b) / 2))
         if monotonicity != table.MIXED:
             higher = a + abs(b) * (np.sign(a) if "magnitude" in monotonicity else 1)

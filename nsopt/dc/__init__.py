@@ -8,6 +8,7 @@ from nsopt.dc._asking import NotFinite as NotFinite
 from nsopt.dc._check import check
 from nsopt.dc._domain import blurs_at as blurs_at
 from nsopt.dc._domain import cusps as cusps
+from nsopt.dc._domain import has_pole as has_pole
 from nsopt.dc._domain import is_root as is_root
 from nsopt.dc._domain import linear_domain as linear_domain
 from nsopt.dc._domain import restricted as restricted
@@ -48,6 +49,7 @@ from nsopt.dc.atoms import (
     convex,
     cumsum,
     diff,
+    entr,
     exp,
     huber,
     ky_fan,
@@ -55,6 +57,7 @@ from nsopt.dc.atoms import (
     lambda_min,
     log,
     log1p,
+    log_det,
     log_sum,
     log_sum_exp,
     logistic,
@@ -67,6 +70,7 @@ from nsopt.dc.atoms import (
     norm,
     pos,
     quad_form,
+    quad_over_lin,
     scad,
     sqrt,
     square,
@@ -95,6 +99,7 @@ __all__ = [
     "convex",
     "cumsum",
     "diff",
+    "entr",
     "exp",
     "huber",
     "ky_fan",
@@ -102,6 +107,7 @@ __all__ = [
     "lambda_min",
     "log",
     "log1p",
+    "log_det",
     "log_sum",
     "log_sum_exp",
     "logistic",
@@ -114,6 +120,7 @@ __all__ = [
     "norm",
     "pos",
     "quad_form",
+    "quad_over_lin",
     "scad",
     "split",
     "sqrt",

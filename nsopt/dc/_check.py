@@ -87,7 +87,9 @@ class _Domain:
     def __init__(self, function: DCFunction) -> None:
         graph = graph_of(function)
         self._function, self._is_restricted = function, bool(graph and restricted([graph.form]))
-        self._box = (graph.box or (graph.layout.lower, np.inf)) if graph else (-np.inf, np.inf)
+        self._box = (
+            (graph.box or (graph.layout.lower, graph.layout.upper)) if graph else (-np.inf, np.inf)
+        )
 
     def __contains__(self, x: Floats) -> bool:
         if (x != np.clip(x, *self._box)).any():

@@ -10,34 +10,61 @@ from nsopt._rounding import ROUNDING
 from nsopt._typing import Floats
 from nsopt.dc._function import DCFunction, Graph, function_of
 from nsopt.dc._layout import Layout
-from nsopt.dc._signs import room_of
-from nsopt.dc.graph import ABOVE, BELOW, Form, Node, nodes_of, pointers, rewritten, sides_needed
-from nsopt.dc.primitives import CappedRoot, Max, Root
+from nsopt.dc._signs import limited_part, room_of
+from nsopt.dc.graph import (
+    ABOVE,
+    BELOW,
+    Form,
+    Interval,
+    Node,
+    nodes_of,
+    pointers,
+    rewritten,
+    sides_needed,
+)
+from nsopt.dc.primitives import CappedRoot, Entropy, Limited, Max, Root
 
 
 def restricted(forms: Iterable[Form]) -> list[Node]:
     """The nodes whose argument may reach the end of their domain, each after those it reads."""
     nodes = (node for node in nodes_of(forms) if node.domain_end < np.inf)
-    return [node for node in nodes if (node.argument_interval()[1] >= node.domain_end).any()]
+    return [node for node in nodes if _may_reach_the_end(node)]
+
+
+def _may_reach_the_end(node: Node, ranges: Mapping[Node, Interval] | None = None) -> bool:
+    assert node.primitive is not None
+    if node.primitive.limited is Limited.EIGENVALUES:
+        return True
+    upper = node.argument_interval(ranges)[1][node.segments[1:] - 1]
+    return bool((upper >= node.domain_end).any())
 
 
 def rooms_at(nodes: Collection[Node], layout: Layout, x: Floats) -> dict[Node, Floats]:
     """The value at x of each node's `room_of`, from one pass over the graph."""
-    values = layout.node_values([node.argument for node in nodes], x)
-    return {node: node.domain_end - node.argument.evaluate(values) for node in nodes}
+    parts = {node: limited_part(node) for node in nodes}
+    values = layout.node_values(parts.values(), x)
+    return {node: node.domain_end - part.evaluate(values) for node, part in parts.items()}
 
 
 def blurs_at(nodes: Collection[Node], layout: Layout, x: Floats) -> dict[Node, Floats]:
     """By how much the rounding of x, and of the sums that read it, can change those rooms."""
     reach = ROUNDING * np.abs(x)
     known = layout.intervals([node.argument for node in nodes], x - reach, x + reach)
-    return {node: np.ptp(node.argument.interval(known), axis=0) for node in nodes}
+    return {node: _blur(node, np.ptp(node.argument.interval(known), axis=0)) for node in nodes}
+
+
+def _blur(node: Node, widths: Floats) -> Floats:
+    """An eigenvalue moves by at most the length of the matrix's change."""
+    assert node.primitive is not None
+    if node.primitive.limited is Limited.EIGENVALUES:
+        return np.asarray(np.hypot.reduceat(widths, node.segments[:-1]))
+    return widths[node.segments[1:] - 1]
 
 
 def linear_domain(forms: Iterable[Form]) -> list[Form]:
     """Affine forms that must be at most 0, for these forms to have values."""
-    nodes = (node for node in restricted(forms) if node.argument.is_affine)
-    return [room_of(node) * -1.0 for node in nodes if not room_of(node).is_nonnegative]
+    rooms = (room_of(node) for node in restricted(forms))
+    return [room * -1.0 for room in rooms if room.is_affine and not room.is_nonnegative]
 
 
 def singular(graph: Graph) -> dict[Node, list[int]]:
@@ -50,7 +77,7 @@ def singular(graph: Graph) -> dict[Node, list[int]]:
     ranges, found = graph.ranges, {}
     for node, sides in sides_needed(graph.form, ABOVE, outline=True).items():
         reaches = node.domain_end < np.inf and (BELOW in sides or not node.is_convex)
-        if reaches and (node.argument_interval(ranges)[1] >= node.domain_end).any():
+        if reaches and _may_reach_the_end(node, ranges):
             found[node] = sides
     return found
 
@@ -67,6 +94,11 @@ def cusps(graph: Graph, x: Floats) -> dict[Node, list[int]]:
 
 def is_root(node: Node) -> bool:
     return isinstance(node.primitive, Root)
+
+
+def has_pole(node: Node) -> bool:
+    """Whether a node that has a domain is infinite at its end."""
+    return not isinstance(node.primitive, Root | Entropy)
 
 
 def with_capped_roots(graph: Graph, knees: Mapping[Node, Floats]) -> DCFunction:

@@ -19,7 +19,7 @@ import scipy.sparse
 from nsopt._arrays import checked_sparse
 from nsopt._checks import check_count
 from nsopt._memory import check_room
-from nsopt._typing import Ints, Matrix, Shape
+from nsopt._typing import Floats, Ints, Matrix, Shape
 from nsopt.dc._foreign import as_array, is_of_a_matrix_class
 from nsopt.dc.graph import Form, MatrixProduct, Node, stays_an_array
 
@@ -275,19 +275,56 @@ class Variable(Expression):
         Shown in messages, and a key for ``problem[name]``.
     nonneg : bool
         Whether every entry is at least 0. The calculus relies on that, and solvers keep to it.
+    bounds : (low, high), optional
+        Numbers, or arrays that broadcast to the shape. None or an infinity is no bound.
+    symmetric : bool
+        Whether it is a symmetric matrix. Then x holds only its lower triangle, by rows.
+    PSD : bool
+        Whether it is a symmetric matrix with no negative eigenvalue. That is a convex constraint
+        of every problem that reads it.
     """
 
+    # An instance holds these only if they are set, so that the others keep their fingerprints.
+    bounds: tuple[Floats, Floats] | None = None
+    symmetric = False
+    PSD = False
+
     def __init__(
-        self, shape: int | Sequence[int] = (), name: str | None = None, *, nonneg: bool = False
+        self,
+        shape: int | Sequence[int] = (),
+        name: str | None = None,
+        *,
+        nonneg: bool = False,
+        bounds: Any = None,
+        symmetric: bool = False,
+        PSD: bool = False,
     ) -> None:
         shape = checked_shape("Variable", shape, nonneg)
         check_room(f"a Variable of shape {shape}", math.prod(shape), _SOLVER_BYTES)
         # Orders variables by creation, and still identifies this one after pickling.
         self._key = (next(_created), uuid.uuid4().int)
         self.name = f"var{self._key[0]}" if name is None else name
-        self.nonneg = bool(nonneg)
-        node = Node(math.prod(shape), variable=self, least=0.0 if nonneg else -math.inf)
-        super().__init__(Form.of(node), shape, self.name)
+        self.nonneg, self.shape = bool(nonneg), shape
+        for option, is_set in (("symmetric", symmetric), ("PSD", PSD)):
+            if _checked_flag(option, is_set):
+                if len(shape) != 2 or shape[0] != shape[1]:
+                    raise ValueError(f"{option}=True needs a square matrix, not the shape {shape}")
+                vars(self).update({"symmetric": True, option: True})
+        least = 0.0 if nonneg else -math.inf
+        if bounds is not None:
+            self.bounds = _checked_bounds(bounds, self, least)
+            least = float(self.bounds[0].min())
+        form = Form.of(Node(self._unknowns, variable=self, least=least))
+        if self.symmetric:
+            column, row = np.sort(np.indices(shape), axis=0)
+            form = form.take(np.ravel(row * (row + 1) // 2 + column))
+        super().__init__(form, shape, self.name)
+
+    @property
+    def _unknowns(self) -> int:
+        """How many entries of x it takes."""
+        size = math.prod(self.shape)
+        return (size + self.shape[0]) // 2 if self.symmetric else size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -314,10 +351,49 @@ class Constraint:
 
 def checked_shape(kind: str, shape: int | Sequence[int], nonneg: bool) -> Shape:
     """Check the arguments that a variable and a parameter share, and return the shape."""
-    if not isinstance(nonneg, bool | np.bool_):
-        raise ValueError(f"nonneg must be True or False, not {nonneg!r}")
+    _checked_flag("nonneg", nonneg)
     lengths = shape if isinstance(shape, Sequence) else (shape,)
     return tuple(check_count(f"each length of a {kind}'s shape", n) for n in lengths)
+
+
+def _checked_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def _checked_bounds(bounds: Any, variable: Variable, least: float) -> tuple[Floats, Floats]:
+    """Both bounds as read-only arrays of the variable's shape. The lower is at least `least`."""
+    try:
+        low, high = bounds
+    except (TypeError, ValueError):
+        raise TypeError(f"bounds must be a pair (low, high), not {bounds!r:.60}") from None
+    ends = []
+    for side, given, default in (("lower", low, -math.inf), ("upper", high, math.inf)):
+        what = f"the {side} bound of {variable.name}"
+        if isinstance(given, Expression):
+            raise TypeError(f"{what} must be a constant, not {given}; write it as a constraint")
+        if isinstance(given, list | tuple | np.ndarray) and np.asarray(given).dtype == object:
+            given = np.where(np.equal(given, np.array(None)), default, given)
+        end = lift(default if given is None else given, finite=False)
+        if np.isnan(end._form.offset).any():
+            raise ValueError(f"{what} holds NaN; use None or an infinity for no bound")
+        try:
+            ends.append(np.broadcast_to(end._form.offset.reshape(end.shape), variable.shape))
+        except ValueError:
+            raise ValueError(
+                f"{what} has shape {end.shape}, which does not broadcast to {variable.shape}"
+            ) from None
+    low, high = np.maximum(ends[0], least), ends[1]
+    if variable.symmetric:  # An entry is its mirror image too, so the bounds of both hold for it.
+        low, high = np.maximum(low, low.T), np.minimum(high, high.T)
+    if (is_empty := (low > high) | (low == math.inf) | (high == -math.inf)).any():
+        at = tuple(map(int, np.unravel_index(np.argmax(is_empty), variable.shape)))
+        raise ValueError(
+            f"the bounds of {variable.name} leave no value{f' at {at}' if at else ''}: the lower "
+            f"is {low[at]:g}, and the upper {high[at]:g}"
+        )
+    return np.broadcast_to(low, variable.shape), np.broadcast_to(high, variable.shape)
 
 
 def form_of(expression: Expression) -> Form:

@@ -13,9 +13,14 @@ from nsopt._work import interruptible
 from nsopt.dc._expression import Expression, Variable, form_of
 from nsopt.dc.graph import Form, Interval, Node, Rows, nodes_of
 
+_ASYMMETRY = 1e-6  # Rounding cannot explain an asymmetry above this share of the largest entry.
+
 
 class Layout:
-    """Variables in the order of their creation, each in row-major order."""
+    """Variables in the order of their creation, each in row-major order.
+
+    A symmetric matrix lists only its lower triangle.
+    """
 
     def __init__(self, variables: Iterable[Variable]) -> None:
         by_key = {variable._key: variable for variable in variables}
@@ -24,7 +29,7 @@ class Layout:
         self._starts = {}
         for variable in self.variables:
             self._starts[variable._key] = self.size
-            self.size += variable._form.size
+            self.size += variable._unknowns
 
     @classmethod
     def of(cls, forms: Iterable[Form]) -> Layout:
@@ -35,14 +40,26 @@ class Layout:
 
     @property
     def lower(self) -> Floats:
-        """The bounds that the variables were made with."""
-        return self.pack({variable: 0 for variable in self.variables if variable.nonneg}, -np.inf)
+        """The lower bounds that the variables were made with."""
+        bounded = (each for each in self.variables if each.bounds or each.nonneg)
+        return self.pack({each: each.bounds[0] if each.bounds else 0 for each in bounded}, -np.inf)
+
+    @property
+    def upper(self) -> Floats:
+        """The upper bounds that the variables were made with."""
+        return self.pack({each: each.bounds[1] for each in self.variables if each.bounds}, np.inf)
+
+    @property
+    def form(self) -> Form:
+        """All of x."""
+        nodes = (node for variable in self.variables for node in variable._form.terms)
+        return Form.stack([Form.of(node) for node in nodes])
 
     def span(self, variable: Variable) -> slice:
         if not isinstance(variable, Variable) or variable._key not in self._starts:
             raise KeyError(f"{variable!r} is not a variable of this problem")
         start = self._starts[variable._key]
-        return slice(start, start + variable._form.size)
+        return slice(start, start + variable._unknowns)
 
     def pack(self, values: Mapping[Any, Any], missing: float = 0.0) -> Floats:
         """Flatten a dict by variable."""
@@ -50,12 +67,13 @@ class Layout:
         for variable, value in values.items():
             span = self.span(variable)
             try:
-                x[span] = np.broadcast_to(np.asarray(value, dtype=float), variable.shape).ravel()
+                array = np.broadcast_to(np.asarray(value, dtype=float), variable.shape)
             except ValueError:
                 raise ValueError(
                     f"{variable} has shape {variable.shape}, but its value has shape "
                     f"{np.shape(value)}"
                 ) from None
+            x[span] = _lower_triangle(variable, array) if variable.symmetric else array.ravel()
         return x
 
     def node_values(self, forms: Iterable[Form], x: Floats) -> dict[Node, Floats]:
@@ -72,7 +90,7 @@ class Layout:
         """An expression's value at x: an array, or a float for a scalar."""
         if not isinstance(expression, Expression):
             raise KeyError(f"index a result with a Variable or an expression, not {expression!r}")
-        if isinstance(expression, Variable):
+        if isinstance(expression, Variable) and not expression.symmetric:
             flat = x[self.span(expression)].copy()
         else:
             flat = self.evaluate(form_of(expression), x)
@@ -119,6 +137,13 @@ class Layout:
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
         return matrix, offset
+
+
+def _lower_triangle(variable: Variable, matrix: Floats) -> Floats:
+    is_finite = np.isfinite(matrix).all()
+    if is_finite and np.abs(matrix - matrix.T).max() > _ASYMMETRY * np.abs(matrix).max():
+        raise ValueError(f"{variable} is symmetric, but its value A is not; pass (A + A.T) / 2")
+    return np.asarray(matrix / 2 + matrix.T / 2)[np.tril_indices(len(matrix))]
 
 
 def _through(product: Node, outer: Rows) -> Rows:

@@ -247,7 +247,8 @@ _HINTS = {
     **dict.fromkeys(("sign", "heaviside", "floor", "ceil", "rint", "round"), _JUMPS),
     **dict.fromkeys(("argmax", "argmin", "select", "piecewise"), _BRANCHES),
     **dict.fromkeys(
-        ("det", "slogdet"), "log det(I + WᵀW) is sum(log1p(np.linalg.svdvals(W) ** 2))"
+        ("det", "slogdet"),
+        "use nsopt.log_det; log det(I + WᵀW) is sum(log1p(np.linalg.svdvals(W) ** 2))",
     ),
     **dict.fromkeys(("eigh", "eigvalsh", "eig", "eigvals"), "Use lambda_max or lambda_min"),
     "count_nonzero": "It jumps, so it is not DC; sum(capped_l1(x, cap)) / cap comes near it",

@@ -15,7 +15,7 @@ from nsopt._typing import Floats
 from nsopt.dc._expression import Expression, form_of
 from nsopt.dc.atoms import clipped, pos
 from nsopt.dc.graph import Form, Interval, Node, NotDCError, rewritten
-from nsopt.dc.primitives import Power, Primitive, Reciprocal, Root
+from nsopt.dc.primitives import LambdaMax, Limited, Power, Primitive, Reciprocal, Root
 
 _CHANGES_SIGN = "is not DC where its denominator changes its sign"
 _NOT_REAL = "is not real where its base is negative"
@@ -24,7 +24,16 @@ _NO_DOMAIN = "may leave its domain"
 
 def room_of(node: Node, argument: Form | None = None) -> Form:
     """How far inside the node's domain an argument is. By default that is its own argument."""
-    return Form(np.full(node.size, node.domain_end)) - (argument or node.argument)
+    return Form(np.full(node.size, node.domain_end)) - limited_part(node, argument)
+
+
+def limited_part(node: Node, argument: Form | None = None) -> Form:
+    """What may not exceed the end of the node's domain, with an entry for each segment."""
+    assert node.primitive is not None
+    argument, limited = argument or node.argument, node.primitive.limited
+    if limited is Limited.EIGENVALUES:
+        return argument.apply(LambdaMax(), node.segments)
+    return argument.take(node.segments[1:] - 1) if limited is Limited.LAST_ENTRY else argument
 
 
 def with_signs(

@@ -74,7 +74,7 @@ class DCEstimator(KernelFeatures, Generic[S]):
     def variables(self, n_features: int) -> Mapping[str, Any]:
         """The shape of each variable, by name. The other hooks get those that they name.
 
-        In place of a shape, ``Variable(shape, nonneg=True)`` declares one that is at least 0.
+        In place of a shape, a `Variable` declares one with its options, such as ``nonneg=True``.
         """
         raise NotImplementedError(f"{type(self).__name__} must define variables(n_features)")
 

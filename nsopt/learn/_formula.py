@@ -78,7 +78,7 @@ def has_plain_objective(model: DCEstimator[Any], data: TrainingData) -> bool:
     variables = _variables(model, data)
     shapes = _built_in(model, "variables")(data.X.shape[1])
     return (
-        {name: v.shape for name, v in variables.items() if not v.nonneg} == shapes
+        {name: v.shape for name, v in variables.items() if not _hooks.options_of(v)} == shapes
         and len(variables) == len(shapes)
         and has_plain_scores(model, data)
         and _agree(model, "objective", lambda hook: _hooks.call(hook, data, variables))

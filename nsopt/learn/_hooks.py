@@ -77,10 +77,13 @@ def check_pool(model: DCEstimator[Any]) -> None:
 
 def new_variables(shapes: Mapping[str, Shape | ns.Variable]) -> dict[str, Any]:
     """A `Variable` of each shape, or like each given one, by name."""
-    return {
-        name: ns.Variable(_shape(given), name=name, nonneg=getattr(given, "nonneg", False))
-        for name, given in shapes.items()
-    }
+    return {name: ns.Variable(_shape(v), name, **options_of(v)) for name, v in shapes.items()}
+
+
+def options_of(given: Shape | ns.Variable) -> dict[str, Any]:
+    """The options that were set on a variable. A shape has none."""
+    names = "nonneg", "bounds", "symmetric", "PSD"
+    return {name: value for name in names if (value := getattr(given, name, None))}
 
 
 def _shape(given: Any) -> Any:

@@ -325,7 +325,7 @@ def _flat_start(x0: Any, layout: Layout | None, size: int | None) -> Floats:
     else:
         start = np.array(x0, dtype=float, ndmin=1)
         if layout is not None and [start.shape] == [v.shape for v in layout.variables]:
-            start = start.ravel()
+            start = layout.pack({layout.variables[0]: start})
     if start.ndim != 1 or size not in (None, len(start)) or not len(start):
         raise ValueError(f"x0 has shape {start.shape}, not ({size or 'n'},)")
     if not np.isfinite(start).all():

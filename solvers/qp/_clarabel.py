@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
+from nsopt._memory import room_for
 from nsopt._typing import Bools, Floats, Ints, Matrix
 from nsopt._work import LONG_CALL
 from nsopt.solvers.qp._fill import factor_work
@@ -21,8 +22,10 @@ if TYPE_CHECKING:
 
 _PER_ROW, _PER_ENTRY = 300, 30  # The rest of an iteration is worth so many multiplications.
 _POLL = 0.05  # On Windows, a wait without end would not see Ctrl-C, so each takes so many seconds.
-_FEASIBLE = 1e-10  # Clarabel's 1e-8 would cost as much of f in each of many terms
-_ROUGH = 1e-7  # a gap that needs no iterative refinement, which takes a third of the time
+_FEASIBLE = 1e-10  # Clarabel's 1e-8 would cost as much of f in each of many terms.
+_ROUGH = 1e-7  # A gap of this size needs no iterative refinement, which takes a third of the time.
+_ENDLESS = 1e17  # An inequality with so much room is left out, since it would swamp the others.
+_BLOCK_BYTES = 100  # An entry of a semidefinite cone's dense block takes so much, with its copies.
 
 VARIANTS: tuple[Mapping[str, Any], ...] = (
     {},
@@ -48,8 +51,12 @@ def numbering(cones: Sequence[Cones]) -> tuple[Ints, Bools]:
         for c in cones
     ]
     counts = np.concatenate(sizes)
-    is_free = np.repeat([c.kind == "zero" for c in cones], [c.size * c.count for c in cones])
+    is_free = np.repeat([c.kind == "zero" for c in cones], _heights(cones))
     return np.arange(len(counts)).repeat(counts), is_free
+
+
+def _heights(cones: Sequence[Cones]) -> list[int]:
+    return [c.size * c.count for c in cones]
 
 
 class Answer(NamedTuple):
@@ -86,6 +93,8 @@ class ConeSolver:
     ) -> None:
         self._cones, self._work, self._variant = cones, work, variant
         self._solver: Any = None
+        self._is_inequality = np.repeat([c.kind == "nonnegative" for c in cones], _heights(cones))
+        self._kept = np.empty(0, dtype=bool)
 
     def solve(
         self, quadratic: Matrix, cost: Floats, A: Matrix, b: Floats, gap: float, budget: Budget
@@ -116,13 +125,21 @@ class ConeSolver:
         must_stop: Callable[[], bool] = lambda: False,
     ) -> Answer:
         settings = _settings(gap, self._variant)
-        if self._solver is None:
+        # A program with fewer rows is a relaxation, and 0 is a valid multiplier for the others.
+        kept = ~(self._is_inequality & (b >= _ENDLESS))
+        s, z = b.copy(), np.zeros(len(b))
+        if not kept.all():
+            A, b = A[np.flatnonzero(kept)], b[kept]
+            A.sort_indices()
+        if self._solver is None or not np.array_equal(kept, self._kept):
+            self._kept = kept
             self._solver = self._new(quadratic, cost, A, b, settings)
         else:
             self._solver.update(P=quadratic.data, q=cost, A=A.data, b=b, settings=settings)
         self._solver.set_termination_callback(lambda _: must_stop())
         found = self._solver.solve()
-        return Answer(str(found.status), np.array(found.x), np.array(found.s), np.array(found.z))
+        s[kept], z[kept] = found.s, found.z
+        return Answer(str(found.status), np.array(found.x), s, z)
 
     def _new(self, quadratic: Matrix, cost: Floats, A: Matrix, b: Floats, settings: Any) -> Any:
         import clarabel
@@ -135,13 +152,22 @@ class ConeSolver:
             "power": lambda c: clarabel.PowerConeT(c.alpha),
             "semidefinite": lambda c: clarabel.PSDTriangleConeT(math.isqrt(2 * c.size)),
         }
-        cones = [cone for c in self._cones if c.size for cone in [makers[c.kind](c)] * c.count]
+        parts = np.split(self._kept, np.cumsum(_heights(self._cones)))
+        left = (
+            Cones(c.kind, int(kept.sum())) if c.kind == "nonnegative" else c
+            for c, kept in zip(self._cones, parts, strict=False)
+        )
+        cones = [cone for c in left if c.size for cone in [makers[c.kind](c)] * c.count]
         return clarabel.DefaultSolver(quadratic, cost, A, b, cones, settings)
 
 
 def iteration_work(A: Matrix, cones: Sequence[Cones], budget: Budget) -> float:
     """The multiplications of one iteration, or infinity if its factor does not fit in memory."""
+    blocks = [c for c in cones if c.kind == "semidefinite"]  # Each is dense in the KKT system.
+    if blocks and sum(c.count * c.size**2 for c in blocks) > room_for(_BLOCK_BYTES):
+        return math.inf
     factoring = factor_work(A, numbering(cones)[0], budget)
+    factoring += sum(c.count * c.size**3 / 3 for c in blocks)
     return float(factoring + _PER_ROW * sum(A.shape) + _PER_ENTRY * A.nnz)
 
 
@@ -153,7 +179,6 @@ def _settings(gap: float, variant: Mapping[str, Any]) -> Any:
     settings.max_threads, settings.tol_feas = 1, max(gap / 100, _FEASIBLE)
     settings.tol_gap_abs, settings.tol_gap_rel = gap, 0.0
     settings.iterative_refinement_enable = gap < _ROUGH
-    settings.direct_solve_method = "qdldl"  # the supernodal one is slower on a single thread
     for name, value in variant.items():
         setattr(settings, name, value)
     return settings

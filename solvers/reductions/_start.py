@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse.linalg
 
 from nsopt._rounding import PROJECTION_MARGIN
 from nsopt._typing import Floats
@@ -18,6 +19,7 @@ from nsopt.dc import (
     NotFinite,
     form_of,
     function_of,
+    has_pole,
     is_root,
     maximum,
     restricted,
@@ -26,12 +28,14 @@ from nsopt.dc import (
 )
 from nsopt.dc import max as largest
 from nsopt.dc.graph import Form, Node
+from nsopt.dc.primitives import LogDet
 from nsopt.solvers.core import Conflict, Context, Descend, Steps, Stuck, phase_one
 from nsopt.solvers.verify import clearances
 
 _MARGIN = 1.0  # A start gains nothing by moving further than this into a domain.
 _ROUGH = 1e-3  # That margin is found to this tolerance.
 _MOST_ITERATIONS = 10_000  # The search for it may take so many iterations.
+_LSQR = 50  # So many iterations bring a matrix near enough to the identity.
 _NUDGES = 20  # So many random steps try to leave a pole, such as x = 0 for 1/‖x‖.
 _NUDGE = 0.1  # Each is this share of the length scale.
 _RETREATS = 10.0 ** -np.arange(1, 9)  # A start so far out that a term underflows shrinks by these.
@@ -80,18 +84,24 @@ class InsideDomains:
         yield from ()
 
     def _inside(self, context: Context, nodes: list[Node]) -> Floats:
-        """A start inside the last node's domain too. A root may be left at 0."""
+        """A start inside the last node's domain too. A term that has no pole may be left at 0."""
         for x in itertools.chain([context.start], _other_starts(context)):
             with suppress(NotFinite):  # A descent cannot begin on the pole of an inner term.
-                for y in (self._deepest(context, nodes, x), x):
+                for y in self._trials(context, nodes, x):
                     clear = clearances(context.problem, nodes, y).items()
-                    if all(room >= 0 if is_root(node) else room > 1 for node, room in clear):
+                    if all(room > 1 if has_pole(node) else room >= 0 for node, room in clear):
                         return y
         context.monitor.budget.check()
         raise ValueError(
             f"found no feasible point where {nodes[-1].text} is defined. Check the constraints, "
             "or pass an x0 at which it is finite"
         )
+
+    def _trials(self, context: Context, nodes: list[Node], x: Floats) -> Iterator[Floats]:
+        if isinstance(nodes[-1].primitive, LogDet):
+            yield from _near_the_identity(context, nodes[-1], x)
+        yield self._deepest(context, nodes, x)
+        yield x
 
     def _deepest(self, context: Context, nodes: list[Node], x: Floats) -> Floats:
         """Raise the least margin in these domains. That is a convex problem if they are convex."""
@@ -100,6 +110,16 @@ class InsideDomains:
         excess = largest(Expression(without_flat_pieces(rooms * -1.0), (rooms.size,), ""))
         function = function_of(Graph(form_of(maximum(excess, -_MARGIN)), context.problem.layout))
         return self.descend(context.inner(function, x, _ROUGH, _MOST_ITERATIONS)).x
+
+
+def _near_the_identity(context: Context, node: Node, x: Floats) -> Iterator[Floats]:
+    """The point whose matrix is nearest to I. It mostly spares a descent on an eigenvalue."""
+    assert context.problem.layout is not None
+    matrix, offset = context.problem.layout.affine_map(node.argument)
+    identity = np.eye(math.isqrt(len(offset))).ravel()
+    step = scipy.sparse.linalg.lsqr(matrix, -identity - offset - matrix @ x, iter_lim=_LSQR)[0]
+    if (nearest := context.nearest(x + step)) is not None:
+        yield nearest
 
 
 def _other_starts(context: Context) -> Iterator[Floats]:

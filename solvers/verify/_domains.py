@@ -8,7 +8,16 @@ from functools import partial
 import numpy as np
 
 from nsopt._typing import Floats
-from nsopt.dc import Expression, NotFinite, blurs_at, form_of, graph_of, is_root, rooms_at, singular
+from nsopt.dc import (
+    Expression,
+    NotFinite,
+    blurs_at,
+    form_of,
+    graph_of,
+    has_pole,
+    rooms_at,
+    singular,
+)
 from nsopt.dc.graph import BELOW, Node
 from nsopt.solvers.core import CannotStart, Context, Problem, Result
 
@@ -65,7 +74,7 @@ def _pole(problem: Problem, x: Floats, share: float) -> Node | None:
     """A term that draws a descent to where it is infinite, if x is all but there."""
     if (graph := graph_of(problem.function)) is None or not (nodes := singular(graph)):
         return None
-    poles = [node for node, sides in nodes.items() if BELOW in sides and not is_root(node)]
+    poles = [node for node, sides in nodes.items() if BELOW in sides and has_pole(node)]
     first, last = (rooms_at(poles, graph.layout, y) for y in (problem.start, x))
     for node, clearance in clearances(problem, poles, x).items():
         if last[node].min() <= share * min(first[node].min(), 1.0) or not clearance > 1:

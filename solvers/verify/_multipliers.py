@@ -14,14 +14,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from nsopt._typing import Floats, Matrix
+from nsopt._typing import Floats
 from nsopt.dc import (
     TIES,
     Constraint,
     Graph,
     Layout,
     Variable,
-    form_of,
     function_of,
     graph_of,
     sides_of,
@@ -31,15 +30,14 @@ from nsopt.dc.graph import Form
 from nsopt.dc.primitives import Max
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.core import Context, Monitor, Problem, root_of_tol, sampling_radius
-from nsopt.solvers.core.feasible import rows_of
+from nsopt.solvers.core.feasible import LinearRows, rows_of
 from nsopt.solvers.subsolvers.conic import Outcome, Program, has_conic_form
 
 _GAP = 1e-12  # The program is solved to this share of f, as multipliers err by its square root.
 _MOST_TANGENTS = 500  # So many tangents of an oracle may be needed to cancel its slope.
 _RESIDUAL = 10.0  # They have cancelled once so many times √tol of their length is left.
 
-_Rows = tuple[Matrix, Floats, Floats]
-"""The constraints low ≤ A x ≤ high, as A, low and high."""
+_OWN = -1  # This stands for the place of the constraints that the variables were made with.
 
 
 class Multipliers:
@@ -60,9 +58,10 @@ class Multipliers:
     @cached_property
     def _all(self) -> dict[int, Floats]:
         linear, curved = self._constraints()
-        bounds = self._layout.lower, np.full(len(self._x), np.inf)
-        parts = [*linear.values(), (scipy.sparse.eye_array(len(self._x), format="csr"), *bounds)]
-        matrices, lows, highs = zip(*parts, strict=True)
+        size, layout = len(self._x), self._layout
+        unit = scipy.sparse.eye_array(size, format="csr")
+        parts = [*linear.values(), LinearRows(unit, layout.lower, layout.upper, np.arange(size))]
+        matrices, lows, highs, owners = zip(*parts, strict=True)
         matrix, low, high = scipy.sparse.vstack(matrices, "csr"), np.hstack(lows), np.hstack(highs)
         sides = low == high, (low < high) & (high < np.inf), (low < high) & (low > -np.inf)
         equal, upper, lower = map(np.flatnonzero, sides)
@@ -76,16 +75,18 @@ class Multipliers:
             program, outcome = self._solve([*curved.values()], (rows, limit, len(equal)))
         on_sides, on_curves = program.duals(outcome)
         on_rows: Any = np.bincount(row, sign * on_sides, len(low))
-        found = np.split(on_rows, np.cumsum([len(each) for each in lows]))[: len(linear)]
+        by_part = np.split(on_rows, np.cumsum([len(each) for each in lows]))[: len(linear)]
+        # The multiplier of a maximum is the sum of those of its pieces.
+        found: list[Any] = [*map(np.bincount, owners, by_part)]
         found += np.split(on_curves, np.cumsum([form.size for form in curved.values()]))[:-1]
         return dict(zip([*linear, *curved], found, strict=True))
 
-    def _constraints(self) -> tuple[dict[int, _Rows], dict[int, Form]]:
+    def _constraints(self) -> tuple[dict[int, LinearRows], dict[int, Form]]:
         """By their places, those that go to the program as rows, and those that go as cones."""
         problem, linear, curved, first = self._problem, {}, {}, 0
         for k, item in enumerate(problem.all_constraints):
-            if not isinstance(item, Constraint) or sides_of(item)[0].is_affine:
-                linear[k] = rows_of(item, self._layout, len(self._x))
+            if (rows := rows_of(item, self._layout, len(self._x))) is not None:
+                linear[k] = rows
                 continue
             assert problem.nonlinear is not None  # Its form has had the signs of its terms settled.
             size, is_equality = sides_of(item)[0].size, sides_of(item)[1]
@@ -95,17 +96,24 @@ class Multipliers:
                 linear[k] = self._linearised(form, is_equality)
             else:
                 curved[k] = form
+        if problem.nonlinear is not None and first < problem.nonlinear.form.size:
+            form = problem.nonlinear.form.take(np.arange(first, problem.nonlinear.form.size))
+            if self._is_conic(form):
+                curved[_OWN] = form
+            else:
+                linear[_OWN] = self._linearised(form, is_equality=False)
         return linear, curved
 
     def _is_conic(self, form: Form) -> bool:
         return has_conic_form(Compiled.of(form, self._layout, majorant=True))
 
-    def _linearised(self, form: Form, is_equality: bool) -> _Rows:
+    def _linearised(self, form: Form, is_equality: bool) -> LinearRows:
         entries = (Graph(form.take(np.array([i])), self._layout) for i in range(form.size))
         values, slopes = zip(*(unsplit(function_of(e)).f1(self._x) for e in entries), strict=True)
         matrix = scipy.sparse.csr_array(np.array(slopes))
         high = matrix @ self._x - np.array(values)
-        return matrix, high if is_equality else np.full(form.size, -np.inf), high
+        low = high if is_equality else np.full(form.size, -np.inf)
+        return LinearRows(matrix, low, high, np.arange(form.size))
 
     def _solve(self, curved: list[Form], rows: Any) -> tuple[Program, Outcome]:
         problem, x, graph = self._problem, self._x, graph_of(self._problem.function)
@@ -113,7 +121,7 @@ class Multipliers:
         (f, slope), budget = whole.f1(x), context.monitor.budget
         context.monitor.record(x, f)
         exact = graph.form if graph is not None and self._is_conic(graph.form) else None
-        flat = Form.stack([form_of(variable) for variable in self._layout.variables]) - Form(x)
+        flat = self._layout.form - Form(x)
         # Tangents alone may have no minimum, so a proximal term keeps the step close to x.
         steepest, length = float(np.linalg.norm(slope)) or 1.0, context.length_scale(x)
         proximal = 0.0 if exact is not None and problem.is_convex else steepest / length

@@ -17,6 +17,7 @@ from nsopt.dc.primitives import (
     INTERPRETED,
     Curvature,
     Exp,
+    Limited,
     Logistic,
     Max,
     Monotonicity,
@@ -49,6 +50,9 @@ FORMULAS = {
     "FoldedPenalty": lambda t, p: folded(np.minimum(-t[..., 0], 1), p),
     "HalfSigmoid": lambda t, p: np.where(t < 0, half_erf(t) if p else np.arctan(t), t)[..., 0],
     "RaisedCosine": lambda t, p: (np.cos(np.nan_to_num(t)) + t**2 / 2)[..., 0],
+    "Entropy": lambda t, p: -scipy.special.entr(-t[..., 0]),
+    "SquareOverLinear": lambda t, p: np.maximum(t[..., 0], 0) ** 2 / -t[..., 1],
+    "LogDet": lambda t, p: -np.log(-eigenvalues(t)).sum(axis=-1),
     "KyFan": lambda t, p: singular_values(t)[..., : int(p)].sum(axis=-1),
     "LambdaMax": lambda t, p: largest_eigenvalue(t),
     "Tilted": lambda t, p: (largest_eigenvalue(t) + t.sum(axis=-1)) / 2,
@@ -70,8 +74,12 @@ def singular_values(t):
 
 
 def largest_eigenvalue(t):
+    return eigenvalues(t)[..., -1]
+
+
+def eigenvalues(t):
     T = t.reshape(*t.shape[:-1], math.isqrt(t.shape[-1]), -1)
-    return np.linalg.eigvalsh(T + T.swapaxes(-1, -2))[..., -1] / 2
+    return np.linalg.eigvalsh(T + T.swapaxes(-1, -2)) / 2
 
 
 def evaluate(primitive, points, ties=FIRST_WINS):
@@ -84,12 +92,24 @@ def segments(points):
     return np.arange(0, points.size + 1, points.shape[1])
 
 
-def sample(size, end=np.inf):
+def sample(size, end=np.inf, limited=Limited.ENTRIES):
     """Whole points, which fall on kinks and ties, and others. They stay clear of a domain's end."""
     rng = np.random.default_rng(size)
     whole = np.vstack([np.outer([0, 1, -1], np.ones(size)), rng.integers(-2, 3, (25, size))])
     points = np.vstack([whole, 2 * rng.normal(size=(25, size))])
-    return points if end == np.inf else -np.abs(points) - 0.5 + end / 2
+    if limited is Limited.EIGENVALUES:
+        return points - np.outer(
+            np.ceil(largest_eigenvalue(points)) + 1, edge_normal(size, limited)
+        )
+    inside = -np.abs(points) - 0.5 + end / 2
+    return points if end == np.inf else np.where(edge_normal(size, limited), inside, points)
+
+
+def edge_normal(size, limited):
+    """The direction in which what is limited grows by 1."""
+    if limited is Limited.EIGENVALUES:
+        return np.eye(math.isqrt(size)).ravel()
+    return np.eye(size)[-1] if limited is Limited.LAST_ENTRY else np.ones(size)
 
 
 def one_sided_slopes(formula, points):
@@ -102,6 +122,8 @@ def check_value(primitive, formula, points):
     """At infinity too, since the calculus bounds a term by the values at its interval's ends."""
     far = np.where(np.abs(points) > 1, np.inf, 1) * points
     ends = np.vstack([np.minimum(far, 1), np.maximum(far, -1)])
+    if primitive.limited is Limited.LAST_ENTRY:  # A quotient of two infinities has no value.
+        ends = np.vstack([np.c_[far[:, :-1], points[:, -1]], np.c_[points[:, :-1], far[:, -1]]])
     if primitive.monotonicity is not Monotonicity.NONE and primitive.address != INTERPRETED:
         np.testing.assert_allclose(evaluate(primitive, ends)[0], formula(ends), rtol=1e-12)
     for scaled in (points, 1e-9 * points, 50 * points):
@@ -114,8 +136,14 @@ def check_value(primitive, formula, points):
 def check_domain(primitive, formula, points):
     """The slope is infinite at its end, and there is no value beyond."""
     if primitive.domain_end < np.inf:
-        values, slopes = evaluate(primitive, primitive.domain_end + np.array([[0], [1e-9], [5]]))
-        assert slopes[0] == np.inf
+        normal = edge_normal(points.shape[1], primitive.limited)
+        beyond = np.outer(primitive.domain_end + np.array([0, 1e-9, 5]), normal)
+        beyond[:, 0] += primitive.limited is Limited.LAST_ENTRY
+        values, slopes = evaluate(primitive, beyond)
+        if isinstance(primitive, primitives.Entropy):  # It takes the tangent at 1e-300 there.
+            assert (values[0], slopes[0, 0]) == (0, pytest.approx(-np.log(1e-300) - 1))
+        else:
+            assert slopes[0, -1] == np.inf
         assert np.isnan(values[1:]).all()
     assert np.isfinite(evaluate(primitive, points)[0]).all()
 
@@ -124,8 +152,10 @@ def check_image(primitive, formula, points):
     lower, upper = np.minimum(points, points[::-1]), np.maximum(points, points[::-1])
     low, high = primitive.image(lower.ravel(), upper.ravel(), segments(points))
     for share in np.random.default_rng(0).random((20, *points.shape)):
-        values = formula(lower + share * (upper - lower))
-        assert ((low - 1e-12 <= values) & (values <= high + 1e-12)).all()
+        with np.errstate(invalid="ignore"):  # A box around definite matrices holds others too.
+            values = formula(lower + share * (upper - lower))
+        is_outside = np.isnan(values) & (primitive.limited is Limited.EIGENVALUES)
+        assert (is_outside | (low - 1e-12 <= values) & (values <= high + 1e-12)).all()
 
 
 def check_slope(primitive, formula, points):
@@ -177,7 +207,8 @@ def check_monotonicity(primitive, formula, points):
 
 
 def check_sign(primitive, formula, points):
-    least = min(formula(points).min(), formula(points - 5).min())
+    with np.errstate(invalid="ignore"):  # Some of these points are outside a domain.
+        least = np.nanmin([formula(each) for each in (points, points - 5, points / 2)])
     assert primitive.sign is (Sign.NONNEGATIVE if least >= 0 else Sign.ANY)
 
 
@@ -217,7 +248,11 @@ def check_claims(kind, formula, checks=CHECKS):
     for p in kind.sample_parameters:
         for size in (1,) if kind.elementwise else kind.sample_sizes:
             for check in checks:
-                check(kind(p), lambda t, p=p: formula(t, p), sample(size, kind(p).domain_end))
+                check(
+                    kind(p),
+                    lambda t, p=p: formula(t, p),
+                    sample(size, kind(p).domain_end, kind.limited),
+                )
 
 
 def by_its_rule(kind):

@@ -1,9 +1,11 @@
 """Every primitive's prox, its Jacobian and its Hessian, against their definitions."""
 
+import math
+
 import numpy as np
 import pytest
 
-from nsopt.dc.primitives import Curvature, Smooth, registered
+from nsopt.dc.primitives import Curvature, Limited, Smooth, registered
 
 STEP = 1e-6
 CASES = [
@@ -48,7 +50,10 @@ def test_the_projection_is_a_subgradient_at_the_prox(primitive, size, scale):
 )
 def test_the_hessian_is_the_change_of_the_slopes(primitive, size):
     t, segments, rng = points(size, 1.5)
-    t = t if primitive.domain_end == np.inf else -np.abs(t) - 0.2
+    if primitive.limited is Limited.EIGENVALUES:
+        t = t - np.tile(8 * np.eye(math.isqrt(size)).ravel(), len(segments) - 1)
+    elif primitive.domain_end < np.inf:
+        t[size - 1 :: size] = -np.abs(t[size - 1 :: size]) - 0.2
     slope, d = primitive.evaluate(t, segments)[1], rng.normal(size=len(t))
     if (bend := primitive.hessian(t, slope, segments)) is None:
         assert type(primitive).__name__ == "CappedRoot"  # It has a kink.

@@ -4,7 +4,7 @@ An atom takes expressions or plain arrays, and gives a plain array for plain arr
 """
 
 from nsopt.dc.atoms._arrays import concatenate, cumsum, diff, rearranged, stack, trace
-from nsopt.dc.atoms._norms import norm, squared_distances, sum_squares
+from nsopt.dc.atoms._norms import norm, quad_over_lin, squared_distances, sum_squares
 from nsopt.dc.atoms._oracle import convex
 from nsopt.dc.atoms._order import quantile, singular_values, sort
 from nsopt.dc.atoms._penalties import capped_l1, log_sum, mcp, scad
@@ -12,8 +12,8 @@ from nsopt.dc.atoms._piecewise import abs, clip, clipped, maximum, minimum, pos
 from nsopt.dc.atoms._powers import power, sqrt, square
 from nsopt.dc.atoms._products import divide, inner_product, multiply, quad_form
 from nsopt.dc.atoms._reductions import max, mean, min, sum, sum_largest, sum_smallest
-from nsopt.dc.atoms._smooth import exp, huber, log, log1p, log_sum_exp, logistic
-from nsopt.dc.atoms._spectral import ky_fan, lambda_max, lambda_min
+from nsopt.dc.atoms._smooth import entr, exp, huber, log, log1p, log_sum_exp, logistic
+from nsopt.dc.atoms._spectral import ky_fan, lambda_max, lambda_min, log_det
 from nsopt.dc.atoms._waves import arctan, cos, erf, sin
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "cumsum",
     "diff",
     "divide",
+    "entr",
     "erf",
     "exp",
     "huber",
@@ -37,6 +38,7 @@ __all__ = [
     "lambda_min",
     "log",
     "log1p",
+    "log_det",
     "log_sum",
     "log_sum_exp",
     "logistic",
@@ -51,6 +53,7 @@ __all__ = [
     "pos",
     "power",
     "quad_form",
+    "quad_over_lin",
     "quantile",
     "rearranged",
     "scad",

@@ -13,8 +13,9 @@ from nsopt.dc.atoms._piecewise import abs, magnitude
 from nsopt.dc.atoms._powers import square
 from nsopt.dc.atoms._reductions import max, sum
 from nsopt.dc.atoms._spectral import ky_fan
-from nsopt.dc.atoms._support import Axis, atom, segments_of
-from nsopt.dc.primitives import Norm, PNorm
+from nsopt.dc.atoms._support import Axis, atom, lift_all, like, segments_of
+from nsopt.dc.graph import Form
+from nsopt.dc.primitives import Norm, PNorm, SquareOverLinear
 
 
 @atom
@@ -42,6 +43,24 @@ def norm(x: Any, p: float | str = 2, axis: Axis = None, groups: Any = None) -> A
         return (sum if p == 1 else max)(abs(x), axis, groups=groups)._named(text)
     form, segments, shape = segments_of(magnitude(x), axis, groups, filled="norm")
     return Expression(form.apply(Norm() if p == 2 else PNorm(float(p)), segments), shape, text)
+
+
+@repeatable
+def quad_over_lin(x: Any, t: Any) -> Any:
+    """Σ xᵢ² / t, for a scalar t. If t is affine or concave and ‖x‖ is convex, it is convex, with
+    the domain t > 0; and otherwise the sign of t must be known, as for a quotient."""
+    top, bottom = lift_all([x, t])
+    text = f"quad_over_lin({top}, {bottom})"
+    if bottom.size != 1:
+        raise ValueError(f"{text} needs a scalar t, not one of shape {bottom.shape}")
+    bottom = bottom.reshape(())
+    if not bottom._form.interval()[1][0] > 0:
+        raise ValueError(f"{text} is outside its domain: {bottom} never exceeds 0")
+    size = norm(top) if top.size > 1 else sum(abs(top))
+    if not (bottom._form.terms and size.is_convex and (-bottom).is_convex):
+        return like((sum_squares(top) / bottom)._named(text), [x, t])
+    pair = Form.stack([size._form, (-bottom)._form])
+    return Expression(pair.apply(SquareOverLinear(), np.array([0, 2]), text=text), (), text)
 
 
 @repeatable

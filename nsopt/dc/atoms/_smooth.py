@@ -18,8 +18,8 @@ from nsopt.dc.atoms._support import (
     segments_of,
     summands,
 )
-from nsopt.dc.graph import Form
-from nsopt.dc.primitives import Exp, Huber, Log, Logistic, LogSumExp
+from nsopt.dc.graph import Form, NotDCError
+from nsopt.dc.primitives import Entropy, Exp, Huber, Log, Logistic, LogSumExp
 
 
 @atom
@@ -38,6 +38,18 @@ def log(x: Any) -> Any:
 def log1p(x: Any) -> Any:
     """log(1 + x), elementwise, and accurate for a small x."""
     return _logarithm(1, x, f"log1p({x})")
+
+
+@atom
+def entr(x: Any) -> Any:
+    """−x log x, elementwise, and 0 at 0. If x is affine, x ≥ 0 is its domain; any other x must be
+    above 0, as for `log`."""
+    text = f"entr({x})"
+    if not x._form.is_affine:
+        return (-x * _logarithm(0, x, text))._named(text)
+    if x._form.terms and (x._form.interval()[1] < 0).any():
+        raise NotDCError(f"{text} is outside its domain: {x} is negative")
+    return (-elementwise(Entropy(), -x, text))._named(text)
 
 
 def _logarithm(shift: float, x: Expression, text: str) -> Expression:

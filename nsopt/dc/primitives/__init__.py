@@ -12,6 +12,7 @@ from nsopt.dc.primitives._norm import Norm as Norm
 from nsopt.dc.primitives._norm import PNorm as PNorm
 from nsopt.dc.primitives._primitive import Concave as Concave
 from nsopt.dc.primitives._primitive import Curvature as Curvature
+from nsopt.dc.primitives._primitive import Limited as Limited
 from nsopt.dc.primitives._primitive import Monotonicity as Monotonicity
 from nsopt.dc.primitives._primitive import Primitive as Primitive
 from nsopt.dc.primitives._primitive import Role as Role
@@ -19,12 +20,14 @@ from nsopt.dc.primitives._primitive import Sign as Sign
 from nsopt.dc.primitives._primitive import Smooth as Smooth
 from nsopt.dc.primitives._product import Product as Product
 from nsopt.dc.primitives._projection import Bend as Bend
+from nsopt.dc.primitives._quotient import SquareOverLinear as SquareOverLinear
 from nsopt.dc.primitives._rule import FIRST_WINS as FIRST_WINS
 from nsopt.dc.primitives._rule import INTERPRETED as INTERPRETED
 from nsopt.dc.primitives._rule import call_rule as call_rule
 from nsopt.dc.primitives._signed_power import SignedPower as SignedPower
 from nsopt.dc.primitives._sum_largest import SumLargest as SumLargest
 from nsopt.dc.primitives.concave import CappedRoot as CappedRoot
+from nsopt.dc.primitives.concave import Entropy as Entropy
 from nsopt.dc.primitives.concave import FoldedPenalty as FoldedPenalty
 from nsopt.dc.primitives.concave import Log as Log
 from nsopt.dc.primitives.concave import Reciprocal as Reciprocal
@@ -32,6 +35,7 @@ from nsopt.dc.primitives.concave import Root as Root
 from nsopt.dc.primitives.interpreted import InnerProduct as InnerProduct
 from nsopt.dc.primitives.interpreted import KyFan as KyFan
 from nsopt.dc.primitives.interpreted import LambdaMax as LambdaMax
+from nsopt.dc.primitives.interpreted import LogDet as LogDet
 from nsopt.dc.primitives.interpreted import Tilted as Tilted
 from nsopt.dc.primitives.interpreted import UserFunction as UserFunction
 from nsopt.dc.primitives.smooth import Exp as Exp

@@ -1,11 +1,12 @@
 """The conic form of a primitive."""
 
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from nsopt._typing import Floats, Matrix
+from nsopt._typing import Floats, Ints, Matrix
 
 
 class Cone(NamedTuple):
@@ -59,15 +60,26 @@ def triples(a: Matrix, b: Matrix, c: Matrix) -> Matrix:
 
 
 def square_below(s: Floats, limit: Floats, one: Floats) -> Cone:
-    """s² ≤ limit."""
+    """s² ≤ limit · one, where neither factor is negative."""
     return Cone("second_order", np.vstack([limit + one, limit - one, 2 * s]))
 
 
-def semidefinite(matrix: Floats) -> Cone:
-    """That the symmetric part of a matrix of rows has no negative eigenvalue.
+def placed(rows: Matrix, i: Ints, j: Ints, n: int) -> Matrix:
+    """The n × n matrix, listed by rows, that has these sparse rows as its entries (i, j)."""
+    entries = np.ones(len(i)), (i * n + j, np.arange(len(i)))
+    return scipy.sparse.csr_array(entries, shape=(n * n, len(i))) @ rows
+
+
+def identity_times(row: Matrix, n: int) -> Matrix:
+    return placed(each(row, n), np.arange(n), np.arange(n), n)
+
+
+def semidefinite(matrix: Matrix) -> Cone:
+    """That the symmetric part of a matrix, listed by rows, has no negative eigenvalue.
 
     The cone lists its lower triangle by rows, times √2 off the diagonal.
     """
-    i, j = np.tril_indices(len(matrix))
-    factor = np.where(i == j, 0.5, np.sqrt(0.5))[:, None]
-    return Cone("semidefinite", factor * (matrix[i, j] + matrix[j, i]))
+    n = math.isqrt(matrix.shape[0])
+    i, j = np.tril_indices(n)
+    factor = scipy.sparse.diags_array(np.where(i == j, 0.5, np.sqrt(0.5)))
+    return Cone("semidefinite", factor @ (matrix[i * n + j] + matrix[j * n + i]))

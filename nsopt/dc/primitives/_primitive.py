@@ -38,6 +38,15 @@ class Sign(Enum):
     ANY = auto()
 
 
+class Limited(Enum):
+    """What, in each segment, may not exceed the end of a primitive's domain."""
+
+    ENTRIES = auto()
+    LAST_ENTRY = auto()
+    EIGENVALUES = auto()
+    """Those of the symmetric part of the matrix that the segment lists."""
+
+
 class Role(IntEnum):
     """The structure that a subsolver may rely on."""
 
@@ -61,8 +70,9 @@ class Primitive(ABC):
     monotonicity: ClassVar[Monotonicity]
     sign: ClassVar[Sign]
     steepest: ClassVar[float]
-    """A bound on each |∂φ/∂tᵢ|. Only an elementwise primitive, or one that is not monotone, may
-    have none."""
+    """A bound on each |∂φ/∂tᵢ|. A primitive that has none, and is not elementwise, takes only
+    convex arguments."""
+    limited: ClassVar[Limited] = Limited.ENTRIES
     sample_parameters: ClassVar[tuple[float, ...]] = (0.0,)
     sample_sizes: ClassVar[tuple[int, ...]] = (1, 2, 3, 7)
     """The parameters, and the sizes of segments, with which its claims are tested."""
@@ -105,7 +115,7 @@ class Primitive(ABC):
 
     @property
     def domain_end(self) -> float:
-        """The largest argument. Its slope is infinite there, and its value NaN beyond."""
+        """The largest value of what is `limited`. φ is vertical there, and NaN beyond."""
         return math.inf
 
     def image(self, lower: Floats, upper: Floats, segments: Ints) -> tuple[Floats, Floats]:

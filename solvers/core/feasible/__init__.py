@@ -1,6 +1,6 @@
 """The feasible set: a polyhedron of bounds and linear constraints, and the nonlinear ones."""
 
-from nsopt.solvers.core.feasible._constraints import implied, listed, read, rows_of
+from nsopt.solvers.core.feasible._constraints import LinearRows, implied, listed, read, rows_of
 from nsopt.solvers.core.feasible._highs import highs, linear_program
 from nsopt.solvers.core.feasible._nonlinear import Nonlinear
 from nsopt.solvers.core.feasible._phase_one import phase_one
@@ -8,6 +8,7 @@ from nsopt.solvers.core.feasible._polyhedron import Polyhedron
 from nsopt.solvers.core.feasible._ranges import with_signs_on
 
 __all__ = [
+    "LinearRows",
     "Nonlinear",
     "Polyhedron",
     "highs",

@@ -3,21 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from nsopt._rounding import ROUNDING
-from nsopt._typing import Floats, Matrix
+from nsopt._typing import Floats, Ints, Matrix
 from nsopt._work import interrupted_by
-from nsopt.dc import Constraint, Expression, Layout, as_matrix, linear_domain, sides_of
-from nsopt.dc.graph import Form
+from nsopt.dc import (
+    Constraint,
+    Expression,
+    Layout,
+    as_matrix,
+    form_of,
+    lambda_min,
+    linear_domain,
+    sides_of,
+)
+from nsopt.dc.graph import Form, ranges
+from nsopt.dc.primitives import Max
 from nsopt.solvers.core.feasible._nonlinear import Nonlinear
 from nsopt.solvers.core.feasible._polyhedron import Polyhedron
 from nsopt.solvers.core.feasible._ranges import with_signs_on
 
 _UNSEEN = 1e-9  # Two bounds that were given as they are conflict if they cross by more.
+
+
+class LinearRows(NamedTuple):
+    """The constraints low ≤ matrix @ x ≤ high."""
+
+    matrix: Matrix
+    low: Floats
+    high: Floats
+    owner: Ints
+    """For each row, the entry of the user's constraint that it comes from."""
 
 
 def listed(bounds: Any, constraints: Any) -> list[Any]:
@@ -47,17 +67,19 @@ def implied(objective: list[Form], items: list[Any]) -> list[Constraint]:
 
 
 def read(items: list[Any], layout: Layout | None, size: int) -> tuple[Polyhedron, Nonlinear | None]:
-    """The polyhedron, and the nonlinear constraints, if any."""
-    lower, upper = layout.lower if layout else np.full(size, -np.inf), np.full(size, np.inf)
+    """The polyhedron, and the nonlinear constraints, if any. Those of PSD variables come last."""
+    lower, upper = (
+        (layout.lower, layout.upper) if layout else np.outer([-1, 1], np.full(size, np.inf))
+    )
     matrices, limits, nonlinear, has_equality = [], [], [], False
     is_quotient = np.zeros(size, dtype=bool)
     for item in items:
-        if isinstance(item, Constraint) and not sides_of(item)[0].is_affine:
+        if (linear := rows_of(item, layout, size)) is None:
             form, is_equality = sides_of(item)
             nonlinear += [form, form * -1.0] if is_equality else [form]
             has_equality |= is_equality
             continue
-        matrix, low, high = rows_of(item, layout, size)
+        matrix, low, high, _ = linear
         # Each side becomes rows of A x ≤ b, and a row with one entry becomes a bound.
         for sign, limit in ((1.0, high), (-1.0, -low)):
             if (limit == np.inf).all():
@@ -87,21 +109,53 @@ def read(items: list[Any], layout: Layout | None, size: int) -> tuple[Polyhedron
         (scipy.sparse.vstack(matrices, format="csr"), np.concatenate(limits)) if limits else ()
     )
     polyhedron = Polyhedron(lower, upper, *stacked)
+    nonlinear += [form_of(-lambda_min(v)) for v in (layout.variables if layout else ()) if v.PSD]
     if not (nonlinear and layout):
         return polyhedron, None
     form = with_signs_on(polyhedron, layout, Form.stack(nonlinear))
     return polyhedron, Nonlinear(form, layout, has_equality)
 
 
-def rows_of(item: Any, layout: Layout | None, size: int) -> tuple[Matrix, Floats, Floats]:
-    """A linear constraint as A, low and high, where low ≤ A x ≤ high."""
+def rows_of(item: Any, layout: Layout | None, size: int) -> LinearRows | None:
+    """A constraint as linear rows, or None if it has none without new variables."""
     if not isinstance(item, Constraint):
         return _scipy_rows(item, size)
     assert layout is not None
     form, is_equality = sides_of(item)
     with interrupted_by(lambda: None):  # Even a run that has no time needs its rows.
-        matrix, offset = layout.affine_map(form)
-    return matrix, -offset if is_equality else np.full(form.size, -np.inf), -offset
+        if (is_equality and not form.is_affine) or (found := _pieces(form)) is None:
+            return None
+        matrix, offset = layout.affine_map(found[0])
+    low, high = -offset if is_equality else np.full(len(offset), -np.inf), -offset
+    if not form.is_affine:  # A constant piece that holds, as 0 ≤ c in pos(a) ≤ c, is no limit.
+        high[(np.diff(matrix.indptr) == 0) & (high >= 0)] = np.inf
+    return LinearRows(matrix, low, high, found[1])
+
+
+def _pieces(form: Form) -> tuple[Form, Ints] | None:
+    """Affine pieces, of which each entry of the form is the largest, and the entry of each.
+
+    b + c max(aⱼ), with c > 0, has the pieces b + c aⱼ, which are read again in the same way. The
+    result is None at any other term, or at a sum of two maxima, whose pieces would multiply.
+    """
+    owner = np.arange(form.size)
+    while maxima := {node: rows for node, rows in form.terms.items() if not node.is_affine}:
+        maxima = {node: rows.where(rows.val != 0) for node, rows in maxima.items()}
+        counts = np.sum([rows.counts for rows in maxima.values()], axis=0)
+        if counts.max(initial=0) > 1 or any(node.primitive != Max() for node in maxima):
+            return None
+        entries = [np.flatnonzero(counts == 0)]
+        pieces = [Form(np.zeros(len(entries[0])))]
+        for node, rows in maxima.items():
+            sizes = np.diff(node.segments)[rows.col]
+            if ((rows.val < 0) & (sizes > 1)).any():
+                return None
+            arguments = node.argument.take(ranges(node.segments[rows.col], sizes))
+            pieces.append(arguments * rows.val.repeat(sizes))
+            entries.append(np.flatnonzero(rows.counts).repeat(sizes))
+        entry = np.concatenate(entries)
+        form, owner = form.affine_part().take(entry) + Form.stack(pieces), owner[entry]
+    return form, owner
 
 
 def _is_constraint(item: Any) -> bool:
@@ -124,7 +178,7 @@ def _pairs(given: list[Any]) -> Any:
         ) from None
 
 
-def _scipy_rows(item: Any, size: int) -> tuple[Matrix, Floats, Floats]:
+def _scipy_rows(item: Any, size: int) -> LinearRows:
     name = type(item).__name__
     matrix = scipy.sparse.csr_array(
         as_matrix(item.A) if hasattr(item, "A") else scipy.sparse.eye_array(size)
@@ -139,4 +193,4 @@ def _scipy_rows(item: Any, size: int) -> tuple[Matrix, Floats, Floats]:
         ) from None
     if np.isnan(low).any() or np.isnan(high).any():
         raise ValueError(f"the {name} holds NaN; use ±inf for no bound")
-    return matrix, low.astype(float), high.astype(float)
+    return LinearRows(matrix, low.astype(float), high.astype(float), np.arange(len(low)))

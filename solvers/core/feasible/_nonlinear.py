@@ -11,12 +11,13 @@ from nsopt._rounding import EPSILON, ROUNDING
 from nsopt._typing import Bools, Floats
 from nsopt.dc import DCFunction, Expression, Graph, Layout, form_of, function_of, pos
 from nsopt.dc.graph import Form
+from nsopt.dc.primitives import LambdaMax
 from nsopt.dc.tape import ArrayProgram, Compiled, program_of
 
-_FEASIBLE = 1e-6  # of a constraint's sides, or of 1 if that is less
-_BARE = 1e-3  # the least size, beside its coefficients, of a constraint with no constant in it
-_OWN_ROUNDING = 4 * ROUNDING  # of its constant: twice the error of two sides of that size
-_SIGN_PATTERNS = 3  # of the rounding errors in x, so that they do not cancel in all
+_FEASIBLE = 1e-6  # A constraint may be broken by this share of its sides, or of 1 if that is less.
+_BARE = 1e-3  # A constraint with no constant counts as at least this share of its coefficients.
+_OWN_ROUNDING = 4 * ROUNDING  # This share of a constant is twice the error of two such sides.
+_SIGN_PATTERNS = 3  # So many patterns of rounding errors in x are tried, lest they cancel.
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Nonlinear:
         return program_of(self.form, self.layout)
 
     def __reduce__(self) -> tuple[type[Nonlinear], tuple[Form, Layout, bool]]:
-        return Nonlinear, (self.form, self.layout, self.has_equality)  # a tape stays behind
+        return Nonlinear, (self.form, self.layout, self.has_equality)  # Its tape stays behind.
 
     def convex_entries(self) -> Bools:
         return ~self.form.not_convex
@@ -59,7 +60,11 @@ class Nonlinear:
         size, coefficients = np.abs(self.form.affine_part().evaluate(values)), 0 * self.form.offset
         for node, rows in self.form.terms.items():
             if not node.is_affine:
-                size = size + rows.row_sums(np.abs(rows.val * values[node][rows.col]))
+                own = values[node]
+                if node.primitive == LambdaMax():  # An eigenvalue errs by a share of its matrix.
+                    entries = np.abs(node.argument.evaluate(values))
+                    own = np.maximum(np.abs(own), np.maximum.reduceat(entries, node.segments[:-1]))
+                size = size + rows.row_sums(np.abs(rows.val * own[rows.col]))
                 coefficients = coefficients + rows.row_sums(np.abs(rows.val))
         return size, coefficients
 

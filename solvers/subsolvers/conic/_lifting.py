@@ -20,21 +20,21 @@ from nsopt.dc.primitives import INTERPRETED, Primitive, Role
 from nsopt.dc.tape import AT, DENSE, FIRST, LAST, LINEAR, OP, STRIDE, TANGENT, WIDTH, Compiled
 from nsopt.solvers.qp import Cones
 
-_LARGEST_MATRIX = 400  # entries of a spectral function's argument, whose cone has their square
+_LARGEST_ORDER = 80  # An iteration on a semidefinite cone of this order takes about a second.
 
 
 def has_conic_form(compiled: Compiled) -> bool:
     """Whether every primitive that the majorants keep has an epigraph of a workable size."""
     kept = [(n, n.primitive) for n, side in compiled.places if side == ABOVE and n.primitive]
-    if any(p.address == INTERPRETED and n.argument.size > _LARGEST_MATRIX for n, p in kept):
-        return False
     return all(_has_epigraph(primitive, int(node.segments[1])) for node, primitive in kept)
 
 
 def _has_epigraph(primitive: Primitive, size: int) -> bool:
     """A spectral one needs its own size, and any other has an epigraph for all sizes or none."""
     if primitive.address == INTERPRETED:
-        return primitive.epigraph(size) is not None
+        epigraph = primitive.epigraph(size) if size <= _LARGEST_ORDER**2 else None
+        most = _LARGEST_ORDER * (_LARGEST_ORDER + 1) // 2
+        return epigraph is not None and all(cone.rows.shape[0] <= most for cone in epigraph)
     return bool(_templates(primitive, 1))
 
 

@@ -1,8 +1,9 @@
 """Primitives that Python evaluates, between the compiled steps of a tape."""
 
 from nsopt.dc.primitives.interpreted._inner_product import InnerProduct
+from nsopt.dc.primitives.interpreted._log_det import LogDet
 from nsopt.dc.primitives.interpreted._oracle import UserFunction
 from nsopt.dc.primitives.interpreted._spectral import KyFan, LambdaMax
 from nsopt.dc.primitives.interpreted._tilted import Tilted
 
-__all__ = ["InnerProduct", "KyFan", "LambdaMax", "Tilted", "UserFunction"]
+__all__ = ["InnerProduct", "KyFan", "LambdaMax", "LogDet", "Tilted", "UserFunction"]

@@ -8,7 +8,15 @@ import scipy.linalg
 
 from nsopt._rounding import ROUNDING
 from nsopt._typing import Bools, Floats, Ints
-from nsopt.dc.primitives._epigraph import Cone, Epigraph, coordinates, semidefinite
+from nsopt.dc.primitives._epigraph import (
+    Cone,
+    Epigraph,
+    identity_times,
+    placed,
+    semidefinite,
+    sparse_coordinates,
+    total,
+)
 from nsopt.dc.primitives._primitive import Monotonicity, Sign
 from nsopt.dc.primitives._projection import Bend, on_capped_simplex
 from nsopt.dc.primitives._sum_largest import SumLargest
@@ -41,9 +49,8 @@ class LambdaMax(Interpreted):
         return Bend(np.zeros(len(v)), factor=scipy.linalg.block_diag(*factors))
 
     def epigraph(self, size: int) -> Epigraph:
-        _, y, t, _ = coordinates(size)
-        n = math.isqrt(size)
-        return [semidefinite(np.eye(n)[..., None] * y - t.reshape(n, n, -1))]
+        _, y, t, _ = sparse_coordinates(size)
+        return [semidefinite(identity_times(y, math.isqrt(size)) - t)]
 
     def kinks(self, slope: Floats, segments: Ints) -> Bools:
         return np.asarray(np.add.reduceat(slope**2, segments[:-1]) < 1 - _SHARED)
@@ -80,16 +87,14 @@ class KyFan(Interpreted):
     def epigraph(self, size: int) -> Epigraph:
         """y ≥ k·level + trace Z, for some Z ⪰ 0 with Z + level·I ⪰ [[0, T], [Tᵀ, 0]]."""
         rows, n = size // self.columns, size // self.columns + self.columns
-        _, y, t, u = coordinates(size, 1 + n * (n + 1) // 2)
-        level, (Z, joint) = u[0], np.zeros((2, n, n, len(y)))
-        i, j = np.tril_indices(n)
-        Z[i, j] = Z[j, i] = u[1:]
-        joint[:rows, rows:] = 2 * t.reshape(rows, self.columns, -1)
-        total = min(self.parameter, rows, self.columns) * level + np.trace(Z)
+        _, y, t, u = sparse_coordinates(size, 1 + n * (n + 1) // 2)
+        (i, j), (a, b) = np.tril_indices(n), np.divmod(np.arange(size), self.columns)
+        level, Z = u[:1], placed(u[1:], i, j, n)
+        trace = total(u[1 + np.flatnonzero(i == j)])
         return [
-            Cone("nonnegative", np.vstack([y - total])),
+            Cone("nonnegative", y - min(self.parameter, rows, self.columns) * level - trace),
             semidefinite(Z),
-            semidefinite(Z + np.eye(n)[..., None] * level - joint),
+            semidefinite(Z + identity_times(level, n) - placed(2 * t, a, rows + b, n)),
         ]
 
     def kinks(self, slope: Floats, segments: Ints) -> Bools:
@@ -99,8 +104,8 @@ class KyFan(Interpreted):
 
 def _largest(values: Floats, count: float, ties: float) -> tuple[float, Floats]:
     """The sum of so many of the largest values, and each one's weight in it."""
-    total, weight = SumLargest(count).evaluate(values, np.array([0, len(values)]), ties)
-    return float(total[0]), weight
+    summed, weight = SumLargest(count).evaluate(values, np.array([0, len(values)]), ties)
+    return float(summed[0]), weight
 
 
 def _eigen(t: Floats) -> tuple[Floats, Floats, Floats]:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import scipy.sparse
 
 from nsopt._typing import Bools, Floats, Ints
-from nsopt.dc.primitives._epigraph import Epigraph
+from nsopt.dc.primitives._epigraph import Epigraph, sparse_coordinates, total
 from nsopt.dc.primitives._primitive import Monotonicity, Primitive, Sign
 from nsopt.dc.primitives.interpreted._interpreted import Interpreted
 from nsopt.dc.primitives.interpreted._spectral import LambdaMax
@@ -30,9 +31,10 @@ class Tilted(Interpreted):
     def epigraph(self, size: int) -> Epigraph:
         cones = []
         for cone in self.inner.epigraph(size) or ():
-            rows, y = cone.rows.copy(), self.inner.steepest * cone.rows[:, 1:2]
-            rows[:, 1:2], rows[:, 2 : 2 + size] = 2 * y, rows[:, 2 : 2 + size] - y
-            cones.append(cone._replace(rows=rows))
+            rows = scipy.sparse.csr_array(cone.rows)
+            _, y, t, _ = sparse_coordinates(size, rows.shape[1] - 2 - size)
+            change = self.inner.steepest * (2 * y - total(t)) - y
+            cones.append(cone._replace(rows=rows + rows[:, 1:2] @ change))
         return cones
 
     def kinks(self, slope: Floats, segments: Ints) -> Bools:

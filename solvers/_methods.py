@@ -50,7 +50,7 @@ class DCA(Method):
     proximal: float = 0.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.subsolver, Solver):
+        if isinstance(self.subsolver, str) or not isinstance(self.subsolver, Solver):
             check_choice("subsolver", self.subsolver, ("auto", *SUBSOLVERS))
         check_choice("majorant", self.majorant, ("tight", "classical"))
         check_positive("proximal", self.proximal, zero=True)
@@ -103,10 +103,11 @@ def as_solver(method: Any) -> Solver:
     """The solver that the argument `method` of `minimize` means."""
     if isinstance(method, type):
         raise TypeError(f"method must be a solver object; write {method.__name__}()")
-    if isinstance(method, Solver):
-        return method
-    if callable(method):
-        return FromFunction(method)
+    if not isinstance(method, str):
+        if isinstance(method, Solver):
+            return method
+        if callable(method):
+            return FromFunction(method)
     check_choice("method", method, _NAMED)
     return _NAMED[method]
 

@@ -17,7 +17,6 @@ from nsopt.dc.graph import (
     Form,
     Interval,
     Node,
-    nodes_of,
     pointers,
     rewritten,
     sides_needed,
@@ -27,7 +26,7 @@ from nsopt.dc.primitives import CappedRoot, Entropy, Limited, Max, Root
 
 def restricted(forms: Iterable[Form]) -> list[Node]:
     """The nodes whose argument may reach the end of their domain, each after those it reads."""
-    nodes = (node for node in nodes_of(forms) if node.domain_end < np.inf)
+    nodes = {node: None for form in forms for node in form.nodes if node.domain_end < np.inf}
     return [node for node in nodes if _may_reach_the_end(node)]
 
 

@@ -21,7 +21,6 @@ from nsopt.dc.graph import (
     Node,
     NotDCError,
     has_loose_split,
-    nodes_of,
     outline_nodes_of,
     subtracted_part,
 )
@@ -51,7 +50,7 @@ class Graph(NamedTuple):
     @property
     def has_large_products(self) -> bool:
         """Whether a split or a majorant would take far more memory and time than f's arrays do."""
-        return any(node.is_array for node in nodes_of([self.form]))
+        return any(node.is_array for node in self.form.nodes)
 
     @property
     def ranges(self) -> dict[Node, Interval] | None:

@@ -33,7 +33,7 @@ class Layout:
 
     @classmethod
     def of(cls, forms: Iterable[Form]) -> Layout:
-        return cls(node.variable for node in nodes_of(forms) if node.variable is not None)
+        return cls(n.variable for form in forms for n in form.nodes if n.variable is not None)
 
     def __contains__(self, variable: Variable) -> bool:
         return variable._key in self._starts

@@ -10,7 +10,7 @@ import numpy as np
 
 from nsopt._typing import Floats
 from nsopt.dc._function import DCFunction, Evaluation, Graph, function_of, graph_of, without_f2
-from nsopt.dc.graph import BELOW, Form, Node, explicit_split, nodes_of
+from nsopt.dc.graph import BELOW, Form, Node, explicit_split
 from nsopt.dc.primitives import Concave, Curvature
 from nsopt.dc.tape import Compiled
 
@@ -114,27 +114,54 @@ class Majoriser:
     """Makes the majorants of one function.
 
     A `tight` one linearises each subtracted term where it stands. The classical one linearises
-    all of f2, which is all that oracles allow.
+    all of f2, which is all that oracles allow. An `earlier` one lends its tape, if its function
+    differs only in the weights of the terms.
     """
 
-    def __init__(self, function: DCFunction, *, tight: bool = True, proximal: float = 0.0) -> None:
+    def __init__(
+        self,
+        function: DCFunction,
+        *,
+        tight: bool = True,
+        proximal: float = 0.0,
+        earlier: Majoriser | None = None,
+    ) -> None:
         self._function, self._proximal, graph = function, proximal, graph_of(function)
         self._tight = graph is not None and (tight or function.is_convex)
-        self._tape, self._cancels = None, False
+        self._tape: Compiled | None = None
+        self._cancels = False
+        self._latest: tuple[Floats, float, Compiled] | None = None
+        """The latest point, ties and tape. A warm start begins there, and then needs no pass."""
         if graph is not None:
             form = graph.form if self._tight else _first_part(graph)
-            self._tape = Compiled.of(form, graph.layout, majorant=self._tight)
-            self._cancels = any(node.expansion or node.is_array for node in nodes_of([graph.form]))
+            lent = earlier._reweighted(graph) if earlier and self._tight else None
+            self._tape = lent or Compiled.of(form, graph.layout, majorant=self._tight)
+            self._latest = earlier._latest if earlier and lent else None
+            self._cancels = any(node.expansion or node.is_array for node in graph.form.nodes)
+
+    def _reweighted(self, graph: Graph) -> Compiled | None:
+        own = graph_of(self._function)
+        if not (own and self._tape and self._tight):
+            return None
+        same_x = [*map(id, own.layout.variables)] == [*map(id, graph.layout.variables)]
+        return self._tape.reweighted(own.form, graph.form) if same_x else None
 
     def at(self, x: Floats, ties: float = TIES) -> Majorant:
         """The majorant that touches at x. It costs one evaluation of f."""
         x = np.array(x, dtype=float)
-        value, base = self._tape.touching(x, ties) if self._tape else (0.0, self._function)
+        value, base = self._touching(self._tape, x, ties) if self._tape else (0.0, self._function)
         if self._tight:
             value = self._function(x) if self._cancels else value
             return Majorant(x, value, base, None, self._proximal)
         at = self._function.evaluate(x)
         return Majorant(x, at.f, base, -at.g2, self._proximal)
+
+    def _touching(self, tape: Compiled, x: Floats, ties: float) -> tuple[float, Compiled]:
+        latest = self._latest
+        is_known = latest and latest[1] == ties and np.array_equal(latest[0], x)
+        value, base = tape.touching_as(latest[2]) if latest and is_known else tape.touching(x, ties)
+        self._latest = x, ties, base
+        return value, base
 
 
 def _is_separable(node: Node) -> bool:

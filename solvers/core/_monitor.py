@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,7 +97,8 @@ class Monitor:
             raise TypeError(f"callback must be callable, not {callback!r}")
         self.tol = check_positive("tol", tol)
         self.detailed = detailed
-        self.rng = random_generator(random_state)
+        if random_state is not None:
+            self.rng = random_generator(random_state)
         self.x: Floats = np.empty(0)
         self.fun = math.inf
         self.nit = -1
@@ -117,6 +118,11 @@ class Monitor:
         self._subsolvers: list[str] = []
         self._explains = verbose
         self.warm: dict[str, Any] = {}
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """That of the fixed seed, which many runs never ask for."""
+        return random_generator(None)
 
     @property
     def elapsed(self) -> float:

@@ -190,9 +190,11 @@ class Problem:
         return known[1]
 
     def majoriser(self, tight: bool = True, proximal: float = 0.0) -> Majoriser:
-        """What makes the majorants of `function`. Its tape is recorded once."""
-        make = partial(Majoriser, self.function, tight=tight, proximal=proximal)
-        return self.kept(f"majoriser {tight} {proximal}", make, self.function)
+        """What makes the majorants of `function`. Other weights of its terms need no new tape."""
+        name = f"majoriser {tight} {proximal}"
+        _, earlier = self._kept.get(name, ((), None))
+        make = partial(Majoriser, self.function, tight=tight, proximal=proximal, earlier=earlier)
+        return self.kept(name, make, self.function)
 
     @property
     def is_convex(self) -> bool:

@@ -9,6 +9,8 @@ from sklearn.svm import SVC
 
 import nsopt as ns
 from nsopt.dc.tape import Compiled
+from nsopt.solvers.subsolvers.composite._gradient import Gradient
+from nsopt.solvers.subsolvers.composite._point import Point
 
 rng = np.random.default_rng(0)
 X, w = rng.normal(size=(60, 150)), ns.Variable(150)
@@ -59,6 +61,69 @@ def test_a_problem_records_its_tape_once(monkeypatch):
     again = ns.minimize(problem)
     assert np.array_equal(again.x, first.x) and again.nfev == first.nfev
     assert ns.minimize(problem, np.ones(150)).success
+
+
+def hinges(weight):
+    return ns.sum_squares(w) / 2 + weight * ns.sum(ns.pos(1 - np.sign(y) * (X @ w)))
+
+
+WEIGHTED = {
+    "lasso": lambda weight: ns.sum_squares(X @ w - y) / 120 + weight * ns.norm(w, 1),
+    "mcp": lambda weight: ns.sum_squares(X @ w - y) / 120 + weight * ns.sum(ns.mcp(w, 1, 30)),
+    "svm": hinges,
+    "cones": lambda weight: ns.norm(X @ w - y) / 9 + weight * (ns.norm(w, 1) + 1),
+}
+
+
+def counting(monkeypatch, owner, name):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *a, **k: calls.append(1) or original(*a, **k))
+    return calls
+
+
+@pytest.mark.parametrize("model", WEIGHTED)
+def test_a_path_of_weights_records_one_tape(model, monkeypatch):
+    weight, values = ns.Parameter(nonneg=True), [0.6, 0.5, 0.4, 0.3]
+    method = ns.DCA(subsolver="conic") if model == "cones" else "auto"
+    expected = [ns.minimize(WEIGHTED[model](value), method=method).fun for value in values]
+    recorded = counting(monkeypatch, Compiled, "of")
+    results = ns.path(WEIGHTED[model](weight), weight, values, method=method)
+    assert len(recorded) == 1 and all(result.success for result in results)
+    assert [result.fun for result in results] == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_weight_may_vanish_or_change_its_sign():
+    x, weight, values = ns.Variable(3), ns.Parameter(), np.array([1, 0, -1, -2, 0.5, 0, 1])
+    results = ns.path(ns.sum_squares(x - 2) + weight * (ns.norm(x, 1) + 1), weight, values)
+    np.testing.assert_allclose([r.x[0] for r in results], 2 - values / 2, atol=1e-4)
+    np.testing.assert_allclose([r.fun for r in results], 7 * values - 0.75 * values**2, atol=1e-6)
+
+
+def test_a_change_within_the_penalty_keeps_the_columns_of_the_data(monkeypatch):
+    lam, values = ns.Parameter(nonneg=True), [0.9, 0.7, 0.5]
+    loss = ns.sum_squares(X @ w - y) / 120
+    expected = [ns.minimize(loss + ns.sum(ns.mcp(w, value, 30))).fun for value in values]
+    made = counting(monkeypatch, Point, "__init__")
+    results = ns.path(loss + ns.sum(ns.mcp(w, lam, 30)), lam, values)
+    assert len(made) == 1 and [r.fun for r in results] == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("width", [1, 4])
+@pytest.mark.parametrize("is_logistic", [False, True])
+def test_a_wide_path_skips_passes_and_misses_no_variable(width, is_logistic, monkeypatch):
+    rng, v, b = np.random.default_rng(1), ns.Variable(4000), ns.Variable()
+    A, alpha = rng.normal(size=(300, 4000)) * rng.uniform(0.5, 1, 4000), ns.Parameter(nonneg=True)
+    target = A[:, :8] @ rng.normal(size=8) + rng.normal(size=300)
+    sign, t = np.sign(target), A @ v + b
+    loss = ns.sum(ns.softplus(-sign * t)) if is_logistic else ns.sum_squares(t - target) / 2
+    penalty = ns.norm(v, 1) if width == 1 else ns.sum(ns.norm(v.reshape(-1, width), axis=1))
+    alphas = np.geomspace(1, 0.4, 20) * np.abs((sign / 2 if is_logistic else target) @ A).max()
+    passes = counting(monkeypatch, Gradient, "_read_all")
+    for value, result in zip(alphas, ns.path(loss + alpha * penalty, alpha, alphas), strict=True):
+        pull = -sign / (1 + np.exp(sign * result[t])) if is_logistic else result[t] - target
+        slopes = np.linalg.norm((pull @ A).reshape(-1, width), axis=1)
+        assert result.status == "optimal" and slopes.max() <= value * (1 + 1e-4)
+    assert len(passes) < len(alphas)
 
 
 @pytest.mark.parametrize("loss", [ns.sum_squares, lambda r: ns.norm(r, 1), ns.norm])

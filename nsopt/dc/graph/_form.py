@@ -86,6 +86,11 @@ class Form:
     def size(self) -> int:
         return len(self.offset)
 
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """All that it depends on, each after those that it reads. Nobody may change the list."""
+        return _bottom_up([self], lambda node: node.operand.terms)
+
     def __getstate__(self) -> tuple[Any, ...]:
         """The nodes go first, from the bottom up, so that pickling a deep graph never recurses."""
         return all_nodes_of([self]), self.offset, dict(self.terms)
@@ -279,8 +284,11 @@ class Form:
     @property
     def expanded(self) -> Form:
         """The outline with its large products spelled out too, for a split or a majorant."""
-        form = self.outline
-        return form._expanded if any(node.is_array for node in form.terms) else form
+        for node in self.terms:
+            if node.expansion or node.is_array or node.is_linear:
+                form = self.outline
+                return form._expanded if any(each.is_array for each in form.terms) else form
+        return self
 
     @cached_property
     def _expanded(self) -> Form:
@@ -550,5 +558,5 @@ def _bottom_up(
             found[node] = None
         elif node not in found and not (done and done(node)):
             pending.append((node, True))
-            pending.extend((child, False) for child in children(node))
+            pending += [(child, False) for child in children(node)]
     return list(found)

@@ -19,13 +19,14 @@ from nsopt._typing import Bools, Floats, Ints, Matrix
 ENTRY_BYTES = 50
 """What a coefficient takes, here and on a tape."""
 
-_FEW_ENTRIES = 2000  # up to here NumPy merges entries faster than SciPy checks them
+_FEW_ENTRIES = 2000  # Up to so many, NumPy merges entries faster than SciPy checks them.
+_ONE = np.float64(1).tobytes()  # All the entries of an identity are read-only views of this.
 
 
 def pointers(counts: Ints | Bools) -> Ints:
     """The boundaries of consecutive runs with these lengths."""
     ptr = np.zeros(len(counts) + 1, dtype=np.int64)
-    counts.cumsum(out=ptr[1:])
+    np.add.accumulate(counts, dtype=np.int64, out=ptr[1:])
     return ptr
 
 
@@ -45,7 +46,7 @@ class Rows(NamedTuple):
     @classmethod
     def identity(cls, size: int) -> Rows:
         ptr = np.arange(size + 1)
-        return cls(ptr, ptr[:-1], np.broadcast_to(1.0, size))
+        return cls(ptr, ptr[:-1], np.ndarray(size, float, _ONE, strides=(0,)))
 
     @classmethod
     def from_scipy(cls, matrix: Matrix) -> Rows:
@@ -70,8 +71,10 @@ class Rows(NamedTuple):
 
     @property
     def is_diagonal(self) -> bool:
-        steps = np.arange(len(self.ptr))
-        return np.array_equal(self.ptr, steps) and np.array_equal(self.col, steps[:-1])
+        if len(self.col) != len(self.ptr) - 1:
+            return False
+        steps = np.arange(len(self.col))
+        return not np.count_nonzero((self.ptr[:-1] != steps) | (self.col != steps))
 
     def take(self, index: Ints) -> Rows:
         starts = self.ptr[index]

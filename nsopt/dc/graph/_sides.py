@@ -1,5 +1,7 @@
 """From which side a node must be bounded, for a bound on a form that reads it."""
 
+import numpy as np
+
 from nsopt.dc.graph._form import Form, Node, nodes_of, outline_nodes_of
 from nsopt.dc.graph._rows import Rows
 
@@ -10,9 +12,9 @@ def sides_of_term(node: Node, rows: Rows, side: int) -> list[int]:
     """The sides from which these coefficients need a node, to bound their form from `side`."""
     if side == EXACT or node.is_affine:
         return [EXACT]
-    if not (rows.val < 0).any():
+    if not np.count_nonzero(rows.val < 0):
         return [side]
-    return [side, -side] if (rows.val > 0).any() else [-side]
+    return [side, -side] if np.count_nonzero(rows.val > 0) else [-side]
 
 
 def sides_needed(root: Form, side: int, *, outline: bool = False) -> dict[Node, list[int]]:

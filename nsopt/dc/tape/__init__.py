@@ -5,7 +5,7 @@ A graph with large matrix products is evaluated by an `ArrayProgram` instead.
 
 from nsopt.dc.tape._arrays import ArrayProgram, program_of
 from nsopt.dc.tape._compiled import Compiled
-from nsopt.dc.tape._evaluator import evaluate, pass_back, row_start
+from nsopt.dc.tape._evaluator import COLUMN_COST, evaluate, pass_back, row_start
 from nsopt.dc.tape._tape import (
     AT,
     DENSE,
@@ -26,6 +26,7 @@ from nsopt.dc.tape._tape import (
 
 __all__ = [
     "AT",
+    "COLUMN_COST",
     "DENSE",
     "FIRST",
     "LAST",

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,28 @@ class Compiled:
         size, nodes = layout.size, (writer.interpreted, writer.first)
         return cls(tape, size, writer.slopes, writer.tangents, depth, *nodes)
 
+    def reweighted(self, old: Form, new: Form) -> Compiled | None:
+        """The majorant's tape of `new`, from this one of `old`, if only the last step differs.
+
+        That is so if both scalars add up the same terms with the same signs. The `places` stay the
+        same object, and so does all that a problem keeps under them.
+        """
+        before, after = old.expanded.terms, new.expanded.terms
+        if list(before) != list(after) or not all(
+            np.array_equal(a.col, b.col) and np.array_equal(np.sign(a.val), np.sign(b.val))
+            for a, b in zip(before.values(), after.values(), strict=True)
+            if a is not b
+        ):
+            return None
+        tape = self.tape
+        weights = [tape.coefficient[: tape.begin[-1]], *(rows.val for rows in after.values())]
+        constant = np.concatenate([tape.constant[:-1], new.expanded.offset])
+        tape = tape._replace(constant=constant, coefficient=np.concatenate(weights))
+        return self._replace(tape=tape)
+
+    def _replace(self, **fields: Any) -> Compiled:
+        return Compiled(**vars(self) | fields)
+
     def slots(self) -> Slots:
         """Fresh work arrays."""
         value, adjoint = np.empty(len(self.tape.begin)), np.empty(len(self.tape.begin))
@@ -73,7 +96,14 @@ class Compiled:
     def touching(self, x: Floats, ties: float) -> tuple[float, Compiled]:
         """f(x), and this function with its tangents fixed at x, in arrays of its own."""
         slots = Slots(np.empty(len(self.tape.begin)), np.empty(self.n_slopes), _NONE, _NONE)
-        return self._forward(slots, x, ties), replace(self, contact=slots)
+        return self._forward(slots, x, ties), self._replace(contact=slots)
+
+    def touching_as(self, other: Compiled) -> tuple[float, Compiled]:
+        """The same at the contact of a tape that differs only in its last step."""
+        assert other.contact is not None
+        slots = other.contact._replace(value=other.contact.value.copy())
+        last = self.tape._replace(steps=self.tape.steps[-2:])  # A run skips its first step.
+        return forward(last, slots, _NONE, FIRST_WINS), self._replace(contact=slots)
 
     def weights(self) -> Floats:
         """By slot, the weight with which a majorant adds up each variable and each primitive."""

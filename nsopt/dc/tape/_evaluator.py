@@ -23,6 +23,9 @@ from nsopt.dc.tape._tape import (
     Tape,
 )
 
+COLUMN_COST = 16
+"""To read a column of a matrix on its own costs so many times its share of a pass over the rows."""
+
 
 @kernel
 def forward(tape: Tape, slots: Slots, x: Floats, ties: float) -> float:
@@ -39,6 +42,10 @@ def forward(tape: Tape, slots: Slots, x: Floats, ties: float) -> float:
                     total += tape.coefficient[k] * value[tape.source[k]]
                 value[i] = total
         elif op == DENSE:
+            if stride == 1 and _by_columns(
+                tape.pool[at:], value[tape.end[first] :][:width], value[first:last]
+            ):
+                continue
             for i in range(first, last):
                 row = at + tape.begin[i] * width
                 value[i] = strided_dot(tape.pool[row : row + width], value, tape.end[i], stride)
@@ -55,6 +62,22 @@ def forward(tape: Tape, slots: Slots, x: Floats, ties: float) -> float:
                 slope = slots.slope[at + begin : at + end]
                 value[i] = call_rule(rule, value[begin:end], slope, tape.constant[i], sharing)
     return float(value[len(value) - 1])
+
+
+@inlined
+def _by_columns(matrix: Floats, vector: Floats, out: Floats) -> bool:
+    """Multiply by a vector that is mostly zero, and return whether this one is."""
+    count = 0
+    for j in range(len(vector)):
+        count += vector[j] != 0.0
+    if count * COLUMN_COST > len(vector):
+        return False
+    fill(out, 0.0)
+    for j in range(len(vector)):
+        if vector[j] != 0.0:
+            for i in range(len(out)):
+                out[i] += vector[j] * matrix[i * len(vector) + j]
+    return True
 
 
 @kernel

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ from nsopt._typing import Floats, Ints, Matrix
 from nsopt.dc import Layout
 from nsopt.dc.graph import Form, Node, Rows
 
-_FEW_COLUMNS = 8  # beside a dense matrix, such as intercepts, which are kept dense too
-_SMALL = 20_000  # entries, up to which a dense array is quicker than a sparse one
+_FEW_COLUMNS = 8  # So many columns beside a dense matrix, such as intercepts, are kept dense too.
+_SMALL = 20_000  # Up to so many entries, a dense array is quicker than a sparse one.
 
 
 class Selection(NamedTuple):
@@ -28,9 +29,10 @@ def as_selection(form: Form, layout: Layout) -> Selection | None:
     """The form, if each entry reads at most one variable. The factor is 0 if it reads none."""
     variable, factor = np.zeros(form.size, dtype=np.int64), np.zeros(form.size)
     for node, rows in form.terms.items():
-        counts = rows.counts
-        filled = counts > 0
-        if node.variable is None or counts.max() > 1 or factor[filled].any():
+        if node.variable is None:
+            return None
+        filled = rows.counts > 0
+        if np.count_nonzero(filled) < len(rows.col) or np.count_nonzero(factor[filled]):
             return None
         variable[filled], factor[filled] = rows.col + layout.span(node.variable).start, rows.val
     return Selection(variable, factor, form.offset)
@@ -56,6 +58,10 @@ class Design(ABC):
     @abstractmethod
     def squares(self) -> Floats:
         """The squared length of each column."""
+
+    @cached_property
+    def lengths(self) -> Floats:
+        return np.sqrt(self.squares())
 
 
 class Explicit(Design):
@@ -86,7 +92,8 @@ class _Scaled(Design):
         spans = [layout.span(node.variable) for node in rest.terms]
         self._others = np.array([j for s in spans for j in range(s.start, s.stop)], dtype=np.int64)
         parts = [rows.to_dense(node.size) for node, rows in rest.terms.items()]
-        self._rest = np.hstack([np.empty((len(scale), 0)), *parts])
+        self._rest = np.concatenate([np.empty((len(scale), 0)), *parts], axis=1)
+        self._is_plain = not (np.count_nonzero(scale != 1) or np.count_nonzero(inner.factor != 1))
         self._place = np.full(layout.size, -1)
         self._place[inner.variable] = np.arange(len(inner.variable))
         shift = scale * (matrix @ inner.offset) if inner.offset.any() else 0.0
@@ -104,17 +111,16 @@ class _Scaled(Design):
     def columns(self, variables: Ints) -> Matrix:
         place = self._place[variables]
         part = self._matrix.take(place, axis=1, mode="wrap")
-        if ((factor := self._inner.factor[place]) != 1).any():
-            part *= factor
-        if (self._scale != 1).any():
+        if not self._is_plain:
+            part *= self._inner.factor[place]
             part *= self._scale[:, None]
-        for k in np.flatnonzero(place < 0):
+        for k in (place < 0).nonzero()[0]:
             part[:, k] = self._rest @ (self._others == variables[k])
         return part
 
     def squares(self) -> Floats:
         size = np.abs(self._scale)
-        if size.min() == size.max():
+        if self._is_plain or size.min() == size.max():
             own = size[0] ** 2 * column_squares(self._matrix)
         else:
             own = np.einsum("i,ij,ij->j", size**2, self._matrix, self._matrix)
@@ -158,8 +164,13 @@ def column_squares(matrix: Matrix) -> Floats:
     return squares
 
 
-def design_of(form: Form, layout: Layout) -> Design:
-    """The design of an affine form."""
+def design_of(forms: list[Form], layout: Layout) -> Design:
+    """The design of some affine forms, one below the other."""
+    parts = [_design_of(form, layout) for form in forms]
+    return parts[0] if len(parts) == 1 else Stacked(parts)
+
+
+def _design_of(form: Form, layout: Layout) -> Design:
     products = [node for node in form.terms if node.matrix is not None]
     if len(products) == 1 and (scaled := _as_scaled(form, products[0], layout)):
         return scaled

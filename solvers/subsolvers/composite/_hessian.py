@@ -14,10 +14,10 @@ from nsopt._vectors import axpy
 from nsopt.dc.tape import Indices, Sources
 from nsopt.solvers.subsolvers.composite._design import column_squares
 
-_MOST_EXPLICIT = 3000  # variables, whose factorisation takes some tenths of a second
-_MOST_ENTRIES = 50_000_000  # of sparse columns that are made dense: 400 MB
-_SWEEPS = 1000  # BLAS makes so many dense products in the time of the sparse ones that it saves
-_WIDEST = 3  # times as many columns as rows, beyond which the product is the larger by far
+_MOST_EXPLICIT = 3000  # A factorisation of so many variables takes some tenths of a second.
+_MOST_ENTRIES = 50_000_000  # So many entries of sparse columns take 400 MB when made dense.
+_SWEEPS = 1000  # BLAS makes so many dense products in the time of the sparse ones that it saves.
+_WIDEST = 3  # With over so many times as many columns as rows, the product is by far the larger.
 _NONE = np.empty(0)
 _NO_INDICES = np.empty(0, dtype=np.int32)
 

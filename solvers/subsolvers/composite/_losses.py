@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,9 @@ from nsopt._typing import Floats
 from nsopt.dc.primitives import Role, Sign
 from nsopt.solvers.subsolvers.composite._structure import Loss
 
-_NUDGE = 1e-7  # of an argument, or of 1: a difference of slopes then keeps half its digits
+_NUDGE = (
+    1e-7  # Slopes that are this share of an argument apart keep half their difference's digits.
+)
 
 
 class Fit(NamedTuple):
@@ -23,7 +26,7 @@ class Fit(NamedTuple):
 
 class Losses:
     def __init__(self, losses: list[Loss]) -> None:
-        self._losses, self._ends = losses, np.cumsum([loss.argument.size for loss in losses])
+        self._losses, self._ends = losses, [*accumulate(loss.argument.size for loss in losses)]
         self.are_squares = all(loss.primitive.role is Role.SQUARE for loss in losses)
         self.are_quadratic = self.are_squares and not any(loss.is_one_sided for loss in losses)
         self.are_nonnegative = all(loss.primitive.sign is Sign.NONNEGATIVE for loss in losses)
@@ -45,7 +48,7 @@ class Losses:
         if self.are_squares:
             return np.asarray(2.0 * (fit.slope != 0))
         size = 1 + np.abs(fit.t)
-        behind = self.at(fit.t - _NUDGE * size)  # since a domain ends ahead
+        behind = self.at(fit.t - _NUDGE * size)  # A domain may end ahead.
         bend = (fit.slope - behind.slope) / (fit.t - behind.t)
         return np.asarray(np.fmax(bend, damping * np.abs(fit.slope) / size))
 

@@ -1,6 +1,10 @@
-"""The quadratic model on a working set: coordinate descent finds a face, and Newton's method its
-minimum. After Friedman, Hastie and Tibshirani, J. Stat. Softw. 33 (2010) 1–22, and Wen, Yin,
-Goldfarb and Zhang, SIAM J. Sci. Comput. 32 (2010) 1832–1857.
+"""Minimise the quadratic model ½ dᵀHd + p(d) on a working set.
+
+Sweeps of coordinate descent find the face of p on which the minimum lies. There p is smooth, and
+Newton's method solves (H + ∇²p) s = −(H d + ∇p) for the step s of the free variables.
+
+See Friedman, Hastie and Tibshirani, J. Stat. Softw. 33 (2010) 1–22, and Wen, Yin, Goldfarb and
+Zhang, SIAM J. Sci. Comput. 32 (2010) 1832–1857.
 """
 
 from __future__ import annotations
@@ -18,14 +22,16 @@ from nsopt.solvers.core import Budget
 from nsopt.solvers.subsolvers.composite._hessian import Hessian, Storage, add_column, slope_of
 from nsopt.solvers.subsolvers.composite._penalty import Penalty, change, minimise_block
 
-_MOST_ROUNDS = 30  # of sweeps and a Newton step, after which the model is made anew
-_LEAST_SWEEPS = 5  # in a round, which mostly settle the signs
-_SWEEPS_PER_VARIABLE = 0.1  # in a round, which then cost about as much as a factorisation
-_RIDGES = 1e-13, 1e-9, 1e-5  # of the diagonal, for a face with dependent columns
-_SHORTER = 0.3  # the factor of a step that is bent at the face's edges, and too long
-_MOST_BENT = 4  # such steps, after which one goes to the first edge only
-_MOST_CONJUGATE = 50  # gradients in a Newton step, after which the face is looked at again
-_FORCING = 1e-2  # the share of the residual that they aim to leave
+_MOST_ROUNDS = 30  # After so many rounds of sweeps and a Newton step, the model is made anew.
+_LEAST_SWEEPS = 5  # So many sweeps in a round mostly settle the signs.
+_SWEEPS_PER_VARIABLE = 0.1  # So many more cost about as much as a factorisation.
+_PYTHON = 100_000  # A Newton step's Python takes as long as so many products in a sweep.
+_VISIT = 40  # A sweep's visit to a variable takes as long as so many.
+_RIDGES = 1e-13, 1e-9, 1e-5  # A face with dependent columns gets these shares of its diagonal.
+_SHORTER = 0.3  # A step that is bent at the face's edges, and too long, shrinks by this factor.
+_MOST_BENT = 4  # After so many of those, a step goes to the first edge only.
+_MOST_CONJUGATE = 50  # After so many conjugate gradients, the face is looked at again.
+_FORCING = 1e-2  # They aim to leave this share of the residual.
 
 
 class _State(NamedTuple):
@@ -33,25 +39,30 @@ class _State(NamedTuple):
     image: Floats
     """The Hessian's `image` of d."""
     curvature: Floats
-    """Of each block, from above."""
+    """It bounds the curvature within each block."""
     pull: Floats
     """Room to work in."""
 
 
 def minimise_model(hessian: Hessian, p: Penalty, share: float, budget: Budget) -> Floats:
     """Minimise ½ dᵀHd plus the penalty, until a sweep gains this share of what the first did."""
-    curvature = np.add.reduceat(hessian.diagonal, p.ptr[:-1])  # the trace bounds the eigenvalues
-    curvature += np.maximum.reduceat(p.quadratic, p.ptr[:-1])
+    curvature = hessian.diagonal + p.quadratic
+    if len(p.radial) < len(curvature):  # The trace of a block bounds its eigenvalues.
+        curvature = np.add.reduceat(hessian.diagonal, p.ptr[:-1])
+        curvature += np.maximum.reduceat(p.quadratic, p.ptr[:-1])
     curvature = np.maximum(curvature, math.ulp(0) ** 0.25)
     d = np.zeros(len(p.slope))
     state = _State(d, hessian.image(d), curvature, np.empty(len(d)))
     sweeps = _LEAST_SWEEPS + int(_SWEEPS_PER_VARIABLE * len(d) * hessian.is_explicit)
-    sweeps = min(sweeps, batch_size(hessian.entries))
+    cheap = _PYTHON // (hessian.entries + _VISIT * len(d))
+    sweeps = min(max(sweeps, cheap), batch_size(hessian.entries))
     enough = share * _sweep(hessian.storage, p, state, 1, 0.0)
+    # A duality gap goes with the root of a gain, so cheap sweeps go on and spare another step.
+    aim = share * enough if cheap >= sweeps else enough
     for _ in range(_MOST_ROUNDS):
-        if not _sweep(hessian.storage, p, state, sweeps, enough) > enough or budget.expired():
+        if not _sweep(hessian.storage, p, state, sweeps, aim) > enough or budget.expired():
             break
-        for _ in range(len(d) if hessian.is_explicit else 1):  # sweeps would refill the face
+        for _ in range(len(d) if hessian.is_explicit else 1):  # Sweeps would refill the face.
             if not _newton_step(hessian, p, state, budget) or budget.expired():
                 break
     return d
@@ -90,7 +101,7 @@ class _Face:
         self.low = np.maximum(p.below[free], np.where(has_kink & (away > 0), kink, -np.inf))
         self.high = np.minimum(p.above[free], np.where(has_kink & (away < 0), kink, np.inf))
         self.block: Ints | None = None
-        if p.radial.any():  # a norm bends by radial/length, but not along its own direction
+        if p.radial.any():  # A norm bends by radial/length, but not along its own direction.
             self.block = np.arange(len(p.radial)).repeat(np.diff(p.ptr))[free]
             length = p.lengths(d)[self.block]
             bend = p.radial[self.block] / np.where(length > 0, length, 1)

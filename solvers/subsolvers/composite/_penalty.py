@@ -8,8 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from nsopt._jit import inlined, kernel
+from nsopt._rounding import EPSILON, ROUNDING
 from nsopt._typing import Bools, Floats, Ints
 from nsopt.dc.graph import pointers, ranges
+
+CLEARLY = 1 - 1e-6
+"""A pull below this share of a kink's slope is no tie."""
 
 
 class Penalty(NamedTuple):
@@ -27,28 +31,49 @@ class Penalty(NamedTuple):
     below: Floats
     above: Floats
 
-    def part(self, blocks: Ints) -> tuple[Ints, Penalty]:
-        """These blocks' variables, and their penalty."""
-        sizes = self.ptr[blocks + 1] - self.ptr[blocks]
-        own = blocks if len(self.radial) == len(self.slope) else ranges(self.ptr[blocks], sizes)
-        return own, Penalty(pointers(sizes), self.radial[blocks], *(a[own] for a in self[2:]))
+    def variables(self, blocks: Ints) -> Ints:
+        if len(self.radial) == len(self.slope):
+            return blocks
+        return ranges(self.ptr[blocks], self.ptr[blocks + 1] - self.ptr[blocks])
 
-    def move(self, variables: Ints, step: Floats) -> None:
-        """Make the end of the step the current point."""
-        self.slope[variables] += self.quadratic[variables] * step
-        for distance in (self.kink, self.below, self.above):
-            distance[variables] -= step
+    def part(self, blocks: Ints, own: Ints) -> Penalty:
+        """That of these blocks, whose variables are `own`."""
+        ptr = pointers(self.ptr[blocks + 1] - self.ptr[blocks])
+        return Penalty(ptr, self.radial[blocks], *[a[own] for a in self[2:]])
 
-    def lengths(self, d: Floats | float) -> Floats:
+    def lengths(self, d: Floats) -> Floats:
         """Each block's distance from its kink."""
         return np.sqrt(np.add.reduceat((d - self.kink) ** 2, self.ptr[:-1]))
 
-    def is_free(self, d: Floats | float) -> Bools:
+    def is_free(self, d: Floats) -> Bools:
         """The variables along which it is smooth."""
         free = (self.below < d) & (d < self.above) & ((d != self.kink) | (self.absolute == 0))
         if self.radial.any():
             free &= ((self.lengths(d) > 0) | (self.radial == 0)).repeat(np.diff(self.ptr))
         return np.asarray(free)
+
+
+class Places(NamedTuple):
+    """For each of a penalty's variables: its place in x, its kink and its bounds."""
+
+    order: Ints
+    centre: Floats
+    lower: Floats
+    upper: Floats
+
+
+@kernel
+def move(p: Penalty, places: Places, own: Ints, d: Floats, x: Floats) -> None:
+    """Make the end of a step the current point. At a kink or a bound, x gets that value exactly."""
+    for k in range(len(own)):
+        j = own[k]
+        p.slope[j] += p.quadratic[j] * d[k]
+        p.kink[j], p.below[j], p.above[j] = p.kink[j] - d[k], p.below[j] - d[k], p.above[j] - d[k]
+        end = places.centre[j] if p.kink[j] == 0.0 else x[places.order[j]] + d[k]
+        end = (
+            places.lower[j] if p.below[j] == 0.0 else places.upper[j] if p.above[j] == 0.0 else end
+        )
+        x[places.order[j]] = min(max(end, places.lower[j]), places.upper[j])
 
 
 @kernel
@@ -97,9 +122,28 @@ def minimise_block(p: Penalty, b: int, pull: Floats, curvature: float) -> None:
 
 
 @kernel
-def violations(p: Penalty, gradient: Floats, out: Floats) -> None:
-    """For each block, the squared length of the shortest subgradient at d = 0."""
+def list_doubtful(p: Penalty, gradient: Floats, error: Floats, out: Ints) -> int:
+    """List the blocks but those that their kinks hold against any share of any gradient within
+    this error. Return their number."""
+    count = 0
     for b in range(len(p.radial)):
+        excess = -1.0
+        for j in range(p.ptr[b], p.ptr[b + 1]):
+            over = abs(gradient[j]) + error[j] + abs(p.slope[j]) - CLEARLY * p.absolute[j]
+            if p.kink[j] != 0.0 or over != over:
+                excess = math.inf
+            elif over >= 0.0:
+                excess = max(excess, 0.0) + over * over
+        if excess >= CLEARLY * p.radial[b] * p.radial[b]:
+            out[count], count = b, count + 1
+    return count
+
+
+@kernel
+def violations(p: Penalty, blocks: Ints, gradient: Floats, out: Floats, free: Bools) -> None:
+    """For these blocks, write the squared length of the shortest subgradient at d = 0, and whether
+    the penalty is smooth along any of their variables."""
+    for b in blocks:
         length, total = _length(p, b) if p.radial[b] > 0.0 else 0.0, 0.0
         for j in range(p.ptr[b], p.ptr[b + 1]):
             slope = gradient[j] + p.slope[j]
@@ -108,8 +152,10 @@ def violations(p: Penalty, gradient: Floats, out: Floats) -> None:
             left = slope + (p.absolute[j] if p.kink[j] < 0.0 else -p.absolute[j])
             worst = max(-right if p.above[j] > 0.0 else 0.0, left if p.below[j] < 0.0 else 0.0, 0.0)
             total += worst * worst
+            is_smooth = p.kink[j] != 0.0 or p.absolute[j] == 0.0
+            free[b] |= is_smooth and p.below[j] < 0.0 < p.above[j]
         if p.radial[b] > 0.0 and length == 0.0:
-            total = max(math.sqrt(total) - p.radial[b], 0.0) ** 2
+            total, free[b] = max(math.sqrt(total) - p.radial[b], 0.0) ** 2, False
         out[b] = total
 
 
@@ -137,10 +183,36 @@ def _endless(p: Penalty, j: int, slope: float) -> float:
 
 
 @kernel
-def feasible_share(p: Penalty, gradient: Floats, error: Floats) -> float:
+def slope_errors(p: Penalty, blocks: Ints, lengths: Floats, pull: float, out: Floats) -> float:
+    """Write the rounding error in these blocks' slopes, for columns and a pull of these lengths.
+
+    Return what it is worth over the distance to the kinks.
+    """
+    worth = 0.0
+    for b in blocks:
+        for j in range(p.ptr[b], p.ptr[b + 1]):
+            terms = lengths[j] * pull + abs(p.slope[j]) + p.absolute[j]
+            out[j], worth = ROUNDING * terms, worth + EPSILON * terms * abs(p.kink[j])
+    return worth
+
+
+@kernel
+def sizes(p: Penalty, order: Ints, lengths: Floats, x: Floats) -> tuple[float, float]:
+    """The size of the penalty's terms at x, and the sum of squares of the terms of A x."""
+    own = squares = 0.0
+    for j in range(len(x)):
+        size = abs(x[order[j]])
+        if size != 0.0:
+            own += (p.absolute[j] + abs(p.slope[j])) * size
+            squares += (lengths[j] * size) * (lengths[j] * size)
+    return own, squares
+
+
+@kernel
+def feasible_share(p: Penalty, blocks: Ints, gradient: Floats, error: Floats) -> float:
     """About the largest share of the gradient for which `fall` is finite."""
     share = 1.0
-    for b in range(len(p.radial)):
+    for b in blocks:
         excess = steered = allowed = 0.0
         for j in range(p.ptr[b], p.ptr[b + 1]):
             rate = _endless(p, j, gradient[j] + p.slope[j])
@@ -153,13 +225,15 @@ def feasible_share(p: Penalty, gradient: Floats, error: Floats) -> float:
 
 
 @kernel
-def fall(p: Penalty, gradient: Floats, share: float, error: Floats, d: Floats) -> float:
-    """How far share·gradient·d plus the penalty can fall from d = 0, which is only room to work in.
+def fall(
+    p: Penalty, blocks: Ints, gradient: Floats, share: float, error: Floats, d: Floats
+) -> float:
+    """How far share·gradient·d plus the penalty can fall from d = 0 along these blocks.
 
-    A rate within the `error` of the slopes counts as 0.
+    A rate within the `error` of the slopes counts as 0. The array `d` is only room to work in.
     """
     total = 0.0
-    for b in range(len(p.radial)):
+    for b in blocks:
         curvature, before, growth = _least_curvature(p, b), 0.0, 0.0
         for j in range(p.ptr[b], p.ptr[b + 1]):
             d[j] = share * gradient[j] + p.slope[j]

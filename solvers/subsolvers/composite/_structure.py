@@ -7,8 +7,7 @@ a linear term, change from one to the next.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,19 +17,14 @@ from nsopt.dc.graph import ABOVE, Form, Node, outer_terms, pointers
 from nsopt.dc.primitives import Monotonicity, Norm, Primitive, Role, Smooth
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.core import Polyhedron
-from nsopt.solvers.subsolvers.composite._design import (
-    Design,
-    Selection,
-    Stacked,
-    as_selection,
-    design_of,
-)
-from nsopt.solvers.subsolvers.composite._penalty import Penalty
+from nsopt.solvers.subsolvers.composite._design import Selection, as_selection
+from nsopt.solvers.subsolvers.composite._penalty import Penalty, Places
 
 
 class Loss(NamedTuple):
     """A smooth φ of each entry of an affine form, or of its positive part."""
 
+    node: Node
     primitive: Primitive
     argument: Form
     is_one_sided: bool
@@ -58,7 +52,9 @@ class Structure:
 
     def blocks(self) -> tuple[Ints, Ints]:
         """The variables in an order that keeps each group together, and the blocks' boundaries."""
-        grouped = np.concatenate([np.empty(0, np.int64), *(n.variable for n, _ in self.norms)])
+        if not self.norms:
+            return np.arange(self.size), np.arange(self.size + 1)
+        grouped = np.concatenate([norm.variable for norm, _ in self.norms])
         alone = np.flatnonzero(np.bincount(grouped, minlength=self.size) == 0)
         sizes = [*(sizes for _, sizes in self.norms), np.ones(len(alone), np.int64)]
         return np.concatenate([grouped, alone]), pointers(np.concatenate(sizes))
@@ -74,29 +70,13 @@ class Structure:
 class Reading:
     """A structure on a box: it gives each majorant's weights and `Penalty`."""
 
-    def __init__(
-        self, structure: Structure, centre: Floats, box: Polyhedron, layout: Layout
-    ) -> None:
-        self._structure, self.losses, self._layout = structure, structure.losses, layout
-        self.order, self.ptr = structure.blocks()
-        self.centre, self.lower, self.upper = (
-            a[self.order] for a in (centre, box.lower, box.upper)
-        )
-        self.latest: dict[object, Any] = {}
-        """The point of the latest run, under its ticket."""
-
-    @cached_property
-    def design(self) -> Design:
-        parts = [design_of(loss.argument, self._layout) for loss in self.losses]
-        return parts[0] if len(parts) == 1 else Stacked(parts)
-
-    @cached_property
-    def squares(self) -> Floats:
-        """The squared length of each of the design's columns, in `order`."""
-        return self.design.squares()[self.order]
+    def __init__(self, structure: Structure, centre: Floats, box: Polyhedron) -> None:
+        self._structure, self.losses = structure, structure.losses
+        order, self.ptr = structure.blocks()
+        self.places = Places(order, centre[order], box.lower[order], box.upper[order])
 
     def weigh(self, majorant: Majorant) -> tuple[Floats, Penalty]:
-        """The weight of each loss, and the penalty, with the variables in `order`."""
+        """The weight of each loss, and the penalty, with the variables in the blocks' order."""
         assert isinstance(majorant.base, Compiled)
         s, x, weights = self._structure, majorant.x, majorant.base.weights()
         slope, quadratic = weights[: s.size].copy(), np.full(s.size, majorant.proximal)
@@ -107,13 +87,16 @@ class Reading:
             slope += np.bincount(term.variable, bend * (x[term.variable] - term.centre), s.size)
         for term in s.kinks:
             kink += np.bincount(term.variable, weights[term.slots] * term.size, s.size)
-            slope += np.bincount(term.variable, weights[term.slots] * term.slope, s.size)
+            if term.slope.any():
+                slope += np.bincount(term.variable, weights[term.slots] * term.slope, s.size)
         for term, sizes in s.norms:
             radial[first : first + len(sizes)] = weights[term.slots] * term.size
             first += len(sizes)
-        x, order = x[self.order], self.order
-        distances = self.centre - x, self.lower - x, self.upper - x
-        penalty = Penalty(self.ptr, radial, slope[order], quadratic[order], kink[order], *distances)
+        if s.norms:
+            x, slope, quadratic, kink = (a[self.places.order] for a in (x, slope, quadratic, kink))
+        penalty = Penalty(
+            self.ptr, radial, slope, quadratic, kink, *[a - x for a in self.places[1:]]
+        )
         return np.concatenate([weights[loss.slots] for loss in self.losses]), penalty
 
 
@@ -132,7 +115,7 @@ def read(form: Form, layout: Layout, tape: Compiled, box: Polyhedron) -> Reading
         is_bounded = np.isfinite(box.lower[grouped]) | np.isfinite(box.upper[grouped])
         if is_bounded.any() or np.bincount(grouped).max() > 1:
             return None
-    return Reading(structure, centre, box, layout)
+    return Reading(structure, centre, box)
 
 
 def is_composite_term(node: Node, layout: Layout) -> bool:
@@ -155,7 +138,7 @@ def _kink(structure: Structure, node: Node, slots: Ints, layout: Layout) -> bool
     if t is None:
         return False
     (i, j), (a, b), (c, d) = ((part[::2], part[1::2]) for part in t)
-    if ((i != j) & (a != 0) & (b != 0)).any() or ((a == b) & (a != 0)).any():
+    if np.count_nonzero((a != 0) & (((i != j) & (b != 0)) | (a == b))):
         return False
     half = Selection(np.where(a != 0, i, j), (a - b) / 2, (c - d) / 2)
     structure.kinks.append(_separable(half, np.abs(half.factor), (a + b) / 2, slots))
@@ -179,7 +162,7 @@ def _loss(structure: Structure, node: Node, slots: Ints, layout: Layout) -> bool
         return False
     inner = argument if argument.is_affine else _within_pos(primitive, argument)
     if inner is not None:
-        structure.losses.append(Loss(primitive, inner, inner is not argument, slots))
+        structure.losses.append(Loss(node, primitive, inner, inner is not argument, slots))
     return inner is not None
 
 
@@ -194,7 +177,7 @@ def _separable(t: Selection, size: Floats, slope: Floats, slots: Ints) -> _Separ
 
 def _is_pair(node: Node) -> bool:
     is_maximum = node.primitive is not None and node.primitive.role is Role.MAXIMUM
-    return is_maximum and bool((np.diff(node.segments) == 2).all())
+    return is_maximum and bool((node.segments[1:] - node.segments[:-1] == 2).all())
 
 
 def _within_pos(primitive: Primitive, argument: Form) -> Form | None:

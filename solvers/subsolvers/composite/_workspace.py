@@ -22,14 +22,13 @@ from nsopt.dc.tape import Compiled
 from nsopt.solvers.certificates import Evidence, Gap
 from nsopt.solvers.core import Context, Problem
 from nsopt.solvers.subsolvers._protocol import Goal, Solution, Workspace
+from nsopt.solvers.subsolvers.composite._design import design_of
 from nsopt.solvers.subsolvers.composite._point import Point
 from nsopt.solvers.subsolvers.composite._structure import Reading, read
 
 _LOOSE = 1e-3  # A round of DCA may leave this share of its first violation, unless it is the last.
 _FAR = 1e3  # After a step that gains so many times the gap wanted, the end is unlikely to be near.
-_PATIENCE = (
-    4  # So many steps may neither lower the majorant beyond rounding nor halve the violation.
-)
+_PATIENCE = 4  # So many steps may neither gain more than rounding nor halve the violation.
 _WINDOW, _PROGRESS = 30, 10.0  # So many steps must cut the violation by this factor.
 _MOST_STEPS = 500  # A problem that suits the method takes far fewer steps.
 
@@ -71,34 +70,43 @@ class _CompositeWorkspace(Workspace):
     def _first_point(self, majorant: Majorant) -> Point:
         """A point holds columns of the data, so the problem keeps only its latest. A result holds
         a ticket for that, with which one later run can take it over."""
-        reading, warm = _read(self._context.problem, majorant), self._context.monitor.warm
-        assert reading is not None
-        point = reading.latest.pop(warm.get(Composite.name), None) or Point(reading)
+        problem, warm = self._context.problem, self._context.monitor.warm
+        reading, graph = _read(problem, majorant), graph_of(problem.function)
+        assert reading is not None and graph is not None
+        # These depend on the losses alone, so they outlast a change within the penalty.
+        key = *(loss.node for loss in reading.losses), *graph.layout.variables
+        arguments = [loss.argument for loss in reading.losses]
+        design = problem.kept("design", partial(design_of, arguments, graph.layout), *key)
+        latest: dict[object, Point] = problem.kept("composite point", dict, design)
+        point = latest.pop(warm.get(Composite.name), None)
+        if point is None or not point.adopt(reading):
+            point = Point(reading, design)
         ticket = warm[Composite.name] = object()
-        reading.latest = {ticket: point}
+        latest.clear()
+        latest[ticket] = point
         return point
 
     def _descend(self, at: Point, majorant: Majorant, goal: Goal) -> Solution:
-        context, violation, decrease, stalled = self._context, at.violations(), 0.0, 0
+        context, violation, decrease, stalled = self._context, at.violation(), 0.0, 0
         is_convex, gain, gap = context.problem.function.is_convex, math.inf, None
         is_loose, noise = goal.looseness > 0 and not is_convex, at.noise()
-        least = first = violation.sum()
+        least = first = violation
         recent, first_noise = deque([first], maxlen=_WINDOW), noise
         for _ in range(_MOST_STEPS):
             if is_loose and decrease > goal.enough:
-                if violation.sum() <= _LOOSE * first:
+                if violation <= _LOOSE * first:
                     return Solution(at.x.copy(), decrease)
-            elif gain <= _FAR * goal.gap or not at.lacks_a_block(violation):
+            elif gain <= _FAR * goal.gap or not at.lacks_a_block():
                 gap = at.gap(noise)
                 if gap.size <= (goal.gap if decrease > goal.enough else min(goal.gap, goal.proof)):
                     break
             if stalled >= _PATIENCE or context.expired():
                 break
             is_rough = is_loose and goal.expected > goal.enough
-            gain, gap = at.step(violation, is_rough, context.monitor.budget), None
-            violation, decrease, noise = at.violations(), decrease + gain, at.noise()
-            stalled = 0 if gain > noise or violation.sum() < least / 2 else stalled + 1
-            recent.append(least := min(least, violation.sum()))
+            gain, gap = at.step(is_rough, context.monitor.budget), None
+            violation, decrease, noise = at.violation(), decrease + gain, at.noise()
+            stalled = 0 if gain > noise or violation < least / 2 else stalled + 1
+            recent.append(least := min(least, violation))
             if len(recent) == _WINDOW and least > recent[0] / _PROGRESS:
                 return Solution(at.x.copy(), math.inf, Evidence())
             if gain > 0 and context.horizon.is_passed(at.x, majorant.value - decrease):

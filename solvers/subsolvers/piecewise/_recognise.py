@@ -16,6 +16,8 @@ from nsopt._jit import inlined, kernel
 from nsopt._typing import Floats, Ints
 from nsopt._vectors import copy, fill
 from nsopt.dc import Majorant
+from nsopt.dc.graph import Form
+from nsopt.dc.primitives import Role
 from nsopt.dc.tape import (
     AT,
     DENSE,
@@ -52,6 +54,18 @@ class _Walk(NamedTuple):
     choice: Ints
     options: Ints
     """The branch taken at each maximum on the way to a piece, and how many there are."""
+
+
+def adds_a_curved_loss(form: Form) -> bool:
+    """Whether it adds a curved function of more than variables. That shows at a glance, whereas
+    the tape may list a long penalty before it."""
+    for node, rows in form.expanded.terms.items():
+        if node.primitive is not None and node.primitive.role is not Role.MAXIMUM:
+            added = rows.col[rows.val > 0]
+            for source, read in node.argument.expanded.terms.items():
+                if source.variable is None and np.count_nonzero(read.counts[node.segments[added]]):
+                    return True
+    return False
 
 
 def has_pieces(majorant: Majorant) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nsopt._rounding import EPSILON, ROUNDING
 from nsopt._typing import Floats
-from nsopt.dc import Majorant
+from nsopt.dc import Majorant, graph_of
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.certificates import NO_PROOF, Evidence
 from nsopt.solvers.core import Context, OutOfTime, Problem
@@ -25,7 +25,7 @@ from nsopt.solvers.subsolvers.piecewise._methods import (
     first_method,
     next_method,
 )
-from nsopt.solvers.subsolvers.piecewise._recognise import Recogniser, has_pieces
+from nsopt.solvers.subsolvers.piecewise._recognise import Recogniser, adds_a_curved_loss, has_pieces
 
 _TIGHTENINGS = (1e-1, 1e-3, 1e-6)  # of the goal's gap, until the weights prove it
 _POLISH = 1e-9  # of the goal's gap: a small problem is finished that far, while it goes quickly
@@ -50,6 +50,9 @@ class Piecewise:
     suits = "the majorants are a diagonal quadratic plus maxima of affine pieces"
 
     def accepts(self, problem: Problem, majorant: Majorant) -> bool:
+        graph = graph_of(problem.function)
+        if graph and majorant.is_tight and adds_a_curved_loss(graph.form):
+            return False
         return has_pieces(majorant)
 
     def open(self, context: Context) -> Workspace:

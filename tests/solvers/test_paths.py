@@ -115,7 +115,7 @@ def test_a_wide_path_skips_passes_and_misses_no_variable(width, is_logistic, mon
     A, alpha = rng.normal(size=(300, 4000)) * rng.uniform(0.5, 1, 4000), ns.Parameter(nonneg=True)
     target = A[:, :8] @ rng.normal(size=8) + rng.normal(size=300)
     sign, t = np.sign(target), A @ v + b
-    loss = ns.sum(ns.softplus(-sign * t)) if is_logistic else ns.sum_squares(t - target) / 2
+    loss = ns.sum(ns.logistic(-sign * t)) if is_logistic else ns.sum_squares(t - target) / 2
     penalty = ns.norm(v, 1) if width == 1 else ns.sum(ns.norm(v.reshape(-1, width), axis=1))
     alphas = np.geomspace(1, 0.4, 20) * np.abs((sign / 2 if is_logistic else target) @ A).max()
     passes = counting(monkeypatch, Gradient, "_read_all")

@@ -81,4 +81,6 @@ def _nearest_combination(pair: Floats, u: Floats) -> Floats:
     ((a, b), (_, c)), (first, second) = pair @ pair.T, pair @ u
     if not (determinant := a * c - b * b) > ROUNDING * a * c:
         return np.array([first / a if a else 0.0, 0.0])
-    return np.array([c * first - b * second, a * second - b * first]) / float(determinant)
+    return np.array(
+        [(c * first - b * second) / determinant, (a * second - b * first) / determinant]
+    )

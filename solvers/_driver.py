@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -48,7 +48,8 @@ class Step:
     """For a reduction, this gives the first run that it derives, with that run's plan."""
 
 
-Plan = Sequence[Step]
+Plan = Iterable[Step]
+"""A step that is dear to prepare is made only once those before it have handed over."""
 
 
 def drive(context: Context, *planners: Callable[[Context], Plan]) -> Result:

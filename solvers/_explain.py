@@ -43,7 +43,7 @@ def explain(objective: Any, x0: Any = None, **options: Any) -> str:
     options = given.arguments
     problem = problem_of(objective, x0, options["bounds"], options["constraints"]).frozen()
     context = Context(problem, Monitor(tol=options["tol"], random_state=options["random_state"]))
-    run_steps(context, first := preparation(context))
+    run_steps(context, first := [*preparation(context)])
     n_starts = check_count("n_starts", options["n_starts"])
     plan = [*first, *whole_run(options["method"], n_starts, options["n_jobs"], context)]
     kind = "an expression" if graph_of(problem.function) else "an oracle"

@@ -25,7 +25,7 @@ from nsopt.dc import (
     restricted,
 )
 from nsopt.dc.graph import Form, has_loose_split
-from nsopt.dc.tape import DENSE, LINEAR, OP, Compiled
+from nsopt.dc.tape import DENSE, LINEAR, MAXIMUM, OP, SQUARE, Compiled
 from nsopt.solvers import reductions
 from nsopt.solvers._driver import Plan, Step, When, drive
 from nsopt.solvers._methods import AUTO, DCA, Given, Method, ProximalBundle, as_method
@@ -41,8 +41,10 @@ from nsopt.solvers.subsolvers import (
     FromSolver,
     Piecewise,
     Subsolver,
+    WithMultipliers,
 )
 from nsopt.solvers.subsolvers.conic import has_conic_form, program_within
+from nsopt.solvers.subsolvers.multipliers import Terms, majorant_terms, terms_of
 
 _TINY = (
     15  # Up to so many variables, all penalised descents take less than a cone program's set-up.
@@ -54,6 +56,8 @@ _LARGE_SPLIT = 1000  # From so many, a full bundle no longer holds a cut for eac
 _LONG_CHAIN = 500  # From so many, a sparse factorisation beats coordinate descent on a chain.
 _SHORT_ROWS = 4  # Rows form a chain or a grid if they have at most so many entries in the mean.
 _ROUNDS = 10  # DCA takes about so many rounds on a problem that is not convex.
+_NEWTON_STEPS = 50  # The method of multipliers takes about so many steps.
+_SET_UP = 1000  # Setting up a cone program costs so many multiplications for each coefficient.
 _FIRST_STEPS = 100  # So many bundle steps cost about as much as one cone program.
 _FULL_STEPS = 200  # So many with all cuts solve a large oracle that has few kinks.
 _SLOW = (
@@ -92,16 +96,15 @@ def preparation(context: Context) -> Plan:
 def whole_run(given: Any, n_starts: int, n_jobs: int | None, context: Context) -> Plan:
     """The steps that follow the preparation."""
     if context.result is not None:
-        return []
-    plan = [*descent(method := as_method(given), context)]
+        return
+    yield from descent(method := as_method(given), context)
     if n_starts > 1:
         stage = reductions.Restarts(_restart, given, n_starts, n_jobs)
-        plan.append(Step("restarts", f"n_starts is {n_starts}", stage, When.NOT_FINAL))
+        yield Step("restarts", f"n_starts is {n_starts}", stage, When.NOT_FINAL)
     if len(context.problem.polyhedron.limit):
         reason = "the result must owe nothing to the tolerance of the linear constraints"
         strict = reductions.StrictRows(partial(descend, method))
-        plan.append(Step("check the rows", reason, strict, When.SUCCESS))
-    return plan
+        yield Step("check the rows", reason, strict, When.SUCCESS)
 
 
 def descent(method: Method, context: Context, is_restart: bool = False) -> Plan:
@@ -110,7 +113,7 @@ def descent(method: Method, context: Context, is_restart: bool = False) -> Plan:
     if context.result is not None:
         return []
     if problem.nonlinear is not None:
-        return [*_cone_programs(method, context, is_restart), _penalty(method, problem)]
+        return _constrained(method, context, is_restart)
     if graph is not None and (roots := cusps(graph, problem.start)):
         stage = reductions.Chords(partial(descend, method), isinstance(method, DCA))
         reason = f"{next(iter(roots)).text} has an infinite slope at 0"
@@ -130,7 +133,34 @@ def _derived(
     return inner, descent(method, inner)
 
 
-def _cone_programs(method: Method, context: Context, is_restart: bool) -> Iterator[Step]:
+def _constrained(method: Method, context: Context, is_restart: bool) -> Iterator[Step]:
+    """A convex problem goes to the method of multipliers, unless a cone program is cheaper."""
+    problem, graph = context.problem, graph_of(context.problem.function)
+    cones: list[Step] = []
+    if (
+        type(method) is Method
+        and graph
+        and problem.nonlinear
+        and problem.size > _TINY
+        and problem.is_convex
+    ):
+        outer = [node for node in graph.form.expanded.terms if not node.is_affine]
+        read = partial(terms_of, graph.layout, outer, problem.nonlinear.form)
+        terms = problem.kept("constrained terms", read, problem.nonlinear, *outer)
+        cost, is_quick = _newton_cost(terms, problem)
+        if not is_quick and problem.size > FEW_VARIABLES:
+            cones = [*_cone_programs(method, context, is_restart, cost)]
+        if terms and cost < math.inf and not cones:
+            stage = reductions.ConvexConstraints(terms)
+            yield Step("multipliers", WithMultipliers.suits, stage, does_the_work=True)
+    if context.result is None:
+        yield from cones or _cone_programs(method, context, is_restart, math.inf)
+        yield _penalty(method, problem)
+
+
+def _cone_programs(
+    method: Method, context: Context, is_restart: bool, most: float
+) -> Iterator[Step]:
     """DCA takes the constraints into its subproblems, if those may be cone programs."""
     problem, graph = context.problem, graph_of(context.problem.function)
     constraints, options = problem.nonlinear, DCA() if type(method) is Method else method
@@ -147,7 +177,7 @@ def _cone_programs(method: Method, context: Context, is_restart: bool) -> Iterat
     record = partial(Compiled.of, form, graph.layout, majorant=True)
     tape = problem.kept("constrained tape", record, problem.function, constraints)
     soft, budget = ~constraints.convex_entries(), context.monitor.budget
-    if has_conic_form(tape) and (program := program_within(math.inf, tape, problem, budget, soft)):
+    if has_conic_form(tape) and (program := program_within(most, tape, problem, budget, soft)):
         is_loose = Majorant(problem.start, 0.0, tape).shares_curvature and problem.size <= _CHECKED
         stage = reductions.ConePrograms(
             tape, program, options.proximal, options.boosted, is_restart, not is_loose
@@ -276,18 +306,42 @@ def _specialists(context: Context, majorant: Majorant) -> list[Subsolver]:
     """The first that accepts the majorant, and then the conic one, for what that cannot finish."""
     problem, base, conic = context.problem, majorant.base, Conic()
     named = (each for name, each in SUBSOLVERS.items() if name == each.name)
-    simple = (each for each in named if not isinstance(each, Conic | Bundle))
+    simple = (each for each in named if not isinstance(each, Conic | Bundle | WithMultipliers))
     first = next(([each] for each in simple if each.accepts(problem, majorant)), [])
-    if not (isinstance(base, Compiled) and conic.accepts(problem, majorant)):
+    if not (isinstance(base, Compiled) and majorant.is_tight):
         return first
-    is_constrained = problem.polyhedron.is_large
-    if first and not (isinstance(first[0], Piecewise) and (is_constrained or _is_a_chain(base))):
-        return [*first, conic]
-    if problem.size <= FEW_VARIABLES:
+    last: list[Subsolver] = [conic] if conic.accepts(problem, majorant) else []
+    is_constrained, is_piecewise = (
+        problem.polyhedron.is_large,
+        isinstance(first and first[0], Piecewise),
+    )
+    is_slow = is_piecewise and (is_constrained or _is_a_chain(base) or _is_a_large_program(base))
+    if first and not is_slow:
+        return [*first, *last]
+    if problem.size <= FEW_VARIABLES and not problem.function.is_convex:
         return []
+    # The quickest by its estimate goes first. The bundle method needs no rounds, and is the rival.
     rounds = 1 if problem.function.is_convex else _ROUNDS
     most = math.inf if is_constrained else run_cost(base) / rounds
-    return [conic, *first] if program_within(most, base, problem, context.monitor.budget) else first
+    newton, is_quick = _newton_cost(majorant_terms(problem, majorant), problem)
+    may_be_conic = last and problem.size > FEW_VARIABLES and not (is_quick and newton < most)
+    if may_be_conic and program_within(min(most, newton), base, problem, context.monitor.budget):
+        return [conic, *first]
+    return [WithMultipliers(), *first, *last] if newton < most else first
+
+
+def _newton_cost(terms: Terms | None, problem: Problem) -> tuple[float, bool]:
+    """That of a whole solve, and whether it is less than merely setting up a cone program."""
+    step, entries = (math.inf, 0.0) if terms is None else terms.step_cost(problem.polyhedron)
+    return _NEWTON_STEPS * step, _NEWTON_STEPS * step < _SET_UP * entries
+
+
+def _is_a_large_program(compiled: Compiled) -> bool:
+    """With no squares, the piecewise subsolver can only pivot, and many maxima take many pivots."""
+    if compiled.size <= FEW_VARIABLES or SQUARE in compiled.tape.steps[:, OP]:
+        return False
+    is_maximum = compiled.tape.steps[compiled.tape.step_of, OP] == MAXIMUM
+    return bool(np.count_nonzero(compiled.weights()[is_maximum]) > FEW_VARIABLES)
 
 
 def _is_a_chain(compiled: Compiled) -> bool:

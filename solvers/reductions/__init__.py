@@ -5,11 +5,17 @@ from nsopt.solvers.reductions._restarts import Restarts
 from nsopt.solvers.reductions._roots import Chords, first_chords
 from nsopt.solvers.reductions._start import FeasibleStart, InsideDomains, record_the_start
 from nsopt.solvers.reductions._strict import StrictRows
-from nsopt.solvers.reductions.constraints import ConePrograms, PenalisedDescents, penalised
+from nsopt.solvers.reductions.constraints import (
+    ConePrograms,
+    ConvexConstraints,
+    PenalisedDescents,
+    penalised,
+)
 
 __all__ = [
     "Chords",
     "ConePrograms",
+    "ConvexConstraints",
     "FeasibleStart",
     "InsideDomains",
     "OneStep",

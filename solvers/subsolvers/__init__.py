@@ -8,6 +8,7 @@ from nsopt.solvers.subsolvers._protocol import Goal, Solution, Subsolver, Worksp
 from nsopt.solvers.subsolvers._register import SUBSOLVERS
 from nsopt.solvers.subsolvers.composite import Composite
 from nsopt.solvers.subsolvers.conic import Conic
+from nsopt.solvers.subsolvers.multipliers import WithMultipliers
 from nsopt.solvers.subsolvers.piecewise import Method, Piecewise
 
 __all__ = [
@@ -21,5 +22,6 @@ __all__ = [
     "Piecewise",
     "Solution",
     "Subsolver",
+    "WithMultipliers",
     "Workspace",
 ]

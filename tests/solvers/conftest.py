@@ -13,6 +13,7 @@ METHODS = {
     "dca-active-set": ns.DCA(subsolver="active_set"),
     "dca-cvxopt": ns.DCA(subsolver="cvxopt"),
     "dca-composite": ns.DCA(subsolver="composite"),
+    "dca-multipliers": ns.DCA(subsolver="multipliers"),
     "dca-conic": ns.DCA(subsolver="conic"),
     "dca-bundle": ns.DCA(subsolver="bundle"),
     "dca-classical": ns.DCA(majorant="classical"),

@@ -77,6 +77,7 @@ def test_the_result_names_the_subsolver_and_verbose_says_why(capsys):
 
 def test_a_factor_that_would_not_fit_goes_to_the_bundle_method(monkeypatch):
     monkeypatch.setattr("nsopt.solvers.qp._fill.room_for", lambda size: 1000)
+    monkeypatch.setattr("nsopt.solvers.subsolvers.multipliers._terms.room_for", lambda size: 100)
     x = ns.Variable(200)
     assert ns.minimize(ns.max((x - 1) ** 2), max_iter=3).subsolver == "bundle"
 

@@ -99,7 +99,9 @@ def test_the_time_limit_ends_a_solve():
 
 def test_convex_constraints_go_as_they_are():
     x, c = ns.Variable(300), np.random.default_rng(4).normal(size=300)
-    result = ns.minimize(c @ x, constraints=[ns.norm(x) <= 2, ns.sum(ns.exp(x)) <= 1000])
+    result = ns.minimize(
+        c @ x, constraints=[ns.norm(x) <= 2, ns.sum(ns.exp(x)) <= 1000], method="dca"
+    )
     assert (result.status, result.subsolver, result.nit) == ("optimal", "conic", 1)
     assert result.bound <= -2 * np.linalg.norm(c) == pytest.approx(result.fun, rel=1e-8)
 

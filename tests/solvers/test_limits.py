@@ -24,8 +24,9 @@ def test_nothing_runs_on_after_a_limit():
     rng, x, before = np.random.default_rng(0), ns.Variable(6000), workers()
     A = scipy.sparse.random_array((6000, 6000), density=1 / 600, random_state=rng, format="csr")
     ball = ns.norm(A @ x - rng.normal(size=6000)) <= 54
-    assert ns.minimize(ns.norm(x, 1), constraints=[ball], time_limit=1).status == "time_limit"
-    assert workers() == before
+    for method, seconds in (("auto", 0.05), (ns.DCA(subsolver="conic"), 1)):
+        result = ns.minimize(ns.norm(x, 1), constraints=[ball], method=method, time_limit=seconds)
+        assert result.status == "time_limit" and workers() == before
 
 
 @pytest.mark.parametrize("long_call", [0, np.inf])

@@ -16,7 +16,7 @@ from nsopt.solvers.core import Bounded, Heading, Model, Result, Settled, Stuck
 from nsopt.solvers.methods.bundle import BundleSteps, NoSplit
 from nsopt.solvers.methods.dca import DCASteps
 from nsopt.solvers.methods.quasi_newton import LimitedBundle
-from nsopt.solvers.subsolvers import Bundle, Composite, Conic, Piecewise
+from nsopt.solvers.subsolvers import Bundle, Composite, Conic, Piecewise, WithMultipliers
 from nsopt.solvers.verify import verify
 
 FOLDER = Path(__file__).parents[2] / "solvers"
@@ -80,7 +80,7 @@ def test_no_solver_reads_a_private_attribute_of_a_problem_or_a_monitor():
 
 
 def plan(problem, method, **options):
-    return whole_run(method, 1, None, Context(problem, Monitor(**options)))
+    return [*whole_run(method, 1, None, Context(problem, Monitor(**options)))]
 
 
 @pytest.mark.parametrize("problem", PROBLEMS.values(), ids=PROBLEMS)
@@ -114,6 +114,7 @@ auto = partial(descend, AUTO)
         (BundleSteps(), SOFT, SOFT_MINIMUM),
         (NoSplit(), SOFT, SOFT_MINIMUM),
         (DCASteps((Piecewise(),)), SOFT, SOFT_MINIMUM),
+        (DCASteps((WithMultipliers(),)), SOFT, SOFT_MINIMUM),
         (DCASteps((Conic(),)), SOFT, SOFT_MINIMUM),
         (DCASteps((Bundle(),), proximal=0.1), SOFT, SOFT_MINIMUM),
         (DCASteps((Composite(),)), FIT, FIT_MINIMUM),
@@ -134,7 +135,7 @@ def test_the_penalised_descents_alone():
 
 def test_the_cone_programs_alone():
     context = Context(PROBLEMS["boolean"], Monitor())
-    endings = list(whole_run("auto", 1, None, context)[0].stage.run(context))
+    endings = list(next(whole_run("auto", 1, None, context)).stage.run(context))
     assert not any(isinstance(ending, Result) for ending in endings)
     np.testing.assert_allclose(abs(context.monitor.x), 1, atol=1e-6)
 

@@ -16,8 +16,8 @@ _MOST_TRIALS = 100  # So many trials find a level even if every one of them bise
 class Bend(NamedTuple):
     """A positive semidefinite matrix with a block for each segment, such as a Hessian.
 
-    A block is diag(diagonal) − u uᵀ, where u is that segment of `along`. A matrix that has no such
-    form is `factor`ᵀ `factor`.
+    A block is diag(diagonal) − u uᵀ, where u is that segment of `along`, and Σ u² / diagonal is
+    0 or 1. A matrix that has no such form is `factor`ᵀ `factor`.
     """
 
     diagonal: Floats

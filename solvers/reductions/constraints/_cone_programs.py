@@ -111,10 +111,7 @@ class _Rounds(Rounds):
                 yield Settled(at.x, at.f, Evidence(converged=True), Model.MAJORANT, None, majorant)
 
     def give_up(self) -> Steps:
-        """The next stage starts afresh if the best point is from a rough round or has run off."""
-        (_, f, x), start = self.best, self.problem.start
-        if not self.problem.polyhedron.accepts(x, start) or self.context.horizon.is_passed(x, f):
-            self.monitor.replace_best(start, self.problem.function(start))
+        self.start_afresh_if_unsound()
         yield from ()
 
     @property

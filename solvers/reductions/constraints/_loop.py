@@ -40,20 +40,56 @@ class Round(NamedTuple):
 Taking = Generator[Ending, Floats | None, Round | None]
 
 
-class Rounds(ABC):
-    """The loop, and the best point: the lowest feasible one, or until then the least infeasible."""
+class Incumbent:
+    """The best point: the lowest feasible one, or until there is one, the least infeasible."""
+
+    def __init__(self, context: Context) -> None:
+        assert context.problem.nonlinear is not None
+        self.context, self.problem, self.monitor = context, context.problem, context.monitor
+        self.constraints = context.problem.nonlinear
+        self.best = self.point(context.start)
+        self.monitor.replace_best(context.start, finite_start(self.best.f))
+        self.monitor.record(context.start, self.best.f, violation=self.best.violation)
+
+    def point(self, x: Floats) -> Point:
+        violation = self.problem.violation(x) if self.constraints.broken(x).any() else 0.0
+        return Point(math.inf if math.isnan(violation) else violation, self.problem.function(x), x)
+
+    def consider(self, x: Floats, violation: float = 0.0) -> Point:
+        """Keep x if it is the best. It counts with this violation if it seems to have none."""
+        point = self.point(x)
+        point = point._replace(violation=point.violation or violation)
+        if point[:2] <= self.best[:2] and math.isfinite(point.f):
+            self.best = point
+        self.monitor.replace_best(self.best.x, self.best.f)
+        return point
+
+    def record(self, x: Floats, evaluations: int, violation: float = 0.0) -> Point:
+        """Consider x, and make an iteration of the best point."""
+        point, best = self.consider(x, violation), self.best
+        self.monitor.record(best.x, best.f, evaluations=evaluations, violation=best.violation)
+        return point
+
+    def start_afresh_if_unsound(self) -> None:
+        """Spare the next stage a best point that is off the polyhedron, or has run off."""
+        (_, f, x), start = self.best, self.problem.start
+        is_sound = self.problem.polyhedron.accepts(x, start) and not self.context.horizon.is_passed(
+            x, f
+        )
+        if not (is_sound or self.context.expired()):
+            self.monitor.replace_best(start, self.problem.function(start))
+
+
+class Rounds(Incumbent, ABC):
+    """The loop. `x` is where the next round begins."""
 
     weights: Floats
     uphill: float
     """The weights grow by this factor if they have led above a feasible point that was seen."""
 
     def __init__(self, context: Context) -> None:
-        assert context.problem.nonlinear is not None
-        self.context, self.problem, self.monitor = context, context.problem, context.monitor
-        self.constraints, self.x = context.problem.nonlinear, context.start
-        self.best = self.before = self.latest = self.point(self.x)
-        self.monitor.replace_best(self.x, finite_start(self.best.f))
-        self.monitor.record(self.x, self.best.f, violation=self.best.violation)
+        super().__init__(context)
+        self.x, self.before, self.latest = self.best.x, self.best, self.best
 
     def steps(self) -> Steps:
         context = self.context
@@ -92,25 +128,6 @@ class Rounds(ABC):
     @abstractmethod
     def give_up(self) -> Steps:
         """End the stage after the last round."""
-
-    def point(self, x: Floats) -> Point:
-        violation = self.problem.violation(x) if self.constraints.broken(x).any() else 0.0
-        return Point(math.inf if math.isnan(violation) else violation, self.problem.function(x), x)
-
-    def consider(self, x: Floats, violation: float = 0.0) -> Point:
-        """Keep x if it is the best. It counts with this violation if it seems to have none."""
-        point = self.point(x)
-        point = point._replace(violation=point.violation or violation)
-        if point[:2] <= self.best[:2] and math.isfinite(point.f):
-            self.best = point
-        self.monitor.replace_best(self.best.x, self.best.f)
-        return point
-
-    def record(self, x: Floats, evaluations: int, violation: float = 0.0) -> Point:
-        """Consider x, and make an iteration of the best point."""
-        point, best = self.consider(x, violation), self.best
-        self.monitor.record(best.x, best.f, evaluations=evaluations, violation=best.violation)
-        return point
 
     def shaken(self, x: Floats) -> Floats:
         """A point some way off a local minimum of the violation."""

@@ -38,6 +38,7 @@ METHODS = {
     "dca-boosted": ns.DCA(boosted=True),
     "dca-proximal": ns.DCA(proximal=0.1),
     "bundle-cvxopt": ns.ProximalBundle(qp="cvxopt"),
+    "dca-multipliers": ns.DCA(subsolver="multipliers"),
     "dca-conic": ns.DCA(subsolver="conic"),
 }
 OUTCOMES = "right", "undecided", "numerical_error", "limit", "false"

@@ -1,0 +1,7 @@
+"""The method of multipliers, for any convex composition of primitives that have a prox."""
+
+from nsopt.solvers.subsolvers.multipliers._method import Multipliers
+from nsopt.solvers.subsolvers.multipliers._terms import Terms, terms_of
+from nsopt.solvers.subsolvers.multipliers._workspace import WithMultipliers, majorant_terms
+
+__all__ = ["Multipliers", "Terms", "WithMultipliers", "majorant_terms", "terms_of"]

@@ -1,0 +1,100 @@
+"""Newton's system: a diagonal, plus and minus the products RᵀR of blocks of rows.
+
+It is solved in the cheapest of three ways: by a factorisation on the variables, by one on the rows,
+or by conjugate gradients.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse.linalg
+from scipy.linalg import blas, lapack
+
+from nsopt._typing import Floats, Matrix
+from nsopt.solvers.core import Budget
+
+_RIDGES = 1e-14, 1e-11, 1e-8  # These shares of the diagonal are added in turn, against rounding.
+_FEW = 0.5  # With fewer rows than this share of the variables, the rows' side is the cheaper.
+_BLAS_SPEED = 40  # BLAS forms and factorises a symmetric product so many times as fast as a loop.
+_ITERATIONS = 200  # Conjugate gradients take at most so many iterations.
+_FORCING = 1e-4  # They aim to leave this share of the residual.
+_PER_ITERATION = 5e4  # The Python of one costs as much as so many multiplications.
+
+Solve = Callable[[Floats], Floats]
+
+
+def costs(variables: int, rows: float, entries: float) -> tuple[float, float]:
+    """In the multiplications of a plain loop, a factorisation's cost and conjugate gradients'."""
+    direct = min(variables, rows) ** 2 * (variables + rows) / _BLAS_SPEED
+    return direct, _ITERATIONS * (2 * entries + _PER_ITERATION)
+
+
+class System:
+    def __init__(self, diagonal: Floats) -> None:
+        self.diagonal = diagonal
+        self._blocks: list[tuple[Matrix, float]] = []
+
+    def add(self, rows: Matrix, sign: float = 1.0) -> None:
+        if rows.shape[0]:
+            self._blocks.append((rows, sign))
+
+    def factorised(self, budget: Budget) -> Solve | None:
+        """The function that solves the system, or None if rounding has spoilt it."""
+        n, count = len(self.diagonal), sum(rows.shape[0] for rows, _ in self._blocks)
+        if not count:
+            return lambda right: right / self.diagonal
+        direct, iterative = costs(n, count, sum(rows.size for rows, _ in self._blocks))
+        if iterative < direct:
+            return self._by_gradients(budget)
+        return budget.run(self._on_rows if count < _FEW * n else self._on_variables, direct)
+
+    def _on_variables(self) -> Solve | None:
+        matrix = np.zeros((len(self.diagonal),) * 2, order="F")
+        for rows, sign in self._blocks:
+            if isinstance(rows, np.ndarray):
+                matrix = blas.dsyrk(sign, rows.T, 1.0, matrix, lower=True, overwrite_c=True)
+            else:
+                product = (rows.T @ rows).tocoo()
+                matrix[product.row, product.col] += sign * product.data
+        diagonal = matrix.diagonal() + self.diagonal
+        for ridge in _RIDGES:
+            np.fill_diagonal(matrix, (1 + ridge) * diagonal)
+            factor, failed = lapack.dpotrf(matrix, lower=True, clean=False)
+            if not failed:
+                return partial(scipy.linalg.cho_solve, (factor, True), check_finite=False)
+        return None
+
+    def _on_rows(self) -> Solve | None:
+        """Woodbury's identity, in the variables that make the diagonal 1."""
+        scale = 1 / np.sqrt(self.diagonal)
+        rows = np.vstack([r if isinstance(r, np.ndarray) else r.toarray() for r, _ in self._blocks])
+        rows *= scale
+        signs = np.concatenate([np.full(r.shape[0], sign) for r, sign in self._blocks])
+        factor, order, failed = lapack.dgetrf((rows @ rows.T + np.diag(signs)).T, overwrite_a=True)
+        return None if failed else partial(_by_woodbury, scale, rows, (factor, order))
+
+    def _by_gradients(self, budget: Budget) -> Solve:
+        blocks = [(rows, rows.T, sign) for rows, sign in self._blocks]
+        diagonal = self.diagonal + sum((r * r).sum(axis=0) for r, _, sign in blocks if sign > 0)
+
+        def times(v: Floats) -> Floats:
+            budget.check()
+            return sum(
+                (sign * (back @ (rows @ v)) for rows, back, sign in blocks), self.diagonal * v
+            )
+
+        operator = partial(scipy.sparse.linalg.LinearOperator, (len(diagonal),) * 2, dtype=float)
+        options = {"rtol": _FORCING, "maxiter": _ITERATIONS, "M": operator(lambda v: v / diagonal)}
+        return lambda right: scipy.sparse.linalg.cg(operator(times), right, **options)[0]
+
+
+def _by_woodbury(
+    scale: Floats, rows: Floats, factor: tuple[Floats, Floats], right: Floats
+) -> Floats:
+    right = scale * right
+    weights = scipy.linalg.lu_solve(factor, rows @ right, check_finite=False)
+    return np.asarray(scale * (right - weights @ rows))

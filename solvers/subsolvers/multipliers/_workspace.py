@@ -1,0 +1,111 @@
+"""The method of multipliers as a subsolver of DCA."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from nsopt._typing import Floats
+from nsopt.dc import Majorant, graph_of
+from nsopt.dc.graph import ABOVE, BELOW, Node, outer_terms
+from nsopt.dc.tape import AT, Compiled
+from nsopt.solvers.certificates import NO_PROOF, Evidence, Gap
+from nsopt.solvers.core import Context, OutOfTime, Problem
+from nsopt.solvers.subsolvers._protocol import Goal, Solution, Workspace
+from nsopt.solvers.subsolvers.multipliers._method import Multipliers
+from nsopt.solvers.subsolvers.multipliers._terms import Kind, Terms, terms_of
+
+
+@dataclass(frozen=True)
+class WithMultipliers:
+    name = "multipliers"
+    suits = "each term of the majorants has a prox or a Hessian, and Newton's systems are small"
+
+    def accepts(self, problem: Problem, majorant: Majorant) -> bool:
+        return majorant_terms(problem, majorant) is not None
+
+    def open(self, context: Context) -> Workspace:
+        return _Workspace(context)
+
+
+def majorant_terms(problem: Problem, majorant: Majorant) -> Terms | None:
+    graph, tape = graph_of(problem.function), majorant.base
+    if graph is None or not (majorant.is_tight and isinstance(tape, Compiled)):
+        return None
+    return problem.kept(
+        "terms", lambda: terms_of(graph.layout, outer_terms(graph.form)), tape.places
+    )
+
+
+class _Workspace(Workspace):
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._method: Multipliers | None = None
+
+    def minimise(self, majorant: Majorant, goal: Goal) -> Solution:
+        context, (method, first) = self._context, self._aimed_at(majorant)
+        is_convex, x, decrease, proof = (
+            context.problem.function.is_convex,
+            majorant.x,
+            0.0,
+            NO_PROOF,
+        )
+
+        def consider(y: Floats) -> None:
+            nonlocal x, decrease
+            nearest = context.nearest(y)
+            if nearest is not None and (fall := first - method.value(nearest)) > decrease:
+                x, decrease = nearest, fall
+
+        with suppress(OutOfTime):
+            for value, gap in method.rounds():
+                if gap > max(goal.gap, 0.0 if is_convex else goal.looseness * (first - value)):
+                    continue
+                if is_convex or first - value <= goal.enough:
+                    bound, noise = method.bound(goal.gap)
+                    proof = min(proof, Gap(first - bound, noise))
+                consider(method.snapped())
+                if decrease > goal.enough and not is_convex:
+                    return Solution(x, decrease + gap)
+                if proof.size - decrease <= max(goal.gap, goal.proof) + proof.noise:
+                    break
+            else:
+                consider(method.x)
+        if decrease > goal.enough and (proof.size < math.inf or context.horizon.is_passed(x, 0.0)):
+            return Solution(x, proof.size, bound=majorant.value - sum(proof))
+        return Solution(x, proof.size, Evidence(proof))
+
+    def _aimed_at(self, majorant: Majorant) -> tuple[Multipliers, float]:
+        problem, tape = self._context.problem, majorant.base
+        terms = majorant_terms(problem, majorant)
+        assert terms is not None and isinstance(tape, Compiled) and tape.contact is not None
+        if self._method is None:
+            self._method = Multipliers(terms.on(problem.polyhedron), self._context)
+        method, by_slot, tangents = self._method, tape.weights(), {}
+        weights = method.weights_of(
+            lambda n: by_slot[tape.places[n, ABOVE] :][: n.size], terms.outer
+        )
+        for k, term in enumerate(terms.terms):
+            if term.kind is Kind.TANGENT and term.places[0][1] == BELOW:
+                slopes, shifts = zip(
+                    *(_tangent(tape, node) for node, _ in term.places), strict=True
+                )
+                tangents[k] = np.concatenate(slopes), np.concatenate(shifts)
+        slope = by_slot[: problem.size]
+        return method, method.aim_at(majorant.x, slope, weights, tangents, majorant.proximal)
+
+
+def _tangent(tape: Compiled, node: Node) -> tuple[Floats, Floats]:
+    """The slopes of a node's tangent, and its values where its argument is 0."""
+    assert tape.contact is not None
+    if node.is_relay:
+        return np.ones(node.size), np.zeros(node.size)
+    first = tape.places[node, BELOW]
+    begin, at = tape.tape.begin[first], tape.tape.steps[tape.tape.step_of[first], AT]
+    argument = tape.contact.value[begin : begin + node.argument.size]
+    slopes = tape.contact.slope[at + begin :][: len(argument)]
+    values = tape.contact.value[first : first + node.size]
+    return slopes, values - np.add.reduceat(slopes * argument, node.segments[:-1])

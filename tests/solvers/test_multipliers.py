@@ -1,0 +1,119 @@
+"""The method of multipliers with nothing to fall back on, against Clarabel, HiGHS and formulas."""
+
+import numpy as np
+import pytest
+import scipy.optimize
+import scipy.sparse
+
+import nsopt as ns
+from nsopt.solvers import Context, Monitor, run_stage
+from nsopt.solvers.methods.dca import DCASteps
+from nsopt.solvers.subsolvers import WithMultipliers
+
+CONIC = ns.DCA(subsolver="conic")
+rng = np.random.default_rng(0)
+X, y, w, b = rng.normal(size=(60, 18)), rng.normal(size=60), ns.Variable(18), ns.Variable()
+GROUPS, r, SIGN = rng.integers(0, 12, 60), X @ w + b - y, np.sign(y)
+hinge, W = ns.sum(ns.pos(1 - SIGN * (X @ w + b))), w.reshape(6, 3)
+
+
+def alone(f, x0=None, proximal=0.0, **limits):
+    problem = ns.Problem(f, x0, **limits)
+    problem = problem.with_start(problem.project(problem.start))
+    return run_stage(DCASteps((WithMultipliers(),), proximal=proximal), Context(problem, Monitor()))
+
+
+CONVEX = [
+    hinge + ns.sum_squares(r) / 10,
+    hinge + 2 * sum(ns.norm(w[i : i + 3]) for i in range(0, 18, 3)),
+    ns.sum_squares(w) + ns.sum(ns.pos(1 - SIGN * (X @ w + b) + ns.norm(w) / 10)),
+    ns.norm(r) + ns.norm(w, 1) + ns.norm(ns.diff(w), 1),
+    ns.norm(r, np.inf) + ns.sum(ns.maximum(w, 0.1)),
+    ns.sum_largest(abs(r), 7) + ns.sum(ns.norm(W, axis=1)),
+    ns.sum(ns.log_sum_exp(r, groups=GROUPS)) + ns.sum(ns.logistic(-r)) + ns.norm(w, 1),
+    ns.sum(ns.huber(r)) + ns.sum_squares(ns.pos(ns.max(r, groups=GROUPS))),
+    ns.norm(ns.pos(r)) + ns.norm(w - 1, 1) + abs(b),
+    ns.norm(w, 1) + abs(b) - ns.sum(ns.log(4 + r)) + ns.sum(ns.exp(r / 5)),
+    ns.lambda_max(w[:16].reshape(4, 4) - 1) + ns.sum_squares(r) / 20,
+    b + ns.sum(ns.pos(ns.squared_distances(X, w) - b)) / 9,
+    ns.norm(scipy.sparse.csr_array(X * (X > 1)) @ w - y, 1) + ns.sum(abs(w) ** 1.5),
+]
+
+
+@pytest.mark.parametrize("f", CONVEX, ids=range(len(CONVEX)))
+@pytest.mark.parametrize(
+    "limits", [{}, {"constraints": [w <= 0.1, ns.sum(w) == -1, X[0] @ w >= 0]}]
+)
+def test_it_proves_what_the_cone_program_finds(f, limits):
+    result, expected = alone(f, **limits), ns.minimize(f, method=CONIC, **limits)
+    assert result.status == "optimal" and result.violation < 1e-9
+    assert result.fun == pytest.approx(expected.fun, rel=1e-6)
+    assert result.bound <= expected.fun + 1e-9 * abs(expected.fun)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wide_linear_program_in_any_units_has_highs_value_and_zeros(seed):
+    rng, (m, n) = np.random.default_rng(seed), (25, 120)
+    A, target, v = rng.normal(size=(m, n)), rng.normal(size=m), ns.Variable(n)
+    rows = np.c_[A, -A, np.eye(m), -np.eye(m)]
+    expected = scipy.optimize.linprog(np.repeat([5, 1], [2 * n, 2 * m]), A_eq=rows, b_eq=target)
+    units, scale = 10 ** rng.uniform(-4, 4, n), 10.0 ** rng.integers(-6, 7)
+    result = alone(scale * (ns.norm((A * units) @ v - target, 1) + 5 * units @ abs(v)))
+    assert result.status == "optimal" and result.fun == pytest.approx(scale * expected.fun)
+    np.testing.assert_array_equal(result.x != 0, expected.x[:n] != expected.x[n : 2 * n])
+
+
+@pytest.mark.parametrize("proximal", [0.0, 0.5])
+def test_it_minimises_the_majorants_of_nested_and_of_outer_subtracted_terms(proximal):
+    best = ns.max(X @ w + b, groups=GROUPS)
+    f = ns.sum(ns.pos(1 - best)) + hinge + ns.sum(ns.minimum(1, 4 * ns.norm(W, axis=1)))
+    result = alone(f, proximal=proximal)
+    assert result.success and (np.diff(result.history.fun) <= 0).all()
+    again = ns.minimize(f, result.x, method=CONIC, max_iter=1)
+    assert again.fun == pytest.approx(result.fun, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        [ns.norm(w, 1) <= 1],
+        [ns.sum_squares(w) <= 0.2, w >= -0.1, ns.sum(w) == 0],
+        [ns.norm(W, axis=1) <= 0.2 + b / 10],
+        [ns.lambda_min(w[:9].reshape(3, 3)) >= 0, ns.sum(ns.exp(w)) <= 19],
+    ],
+)
+def test_convex_constraints_are_terms_too(constraints):
+    result = ns.minimize(hinge, constraints=constraints)
+    assert (result.status, result.subsolver) == ("optimal", "multipliers")
+    expected = ns.minimize(hinge, constraints=constraints, method=CONIC)
+    assert result.violation < 1e-6 and result.fun == pytest.approx(expected.fun, rel=1e-6)
+
+
+def test_constraints_that_conflict_and_a_ray_go_to_the_stages_that_can_prove_them():
+    assert (
+        ns.minimize(hinge, constraints=[ns.norm(w) <= 1, ns.norm(w - 1) <= 1]).status
+        == "infeasible"
+    )
+    assert ns.minimize(b + ns.norm(w, 1), constraints=[ns.norm(w) <= 1]).status == "unbounded"
+
+
+def test_a_large_sparse_system_goes_to_conjugate_gradients():
+    rng, v = np.random.default_rng(1), ns.Variable(3000)
+    A = scipy.sparse.random_array((3000, 3000), density=0.002, random_state=rng, format="csr")
+    target = rng.normal(size=3000)
+    result = alone(ns.norm(A @ v - target) + ns.sum_squares(v) / 100)
+    # At the minimum v is the ridge solution whose weight is the residual's length over 50.
+    weight = np.linalg.norm(A @ result.x - target) / 50
+    expected = scipy.sparse.linalg.lsqr(A, target, np.sqrt(weight), atol=1e-12, btol=1e-12)[0]
+    assert result.status == "optimal"
+    np.testing.assert_allclose(result.x, expected, atol=1e-3)
+
+
+def test_a_hidden_slope_proves_nothing():
+    A = np.c_[X[:, :16], np.ones(60), np.arange(60.0)]
+    target = A[:, -1] + y
+    least = np.sqrt(np.linalg.lstsq(A, target)[1][0])
+    A[:, -1] += 1.7e9
+    result = alone(ns.norm(A @ w - target))
+    assert result.bound <= least * (1 + 1e-6)
+    assert not result.success or result.fun == pytest.approx(least, rel=1e-5)

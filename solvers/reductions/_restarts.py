@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nsopt._jit import compile_time
+from nsopt._parallel import shares_memory, sound_backend, why_unsendable
 from nsopt._typing import Floats
 from nsopt.dc import BareFunction, DCFunction, NotFinite, graph_of
 from nsopt.solvers.core import Context, Inherited, Monitor, OutOfTime, Problem, Result, Steps
-from nsopt.solvers.parallel import shares_memory, sound_backend, why_unsendable
 
 _ROUND = (
     4  # So many restarts leave from one best point, whatever n_jobs is, so the answer is fixed.

@@ -104,7 +104,7 @@ def _candidates(problem: Problem, direction: Floats) -> Iterator[Floats]:
     for share in _NEGLIGIBLE:
         d = direction * size / np.abs(direction * size).max()
         level = np.abs(matrix @ d) <= share
-        for _ in range(_SAMPLES + 1):  # a projection can turn d towards further constraints
+        for _ in range(_SAMPLES + 1):  # A projection can turn d towards further constraints.
             blocked = np.isfinite(np.where(d > 0, polyhedron.upper, polyhedron.lower))
             d[blocked | (np.abs(d) <= max(share, ROUNDING) * np.abs(d).max())] = 0
             rate = matrix @ d
@@ -124,7 +124,7 @@ def _in_the_null_space(rows: Matrix, d: Floats) -> Floats:
     if rows.shape[0] * len(free) * min(rows.shape[0], len(free)) > _MOST_WORK:
         return 0 * d
     dense, before = rows[:, free].toarray(), np.abs(d).max()
-    for _ in range(2):  # the second pass removes the rounding error of the first
+    for _ in range(2):  # The second pass removes the rounding error of the first.
         d[free] -= scipy.linalg.lstsq(dense, dense @ d[free], ROUNDING, lapack_driver="gelsy")[0]
     return d if np.abs(d).max() > math.sqrt(ROUNDING) * before else 0 * d
 
@@ -150,7 +150,7 @@ def _oracles_along(context: Context, x: Floats, direction: Floats) -> _Along:
         try:
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
                 at = context.problem.function.evaluate(y)
-        except (ValueError, OverflowError):  # an oracle need not be finite so far out
+        except (ValueError, OverflowError):  # An oracle need not be finite so far out.
             return math.nan, math.inf
         return at.f, abs(at.f1) + abs(at.f2) + float(np.abs(at.g1 - at.g2) @ np.abs(y))
 
@@ -175,7 +175,7 @@ def _end_of_the_fall(along: _Along, end: float) -> tuple[float, bool]:
         expected = f + t * (rates[-1] if rates else 0.0)
         if is_lost := max(abs(expected - f), abs(value - f)) <= _LOST * size:
             break
-        if value > f and rates and rates[-1] < 0:  # it has turned
+        if value > f and rates and rates[-1] < 0:  # f has turned upwards.
             return 0.0, False
         rates.append((value - f) / t)
         t *= _STRIDE

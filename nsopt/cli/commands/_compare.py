@@ -161,7 +161,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _timeout(args: argparse.Namespace, methods: dict[str, Any]) -> float | None:
     """A user's own code gets one, since it then runs in a child process, which it may kill."""
-    from nsopt.solvers.parallel import why_unsendable
+    from nsopt._parallel import why_unsendable
     from nsopt.study import default_timeout
 
     has_own = any(":" in name and not name.lower().startswith(_SCIPY) for name in methods)

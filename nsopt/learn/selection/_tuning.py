@@ -12,12 +12,12 @@ from joblib import Parallel, delayed
 from sklearn.model_selection import ParameterGrid
 
 from nsopt._checks import check_choice
+from nsopt._parallel import sound_backend
 from nsopt._typing import Floats, Ints
 from nsopt.learn import _outcome
 from nsopt.learn.selection._outcomes import Outcomes, Predictions, defined_mean
 from nsopt.learn.selection._recipe import Labeled, Recipe
 from nsopt.learn.wrappers import Refitter, Split, fit_keywords, recorded_warnings
-from nsopt.solvers.parallel import sound_backend
 
 T = TypeVar("T")
 Grid: TypeAlias = dict[str, list[Any]]

@@ -116,7 +116,7 @@ def _take(study: str) -> _Child:
 
 
 def in_child(order: Order) -> Run:
-    from nsopt.solvers.parallel import on_stop
+    from nsopt._parallel import on_stop
 
     child = _take(order.study)
     try:

@@ -36,7 +36,7 @@ def cluster(address: Any, *, timeout: float = 10.0) -> Iterator[Any]:
     """
     from joblib import parallel_config
 
-    from nsopt.solvers.parallel import for_dask
+    from nsopt._parallel import for_dask
 
     distributed = require("distributed")
     timeout = check_positive("timeout", timeout)

@@ -30,7 +30,7 @@ def execute(jobs: list[Job], n_jobs: int | None, must_isolate: bool) -> Generato
     """The runs, each as soon as it ends. joblib says how many to make at once, and where."""
     from joblib import delayed, effective_n_jobs
 
-    from nsopt.solvers.parallel import shares_memory
+    from nsopt._parallel import shares_memory
 
     # The work of a sharded function is on the cluster already, and it needs this process's client.
     sharded = [job for job in jobs if isinstance(job.problem.function, ShardedFunction)]
@@ -61,7 +61,7 @@ def is_in_turn(n_jobs: int | None, must_isolate: bool) -> bool:
 def _unordered(tasks: Iterable[Any], count: int) -> Iterator[Run]:
     from joblib import Parallel
 
-    from nsopt.solvers.parallel import sound_backend
+    from nsopt._parallel import sound_backend
 
     # One run's death would break a whole pool of processes, so threads wait for a child each.
     backend, tasks = sound_backend(processes="threading"), iter(tasks)
@@ -101,7 +101,7 @@ def _settings(value: object) -> list[tuple[Any, dict[str, Any]]]:
 
     If one cannot be pickled, the others of its module may depend on it, and stay behind too.
     """
-    from nsopt.solvers.parallel import why_unsendable
+    from nsopt._parallel import why_unsendable
 
     found = Fingerprint(value, reads_data=False).settings if has_users_modules() else {}
     return [pair for pair in found.items() if why_unsendable(pair) is None]
@@ -153,7 +153,7 @@ def _by_signal(seconds: float, is_late: Callable[[], bool]) -> Iterator[None]:
 
 @contextmanager
 def _by_thread(seconds: float, is_late: Callable[[], bool]) -> Iterator[None]:
-    from nsopt.solvers.parallel import Interruptible
+    from nsopt._parallel import Interruptible
 
     block, has_ended = Interruptible(), threading.Event()
 

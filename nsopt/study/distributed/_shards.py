@@ -23,7 +23,7 @@ from nsopt.study._extras import require
 from nsopt.study.identity import Fingerprint
 
 if TYPE_CHECKING:
-    from nsopt.solvers.parallel import Group
+    from nsopt._parallel import Group
 
 _POLL = 0.1  # seconds between attempts while Dask rebuilds a shard
 
@@ -205,7 +205,7 @@ class _Remote:
     @contextmanager
     def stopping(self) -> Iterator[Group]:
         """A group for work on the workers, which ends there if this block is interrupted."""
-        from nsopt.solvers.parallel import Group
+        from nsopt._parallel import Group
 
         group = Group()
         try:

@@ -169,7 +169,7 @@ def _explaining(
         length *= factor
         step, whole = length / left * slope, float(np.linalg.norm(change))
         new, way = change, 2 * step
-        for _ in range(2):  # the second pass removes the rounding error of the first
+        for _ in range(2):  # The second pass removes the rounding error of the first.
             shares = changes[:k] @ new
             new, way = new - shares @ changes[:k], way - shares @ steps[:k]
         bend, size = float(change @ step) / 2, float(np.linalg.norm(new))

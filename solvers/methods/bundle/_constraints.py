@@ -15,9 +15,9 @@ MET, ADDED, MISSED, IGNORED = range(4)
 """The step meets all constraints; or some were added to the QP; or the QP missed one that it
 holds, by its rounding error; or by more."""
 
-_FEASIBLE = 1e-10  # of a row's terms, or of 1: far below tol, and far above the QP's rounding
-_TRACE = 1e-5  # of the largest entry of x: the size of a row whose own terms are all near 0
-_QP_ERROR = 1e-7  # of the step's length: a larger violation is no rounding error of the QP
+_FEASIBLE = 1e-10  # A row may be broken by this share of its terms, which is far below tol.
+_TRACE = 1e-5  # A row whose terms are all near 0 counts with this share of x's largest entry.
+_QP_ERROR = 1e-7  # A violation above this share of the step is no rounding error of the QP.
 
 
 @inner

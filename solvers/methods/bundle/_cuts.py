@@ -9,8 +9,8 @@ from nsopt.solvers.methods.bundle._metric import whiten
 from nsopt.solvers.methods.bundle._state import F1, UNUSED, VACANT, Bundle, Scalars
 from nsopt.solvers.qp import OUTSIDE, Dual
 
-_PATIENCE = 60  # iterations for which a slot may have no weight before it is reused
-_LIGHT = 0.25  # of the mean weight: lighter cuts are aggregated when the bundle is full
+_PATIENCE = 60  # A slot is reused once it has had no weight for so many iterations.
+_LIGHT = 0.25  # A full bundle aggregates the cuts below this share of the mean weight.
 
 
 @inner

@@ -13,9 +13,9 @@ from nsopt._rounding import ROUNDING, column_sizes
 from nsopt._typing import Floats, Matrix
 from nsopt._vectors import axpy, dot
 
-_TRACE = 1e-12  # of a column's largest entry: a smaller one says nothing of its scale
-_WIDEST = 2.0**60  # the most by which a column is scaled, beside the median one
-_MOST_ENTRIES = 1_000_000  # of the linear constraints, for them to have a say in the scales
+_TRACE = 1e-12  # An entry below this share of its column's largest says nothing of its scale.
+_WIDEST = 2.0**60  # A column is scaled by at most this factor, beside the median one.
+_MOST_ENTRIES = 1_000_000  # Linear constraints of up to so many entries have a say in the scales.
 
 
 class Metric(NamedTuple):

@@ -18,10 +18,10 @@ T_FACTOR = 10.0
 VACANT = 1e300
 """The error of a slot for f2 that holds no cut yet."""
 
-_SPARE = 20  # slots beyond those that the dimension calls for
-MOST_CUTS = 1000  # the QP's cost grows with their square
-_MOST_ENTRIES = 25_000_000  # so that memory is linear in n, and at most 200 MB of cuts
-_MOST_ROWS = 5000  # whose Gram matrix takes 200 MB too
+_SPARE = 20  # A bundle has so many slots beyond those that the dimension calls for.
+MOST_CUTS = 1000  # The QP's cost grows with the square of the number of cuts.
+_MOST_ENTRIES = 25_000_000  # So many entries of cuts take 200 MB, which keeps memory linear in n.
+_MOST_ROWS = 5000  # The Gram matrix of so many rows takes 200 MB too.
 
 _REAL = "f f1 f2 first t most_t tol lookahead decrease previous aggregate_error slope reach"
 _REAL += " least_reach horizon depth noise rounding work"

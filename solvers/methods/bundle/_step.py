@@ -17,20 +17,20 @@ from nsopt.solvers.qp import Dual, most_pivots, pivot, pivot_cost, restart
 EVALUATE, PROJECT, SOLVE, CONVERGED, FAR, QP_FAILED = range(6)
 """What the method wants next. `PROJECT` is to evaluate after projecting the trial point."""
 
-_REFINEMENTS = 3  # solves of one QP, each from the values of the step that the last one gave
-_QP_ACCURACY = 1e-3  # the share of the promised decrease by which primal and dual may differ
-_QP_ROUNDING = 10 * EPSILON  # of the pieces' terms: they count as level within this
-_BREACH = 1e-14  # of the step's length: a violation that refining cannot mend
-_LEAST_PIVOTS = 8  # in one call, since each begins by levelling the members
+_REFINEMENTS = 3  # One QP may be solved so often, each time from the values of the last step.
+_QP_ACCURACY = 1e-3  # Primal and dual may differ by this share of the promised decrease.
+_QP_ROUNDING = 10 * EPSILON  # Pieces count as level within this share of their terms.
+_BREACH = 1e-14  # Refining cannot mend a violation of this share of the step's length.
+_LEAST_PIVOTS = 8  # A call makes at least so many pivots, since each begins by levelling.
 _MOST_SOLVES = 100  # QPs for one trial point, beyond which they go in circles
-_USABLE = 0.5  # of the promised decrease, which the step itself must achieve in the model
-_LONGEST = 10.0  # times the reach. Oracles may overflow further out
-_BETTER_CUT = 0.1  # of the promised decrease: the gain for which to change to another cut of f2
-_VANISHED = 1e-24  # a squared slope this small, beside the cuts', is their rounding error
-_IDLE = 1e-3  # of a worthwhile decrease: a step that promises less teaches nothing
-_MOST_NULL_STEPS = 20  # in a row, with little promised, before t is raised
-_FARTHEST = 1e8  # times the reach: the longest step at which a small slope is still tried
-_NOISE = 4 * EPSILON  # of f's terms
+_USABLE = 0.5  # In the model, the step must achieve this share of the promised decrease.
+_LONGEST = 10.0  # A step is at most so many times the reach, as oracles may overflow beyond.
+_BETTER_CUT = 0.1  # Another cut of f2 is taken if it adds this share of the promised decrease.
+_VANISHED = 1e-24  # A squared slope below this share of the cuts' is their rounding error.
+_IDLE = 1e-3  # A step that promises less than this share of a worthwhile decrease is idle.
+_MOST_NULL_STEPS = 20  # After so many null steps in a row that promise little, t is raised.
+_FARTHEST = 1e8  # A small slope is tried with steps of up to so many times the reach.
+_NOISE = 4 * EPSILON  # f is taken to err by this share of its terms.
 
 _objective_scale, _pivot_cost = inner(objective_scale), inner(pivot_cost)
 _most_pivots = inner(most_pivots)
@@ -202,7 +202,7 @@ def _next_cut(s: Scalars, error: Floats) -> int:
     """Nothing is to gain with the chosen cut of f2. Try each of the others before stopping."""
     if s.chosen != s.exact:
         error[s.chosen] = VACANT
-        if s.untried > s.subtracted:  # the exact cut has not been tried yet
+        if s.untried > s.subtracted:  # The exact cut has not been tried yet.
             s.chosen = s.exact
             return SOLVE
     s.untried -= 1

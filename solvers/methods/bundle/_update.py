@@ -16,20 +16,20 @@ from nsopt.solvers.methods.bundle._step import EVALUATE, SOLVE, propose, solve_q
 
 SERIOUS = 0.05
 """The share of the predicted decrease that a serious step achieves."""
-_EXACT_MODEL = 0.9  # the share from which the step may have been too short
-_GOOD_MODEL = 0.5  # the share from which t grows
+_EXACT_MODEL = 0.9  # A step that gains this share of its promise may have been too short.
+_GOOD_MODEL = 0.5  # From this share of the promise, t grows.
 # Steps that land exactly on a minimum along their line tend to land on kinks of f2, and then see
 # only one side of them.
 _OVERSHOOT = 1.5
-_STREAK = 3  # steps of one kind in a row, after which t changes without further reason
-_WILD = -1e3  # a share at which t shrinks at once
-_MOST_DETOURS = 15  # other cuts of f2 can lead on for ever, and need not be followed
-_CONTRADICTION = 1e-5  # of f's size: a cut that is this far above f is no noise
-_CANCELLED = 1e3 * EPSILON  # of a cut's terms, for an oracle's own sums
-_BLOCKING = 0.3  # of the decrease: a cut that is this far above f cannot stop the same step
-_NEARBY = 10.0  # times f's size: larger terms have rounding errors that say nothing of the centre's
-_CUT_LIMITED = 0.99  # of the decrease: with that much aggregate error, a longer t changes nothing
-_OVERSHOT = 10.0  # times the decrease: the error of a cut from too long a step
+_STREAK = 3  # After so many steps of one kind in a row, t changes without further reason.
+_WILD = -1e3  # If f has risen by so many times the promise, t shrinks at once.
+_MOST_DETOURS = 15  # Other cuts of f2 can lead on for ever, so only so many are followed.
+_CONTRADICTION = 1e-5  # A cut that passes above f by this share of its size is no noise.
+_CANCELLED = 1e3 * EPSILON  # An oracle's own sums may err by this share of a cut's terms.
+_BLOCKING = 0.3  # A cut this share of the decrease above f cannot stop the same step.
+_NEARBY = 10.0  # Terms of over so many times f's size say nothing of the centre's rounding.
+_CUT_LIMITED = 0.99  # With this share of the decrease in the cuts' errors, a longer t is no use.
+_OVERSHOT = 10.0  # A cut whose error is so many times the decrease comes from too long a step.
 
 
 @kernel
@@ -57,13 +57,13 @@ def update(bundle: Bundle, f: float, f1: float, g1: Floats, f2: float, g2: Float
     """Take in the oracles' answer at the trial point."""
     s, qp = bundle.scalars[0], bundle.qp
     s.serious, s.solves, s.additions, s.untried = 0, 0, 0, s.subtracted + 1
-    if not math.isfinite(f + f2 + dot(g1, g1) + dot(g2, g2)):  # overflow: the step was too long
+    if not math.isfinite(f + f2 + dot(g1, g1) + dot(g2, g2)):  # The step was too long.
         resize(s, qp.weight, s.t / T_FACTOR)
         s.most_t = s.t
         return
     for i in range(s.used):
         bundle.idle[i] = 0 if qp.weight[i] > 0.0 or i == s.chosen else bundle.idle[i] + 1
-    for j in range(len(bundle.move)):  # as it came out after rounding, so that the cuts stay valid
+    for j in range(len(bundle.move)):  # Only the move as it was rounded keeps the cuts valid.
         bundle.move[j] = bundle.trial[j] - bundle.center[j]
     error1 = _error(s, s.f1, f1, g1, bundle.trial, bundle.move, 1)
     error2 = _error(s, s.f2, f2, g2, bundle.trial, bundle.move, 2)

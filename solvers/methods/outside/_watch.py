@@ -132,7 +132,7 @@ class _Watched(DCFunction):
         return self.function.is_convex
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or "watch" not in vars(self):  # as while it is being copied
+        if name.startswith("__") or "watch" not in vars(self):  # A new copy has none yet.
             raise AttributeError(name)
         found = getattr(self.function, name)
         self.watch.saw_structure |= self.watch.graph is not None
@@ -142,7 +142,7 @@ class _Watched(DCFunction):
         return repr(self.function)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        self.watch.went_unseen()  # another process answers for the copy
+        self.watch.went_unseen()  # Another process answers for the copy.
         return _itself, (self.function,)
 
 

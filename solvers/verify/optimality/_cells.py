@@ -17,8 +17,8 @@ from nsopt.solvers.core import Budget
 from nsopt.solvers.verify.optimality._chain_rule import SLOPE_NOISE
 from nsopt.solvers.verify.optimality._derivative import Derivative, Kink
 
-_THINNEST = 1e-9  # an angle; a cell that is no wider is the work of rounding
-_NNLS_STEPS = 30  # for each column: ten times SciPy's default, which ties exceed
+_THINNEST = 1e-9  # A cell that is no wider than this angle is the work of rounding.
+_NNLS_STEPS = 30  # Ties exceed SciPy's default number of steps for each column, so it gets so many.
 
 
 def shortest_point(points: Floats, normals: Floats, budget: Budget) -> Floats:

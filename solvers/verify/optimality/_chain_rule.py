@@ -21,7 +21,7 @@ from nsopt.solvers.verify.optimality._derivative import Derivative, Kink
 
 SLOPE_NOISE = 1e-11
 """Of the terms in a slope: what rounding, here and in a linear program, may leave of 0."""
-_STEEP = 1e6  # stands for the slope of a subtracted root at 0
+_STEEP = 1e6  # This stands for the slope of a subtracted root at 0.
 
 
 class NoDerivative(Exception):
@@ -74,7 +74,7 @@ def derivative(
     terms, turn = np.sum([each.slope_sizes(np.ones(1)) for each in passes], axis=0)
     if not np.isfinite(np.concatenate([row, terms, cone.data])).all():
         raise NoDerivative
-    for border in borders:  # a curved constraint turns the Lagrangian's slope as f's curvature does
+    for border in borders:  # A curved constraint turns the slope as f's own curvature does.
         weights = np.zeros(border.form.size)
         weights[border.active] = _multipliers(cone, row, problem.size)[linear.shape[0] :]
         turn = turn + border.slope_sizes(weights)[1]
@@ -267,7 +267,7 @@ class _Pass:
         """A root that f adds holds its argument at 0. One that f subtracts is just steep."""
         if self.form.size > 1 or any(node in other.argument.terms for other in self.nodes):
             raise NoDerivative
-        is_subtracted = self.form.terms[node].to_dense(node.size)[0] > 0  # the node is −root
+        is_subtracted = self.form.terms[node].to_dense(node.size)[0] > 0  # The node is −root.
         self.walls.append(-jet.rows[np.flatnonzero(cusps & ~is_subtracted)])
         self.chain.has_cusps = True
         self.chain.is_a_lower_bound &= not (cusps & is_subtracted).any()
@@ -322,7 +322,7 @@ class _Pass:
         kink = Kink(jet.rows, slope_along=term.slope_along)
         kink.is_monotone = term.primitive.monotonicity is not Monotonicity.NONE
         kink.steepness = float((np.abs(term.slope_along(jump)) + jump).max())
-        if not self.form.is_convex:  # or nothing would read the ceiling, which is dear
+        if not self.form.is_convex:  # Otherwise nothing reads the ceiling, which is dear.
             box, size = term.box(self.chain.budget), len(term.t)
             ends = sparse.diags_array(box.T.ravel()) @ jet.rows[np.arange(size).repeat(2)]
             pairs, tied = np.arange(0, 2 * size + 1, 2), np.ones(2 * size, dtype=bool)

@@ -14,9 +14,10 @@ from nsopt.solvers.verify.optimality._cells import Cells, shortest_point
 from nsopt.solvers.verify.optimality._chain_rule import SLOPE_NOISE
 from nsopt.solvers.verify.optimality._derivative import Derivative
 
-_JITTER = 1e-6  # takes a direction off the walls between cells
-_PROBES, _LAST_PROBES = 10, 200  # random directions tried before a search, and before giving up
-_MOST_GRADIENTS = 2000  # beyond which the hull's shortest point takes too long
+_JITTER = 1e-6  # So large an offset takes a direction off the walls between cells.
+# So many random directions are tried before a search, and before giving up.
+_PROBES, _LAST_PROBES = 10, 200
+_MOST_GRADIENTS = 2000  # The hull of more gradients takes too long to search.
 
 
 def is_clarke_stationary(derivative: Derivative, budget: Budget) -> bool | None:

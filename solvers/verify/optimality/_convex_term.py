@@ -11,10 +11,10 @@ from nsopt._typing import Floats
 from nsopt.dc.primitives import Primitive
 from nsopt.solvers.core import Budget
 
-_SHORTEST = 1e-11  # a step that a term's own rounding still lets it see
-_FARTHER = 1e3  # times as long a step, over which a smooth slope turns that much more
-_SHRINKS = 1e-2  # a turn that is less than this share of that one is no kink
-_NOISE = 100 * ROUNDING  # of a subgradient
+_SHORTEST = 1e-11  # A term's own rounding still lets it see a step of this length.
+_FARTHER = 1e3  # Over so many times that step, a smooth slope turns as much more.
+_SHRINKS = 1e-2  # A turn that is less than this share of that one is no kink.
+_NOISE = 100 * ROUNDING  # A subgradient is taken to err by this share.
 
 
 @dataclass(frozen=True)

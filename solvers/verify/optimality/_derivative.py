@@ -14,7 +14,8 @@ import numpy as np
 
 from nsopt._typing import Bools, Floats, Matrix
 
-_WIDEST_RANGE = 1e-6  # of the units under constraints, whose rows they must not distort
+# Under constraints, units below this share of the largest would distort the rows.
+_WIDEST_RANGE = 1e-6
 
 
 @dataclass(eq=False)

@@ -18,20 +18,18 @@ from nsopt._typing import Bools, Floats, Ints, Matrix
 from nsopt.solvers.core import Budget, highs
 from nsopt.solvers.verify.optimality._derivative import Derivative, Kink
 
-_COST = 1e6  # multiplies the objective, so that HiGHS's absolute tolerances are 1e-12 of a slope
-_PROVED = -1e-5  # a bound on that objective which is 0 but for those tolerances
+_COST = 1e6  # With this factor on the objective, HiGHS's tolerances are 1e-12 of a slope.
+_PROVED = -1e-5  # A bound of this on that objective is 0 but for those tolerances.
 _TIGHT = {"mip_feasibility_tolerance": 1e-10, "primal_feasibility_tolerance": 1e-10}
 _EFFORTS: tuple[dict[str, float], ...] = (
-    {"mip_rel_gap": 1e3},  # any descent will do
-    {"mip_rel_gap": 0.5},  # but only a gap below 1 settles the sign of the minimum
-    {"mip_rel_gap": 0.5, **_TIGHT},  # and a fall that is not real came from the tolerances
+    {"mip_rel_gap": 1e3},  # Any descent will do.
+    {"mip_rel_gap": 0.5},  # Only a gap below 1 settles the sign of the minimum.
+    {"mip_rel_gap": 0.5, **_TIGHT},  # A fall that is not real has come from the tolerances.
 )
-_TRACE = 1e-12  # of a step in the unit box, what the program's rounding leaves of 0
-_INWARDS = (
-    1e-5  # the slope at which a step must enter a nonlinear constraint, clear of HiGHS's 1e-7
-)
-_MOST_ROUNDS = 500  # of cuts
-_PROBES = 4  # random directions, which give the first cuts
+_TRACE = 1e-12  # The program's rounding leaves this much of a 0, in the unit box.
+_INWARDS = 1e-5  # A step must enter a curved constraint at this slope, clear of HiGHS's 1e-7.
+_MOST_ROUNDS = 500  # The search may add cuts in so many rounds.
+_PROBES = 4  # So many random directions give the first cuts.
 
 
 class Finding(NamedTuple):

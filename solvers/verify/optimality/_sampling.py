@@ -10,8 +10,8 @@ from nsopt.solvers.core import Budget, Problem
 from nsopt.solvers.verify.optimality._cells import shortest_point
 
 _SAMPLES_PER_VARIABLE, _LEAST_SAMPLES = 4, 40
-_CLOSER = 1e-3  # a second step, so that a fall is seen to be of first order
-_PERSISTS = 0.5  # the share of the slope that must be left there
+_CLOSER = 1e-3  # A second step of this share shows that a fall is of first order.
+_PERSISTS = 0.5  # This share of the slope must be left there.
 
 
 def sampled(problem: Problem, tol: float, budget: Budget) -> tuple[bool | None, Floats | None]:

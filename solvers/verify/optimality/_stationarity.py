@@ -33,7 +33,7 @@ from nsopt.solvers.verify.optimality._descent import descends, descent
 from nsopt.solvers.verify.optimality._sampling import sampled
 
 _UNDECIDED = OutOfTime, NoDerivative, NotFinite
-_SHORT_STEP = 1e-8  # where f must be sampled although tol is 0
+_SHORT_STEP = 1e-8  # If tol is 0 and f must be sampled, the step has this length.
 
 
 @dataclass(frozen=True, eq=False)

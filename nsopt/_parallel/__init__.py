@@ -1,7 +1,7 @@
 """Parallel work through joblib, which neither hangs nor runs on after its caller has left."""
 
-from nsopt.solvers.parallel._backends import for_dask, shares_memory, sound_backend, why_unsendable
-from nsopt.solvers.parallel._stopping import Group, Interruptible, on_stop
+from nsopt._parallel._backends import for_dask, shares_memory, sound_backend, why_unsendable
+from nsopt._parallel._stopping import Group, Interruptible, on_stop
 
 __all__ = [
     "Group",

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 from typing import Any, NoReturn
 
-from nsopt.solvers.parallel._stopping import Group
+from nsopt._parallel._stopping import Group
 
 
 def sound_backend(processes: str = "loky") -> Any:

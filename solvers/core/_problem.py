@@ -227,7 +227,8 @@ class Problem:
     def violation(self, x: Any) -> float:
         """The most by which x breaks a bound or a constraint."""
         x = _flat_start(x, self.layout, self.size)
-        return float(self.excess(x).max(initial=self.polyhedron.violation(x)))
+        worst = self.polyhedron.violation(x)
+        return float(self.excess(x).max(initial=worst)) if self.nonlinear else worst
 
     def excess(self, x: Floats) -> Floats:
         """By how much x breaks each nonlinear constraint."""
@@ -326,7 +327,7 @@ def _flat_start(x0: Any, layout: Layout | None, size: int | None) -> Floats:
         start = layout.pack(x0)
     else:
         start = np.array(x0, dtype=float, ndmin=1)
-        if layout is not None and [start.shape] == [v.shape for v in layout.variables]:
+        if layout and start.ndim > 1 and [start.shape] == [v.shape for v in layout.variables]:
             start = layout.pack({layout.variables[0]: start})
     if start.ndim != 1 or size not in (None, len(start)) or not len(start):
         raise ValueError(f"x0 has shape {start.shape}, not ({size or 'n'},)")

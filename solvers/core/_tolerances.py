@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
+import math
 
 from nsopt._rounding import NOISE_MARGIN
 from nsopt.dc import NotFinite
@@ -53,6 +53,6 @@ class CannotStart(NotFinite):
 
 
 def finite_start(f: float, name: str = "the objective") -> float:
-    if not np.isfinite(f):
+    if not math.isfinite(f):
         raise CannotStart(f"{name} is {f} at the start; choose an x0 where it is finite")
     return f

@@ -68,12 +68,14 @@ class Form:
             start += form.size
         terms = {}
         for node, placed in pieces.items():
-            counts = np.zeros(len(offset), dtype=np.int64)
-            for start, rows in placed:
-                counts[start : start + len(rows.ptr) - 1] = rows.counts
-            col = np.concatenate([rows.col for _, rows in placed])
-            val = np.concatenate([rows.val for _, rows in placed])
-            terms[node] = Rows(pointers(counts), col, val)
+            ptr = np.zeros(len(offset) + 1, dtype=np.int64)
+            ends = [*(start for start, _ in placed[1:]), len(offset)]
+            for (start, rows), end in zip(placed, ends, strict=True):
+                stop = start + len(rows.ptr)
+                ptr[start:stop] = rows.ptr + ptr[start]
+                ptr[stop : end + 1] = ptr[stop - 1]
+            _, cols, vals = zip(*(rows for _, rows in placed), strict=True)
+            terms[node] = Rows(ptr, np.concatenate(cols), np.concatenate(vals))
         return cls(offset, terms)
 
     @classmethod
@@ -194,7 +196,7 @@ class Form:
         if not self.size:
             return Form(np.empty(0))
         counts = segments[1:] - segments[:-1]
-        fits = segments[0] == 0 and segments[-1] == self.size and counts.min() > 0
+        fits = segments[0] == 0 and segments[-1] == self.size and not np.count_nonzero(counts <= 0)
         if not fits or (primitive.elementwise and len(counts) != self.size):
             raise ValueError(f"the segments of {primitive} do not fit its {self.size} arguments")
         if not self.terms:
@@ -264,8 +266,11 @@ class Form:
     @property
     def unmarked(self) -> Form:
         """Without the marks of `at_least`, which no tape needs to run."""
-        form = self.cancelled
-        return form._unmarked if any(node.is_mark for node in form.terms) else form
+        for node in self.terms:
+            if node.is_mark or node.is_linear:
+                form = self.cancelled
+                return form._unmarked if any(each.is_mark for each in form.terms) else form
+        return self
 
     @cached_property
     def _unmarked(self) -> Form:
@@ -274,8 +279,11 @@ class Form:
     @property
     def outline(self) -> Form:
         """With each node that has an expansion replaced by it. Large products stay arrays."""
-        form = self.cancelled
-        return form._outline if any(node.expansion for node in form.terms) else form
+        for node in self.terms:
+            if node.expansion or node.is_linear:
+                form = self.cancelled
+                return form._outline if any(each.expansion for each in form.terms) else form
+        return self
 
     @cached_property
     def _outline(self) -> Form:
@@ -347,13 +355,13 @@ class Form:
                     bad &= node.not_concave[rows.col]
                 if node.not_convex is not None:
                     bad |= (rows.val > 0) & node.not_convex[rows.col]
-                if bad.any():
+                if np.count_nonzero(bad):
                     found |= rows.row_sums(bad.astype(float)) > 0
         return found
 
-    @property
+    @cached_property
     def is_convex(self) -> bool:
-        return not self.not_convex.any()
+        return not np.count_nonzero(self.not_convex)
 
     @property
     def is_nonnegative(self) -> bool:

@@ -79,7 +79,7 @@ class Rows(NamedTuple):
     def take(self, index: Ints) -> Rows:
         starts = self.ptr[index]
         counts = self.ptr[1:][index] - starts
-        single = len(index) and counts.min() == counts.max() == 1
+        single = not np.count_nonzero(counts != 1)
         check_room("an expression's matrix", (ptr := pointers(counts))[-1], ENTRY_BYTES)
         entries = starts if single else ranges(starts, counts)
         return Rows(ptr, self.col[entries], self.val[entries])
@@ -93,7 +93,7 @@ class Rows(NamedTuple):
     def summed(self, segments: Ints, width: int) -> Rows:
         """Add up each run of rows."""
         joined = Rows(self.ptr[segments], self.col, self.val)
-        if (self.col[1:] > self.col[:-1]).all():
+        if not np.count_nonzero(self.col[1:] <= self.col[:-1]):
             return joined
         return joined.merged(width)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from nsopt._typing import Floats
 from nsopt.dc._layout import Layout
-from nsopt.dc.graph import ABOVE, EXACT, Form, Node
+from nsopt.dc.graph import ABOVE, EXACT, Form, Node, Rows
 from nsopt.dc.primitives import FIRST_WINS
 from nsopt.dc.tape._evaluator import evaluate, forward, magnitudes, pass_weights
 from nsopt.dc.tape._tape import AT, FIRST, TANGENT, WIDTH, Slots, Tape
@@ -54,15 +54,13 @@ class Compiled:
         same object, and so does all that a problem keeps under them.
         """
         before, after = old.expanded.terms, new.expanded.terms
-        if list(before) != list(after) or not all(
-            np.array_equal(a.col, b.col) and np.array_equal(np.sign(a.val), np.sign(b.val))
-            for a, b in zip(before.values(), after.values(), strict=True)
-            if a is not b
-        ):
+        if list(before) != list(after) or not all(map(_are_alike, before.values(), after.values())):
             return None
         tape = self.tape
         weights = [tape.coefficient[: tape.begin[-1]], *(rows.val for rows in after.values())]
-        constant = np.concatenate([tape.constant[:-1], new.expanded.offset])
+        constant = tape.constant
+        if constant[-1] != new.expanded.offset[0]:
+            constant = np.append(constant[:-1], new.expanded.offset)
         tape = tape._replace(constant=constant, coefficient=np.concatenate(weights))
         return self._replace(tape=tape)
 
@@ -109,7 +107,7 @@ class Compiled:
         """By slot, the weight with which a majorant adds up each variable and each primitive."""
         assert self.contact is not None
         slots = self.contact._replace(adjoint=np.empty(len(self.contact.value)))
-        pass_weights(self.tape, slots, self.size)
+        pass_weights(self.tape, slots)
         return slots.adjoint
 
     def magnitudes(self, x: Floats) -> tuple[float, Floats]:
@@ -136,6 +134,13 @@ class Compiled:
             slots.value[first:last], slots.slope[at + begin : at + end] = node.primitive.evaluate(
                 slots.value[begin:end], node.segments, ties if op == TANGENT else FIRST_WINS
             )
+
+
+def _are_alike(a: Rows, b: Rows) -> bool:
+    """Whether two single rows have entries of the same signs in the same columns."""
+    if not (a.col is b.col or np.array_equal(a.col, b.col)):
+        return False
+    return not np.count_nonzero(((a.val > 0) != (b.val > 0)) | ((a.val < 0) != (b.val < 0)))
 
 
 def checked_point(x: Floats, size: int) -> Floats:

@@ -67,10 +67,7 @@ def forward(tape: Tape, slots: Slots, x: Floats, ties: float) -> float:
 @inlined
 def _by_columns(matrix: Floats, vector: Floats, out: Floats) -> bool:
     """Multiply by a vector that is mostly zero, and return whether this one is."""
-    count = 0
-    for j in range(len(vector)):
-        count += vector[j] != 0.0
-    if count * COLUMN_COST > len(vector):
+    if _count_nonzero(vector) * COLUMN_COST > len(vector):
         return False
     fill(out, 0.0)
     for j in range(len(vector)):
@@ -78,6 +75,14 @@ def _by_columns(matrix: Floats, vector: Floats, out: Floats) -> bool:
             for i in range(len(out)):
                 out[i] += vector[j] * matrix[i * len(vector) + j]
     return True
+
+
+@inner
+def _count_nonzero(vector: Floats) -> int:
+    count = 0
+    for j in range(len(vector)):
+        count += vector[j] != 0.0
+    return count
 
 
 @kernel
@@ -98,13 +103,16 @@ def evaluate(tape: Tape, slots: Slots, x: Floats, g1: Floats, g2: Floats) -> tup
 
 
 @kernel
-def pass_weights(tape: Tape, slots: Slots, size: int) -> None:
+def pass_weights(tape: Tape, slots: Slots) -> None:
     """The backward pass through the affine steps alone. It stops at each primitive."""
     fill(slots.adjoint, 0.0)
     slots.adjoint[len(slots.adjoint) - 1] = 1.0
-    for i in range(len(slots.adjoint) - 1, size - 1, -1):
-        if slots.adjoint[i] != 0.0 and tape.steps[tape.step_of[i], OP] < 0:
-            pass_back(tape, slots, i)
+    for step in range(len(tape.steps) - 1, 0, -1):
+        first, last = tape.steps[step, FIRST], tape.steps[step, LAST]
+        if tape.steps[step, OP] < 0 and _count_nonzero(slots.adjoint[first:last]):
+            for i in range(last - 1, first - 1, -1):
+                if slots.adjoint[i] != 0.0:
+                    pass_back(tape, slots, i)
 
 
 @inlined

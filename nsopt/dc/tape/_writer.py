@@ -107,13 +107,13 @@ class Writer:
 
     def alias(self, form: Form, side: int) -> int | None:
         """The first of some consecutive slots that hold the form already, if there are any."""
-        if len(form.terms) != 1 or form.offset.any():
+        if len(form.terms) != 1 or np.count_nonzero(form.offset):
             return None
         ((node, rows),) = form.terms.items()
-        if len(rows.col) != form.size or (rows.val != 1).any() or (rows.counts != 1).any():
+        if len(rows.col) != form.size or np.count_nonzero(rows.val != 1):
             return None
-        consecutive = (rows.col[1:] - rows.col[:-1] == 1).all()
-        return int(self.origin(node, rows, side) + rows.col[0]) if consecutive else None
+        is_a_run = rows._replace(col=rows.col - rows.col[0]).is_diagonal
+        return int(self.origin(node, rows, side) + rows.col[0]) if is_a_run else None
 
     def write_linear(self, form: Form, side: int) -> int:
         ptr, source, coefficient = self.entries_of(form, side)
@@ -125,9 +125,15 @@ class Writer:
 
     def entries_of(self, form: Form, side: int) -> tuple[Ints, Sources, Floats]:
         """The terms of a form, merged into one sparse matrix over the slots."""
-        if len(form.terms) == 1:
-            ((node, rows),) = form.terms.items()
+        terms = form.terms.items()
+        if len(terms) == 1:
+            ((node, rows),) = terms
             return rows.ptr, (rows.col + self.origin(node, rows, side)).astype(np.uint32), rows.val
+        if terms and not any(rows.ptr[-2] for _, rows in terms):  # Only the last row has entries.
+            source = np.concatenate([rows.col + self.origin(n, rows, side) for n, rows in terms])
+            ptr = np.zeros(form.size + 1, dtype=np.int64)
+            ptr[-1] = len(source)
+            return ptr, source.astype(np.uint32), np.concatenate([rows.val for _, rows in terms])
         counts = [rows.counts for rows in form.terms.values()]
         ptr = pointers(sum(counts, np.zeros(form.size, dtype=np.int64)))
         source, coefficient = np.empty(ptr[-1], dtype=np.uint32), np.empty(ptr[-1])

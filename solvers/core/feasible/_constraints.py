@@ -100,11 +100,11 @@ def read(items: list[Any], layout: Layout | None, size: int) -> tuple[Polyhedron
             if len(general):
                 matrices.append(rows[general])
                 limits.append(limit[general])
-    with np.errstate(invalid="ignore"):  # Bounds that cross only by rounding meet.
-        crossing = lower - upper
-        touching = (crossing > 0) & (crossing < ROUNDING * np.abs(lower))
-    touching &= is_quotient | (crossing < _UNSEEN)
-    upper[touching] = lower[touching]
+    if len(crossed := (lower > upper).nonzero()[0]):  # Bounds that cross only by rounding meet.
+        crossing = lower[crossed] - upper[crossed]
+        is_rounded = is_quotient[crossed] | (crossing < _UNSEEN)
+        touching = crossed[is_rounded & (crossing < ROUNDING * np.abs(lower[crossed]))]
+        upper[touching] = lower[touching]
     stacked = (
         (scipy.sparse.vstack(matrices, format="csr"), np.concatenate(limits)) if limits else ()
     )

@@ -96,11 +96,11 @@ class _Scaled(Design):
         self._is_plain = not (np.count_nonzero(scale != 1) or np.count_nonzero(inner.factor != 1))
         self._place = np.full(layout.size, -1)
         self._place[inner.variable] = np.arange(len(inner.variable))
-        shift = scale * (matrix @ inner.offset) if inner.offset.any() else 0.0
+        shift = scale * (matrix @ inner.offset) if np.count_nonzero(inner.offset) else 0.0
         self.offset, self.entries = rest.offset + shift, matrix.size
 
     def times(self, x: Floats) -> Floats:
-        if not x.any():
+        if not np.count_nonzero(x):
             return np.zeros(len(self.offset))
         product = self._matrix @ (self._inner.factor * x[self._inner.variable])
         return np.asarray(self._scale * product + self._rest @ x[self._others])
@@ -119,12 +119,12 @@ class _Scaled(Design):
         return part
 
     def squares(self) -> Floats:
-        size = np.abs(self._scale)
-        if self._is_plain or size.min() == size.max():
-            own = size[0] ** 2 * column_squares(self._matrix)
+        weight = self._scale**2
+        if np.count_nonzero(weight != weight[0]):
+            own = np.einsum("i,ij,ij->j", weight, self._matrix, self._matrix)
         else:
-            own = np.einsum("i,ij,ij->j", size**2, self._matrix, self._matrix)
-        return self._spread(self._inner.factor**2 * own, column_squares(self._rest))
+            own = weight[0] * column_squares(self._matrix)
+        return self._spread(self._inner.factor**2 * own, np.add.reduce(self._rest**2))
 
     def _spread(self, own: Floats, others: Floats) -> Floats:
         out = np.zeros(self._size)
@@ -183,13 +183,15 @@ def _as_scaled(form: Form, product: Node, layout: Layout) -> Design | None:
     rows: Rows = form.terms[product]
     inner = as_selection(product.argument, layout)
     rest = Form(form.offset, {node: r for node, r in form.terms.items() if node is not product})
-    if inner is None or product.size != len(product.matrix) or (rows.counts != 1).any():
+    is_whole = form.size == product.size and rows.is_diagonal
+    if inner is None or product.size != len(product.matrix):
+        return None
+    if not is_whole and np.count_nonzero(rows.counts != 1):
         return None
     uses = np.bincount(inner.variable, minlength=layout.size)
-    if uses.max() > 1 or sum(node.size for node in rest.terms) > _FEW_COLUMNS:
+    if np.count_nonzero(uses > 1) or sum(node.size for node in rest.terms) > _FEW_COLUMNS:
         return None
     if any(uses[layout.span(node.variable)].any() for node in rest.terms):
         return None
-    is_whole = form.size == product.size and rows.is_diagonal
     matrix = product.matrix if is_whole else product.matrix[rows.col]
     return _Scaled(matrix, np.asarray(rows.val), inner, rest, layout)

@@ -41,7 +41,7 @@ class Hessian:
     def of(cls, columns: Matrix, curvature: Floats) -> Hessian:
         """That of B = diag(√curvature) · columns."""
         (m, k), is_dense = columns.shape, isinstance(columns, np.ndarray)
-        is_even = curvature.min() == curvature.max()
+        is_even = not np.count_nonzero(curvature != curvature[0])
         pays = k <= _WIDEST * max(m, 100) if is_dense else m * k * k <= _SWEEPS * columns.nnz
         if pays and k <= _MOST_EXPLICIT and (is_dense or m * k <= _MOST_ENTRIES):
             B = columns if is_dense else columns.toarray()

@@ -89,7 +89,7 @@ class Point:
         gradient.settle(self._penalty)
         self._violation, self._free = np.zeros(count), np.zeros(count, dtype=bool)
         violations(self._penalty, gradient.doubtful, gradient.value, self._violation, self._free)
-        self._violation /= self._divisors
+        self._violation[gradient.doubtful] /= self._divisors[gradient.doubtful]
 
     def gap(self, noise: float) -> Gap:
         """What a share of the tangent at t proves, with the rest of each loss bounded by 0."""
@@ -116,12 +116,12 @@ class Point:
 
     def violation(self) -> float:
         """About what steps along single blocks would gain together, to a constant factor."""
-        return float(self._violation.sum())
+        return float(self._violation[self._gradient.doubtful].sum())
 
     def lacks_a_block(self) -> bool:
         """Whether one outside the working set is violated."""
-        violated = self._violation != 0
-        return bool(np.count_nonzero(violated) > np.count_nonzero(violated[self._blocks]))
+        everywhere = np.count_nonzero(self._violation[self._gradient.doubtful])
+        return bool(everywhere > np.count_nonzero(self._violation[self._blocks]))
 
     def step(self, is_loose: bool, budget: Budget) -> float:
         """Take a proximal Newton step, and return the decrease."""
@@ -139,11 +139,13 @@ class Point:
 
     def _choose_blocks(self) -> int:
         """Take the blocks that are free, and as many of the most violated. Count the latter."""
-        chosen, violation = self._free.copy(), self._violation
+        violation = self._violation
+        chosen = self._free | (len(violation) <= _FIRST_BLOCKS)
         room = max(_FIRST_BLOCKS, int(np.count_nonzero(chosen)))
         if self._keeps_hessian and len(self._blocks) <= 3 * room:
             chosen[self._blocks] = True
-        new = ((violation > 0) & ~chosen).nonzero()[0]
+        new = self._gradient.doubtful
+        new = new[(violation[new] > 0) & ~chosen[new]]
         if len(new) > room:
             new = new[np.argpartition(violation[new], -room)[-room:]]
         chosen[new] = True

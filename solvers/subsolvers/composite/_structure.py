@@ -64,7 +64,9 @@ class Structure:
         terms, centre = self.kinks + [norm for norm, _ in self.norms], np.zeros(self.size)
         for term in terms:
             centre[term.variable] = term.centre
-        return centre if all((centre[t.variable] == t.centre).all() for t in terms) else None
+        return (
+            None if any(np.count_nonzero(centre[t.variable] != t.centre) for t in terms) else centre
+        )
 
 
 class Reading:
@@ -87,7 +89,7 @@ class Reading:
             slope += np.bincount(term.variable, bend * (x[term.variable] - term.centre), s.size)
         for term in s.kinks:
             kink += np.bincount(term.variable, weights[term.slots] * term.size, s.size)
-            if term.slope.any():
+            if np.count_nonzero(term.slope != 0):
                 slope += np.bincount(term.variable, weights[term.slots] * term.slope, s.size)
         for term, sizes in s.norms:
             radial[first : first + len(sizes)] = weights[term.slots] * term.size
@@ -170,14 +172,14 @@ _KINDS = _square, _kink, _norm, _loss
 
 
 def _separable(t: Selection, size: Floats, slope: Floats, slots: Ints) -> _Separable:
-    kept = slice(None) if t.factor.all() else t.factor != 0
+    kept = slice(None) if np.count_nonzero(t.factor) == len(slots) else t.factor != 0
     centre = 0 - t.offset[kept] / t.factor[kept]
     return _Separable(t.variable[kept], size[kept], centre, slope[kept], slots[kept])
 
 
 def _is_pair(node: Node) -> bool:
     is_maximum = node.primitive is not None and node.primitive.role is Role.MAXIMUM
-    return is_maximum and bool((node.segments[1:] - node.segments[:-1] == 2).all())
+    return is_maximum and not np.count_nonzero(node.segments[1:] - node.segments[:-1] != 2)
 
 
 def _within_pos(primitive: Primitive, argument: Form) -> Form | None:

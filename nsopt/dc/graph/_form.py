@@ -21,7 +21,7 @@ from nsopt._memory import check_room
 from nsopt._rounding import ROUNDING
 from nsopt._typing import Bools, Floats, Ints, Matrix
 from nsopt.dc.graph._cancelling import cancelling
-from nsopt.dc.graph._rows import ENTRY_BYTES, Rows, pointers
+from nsopt.dc.graph._rows import ENTRY_BYTES, Rows
 from nsopt.dc.graph._snapshot import snapshot
 from nsopt.dc.graph._terms import Terms, is_read_over_and_over, plus, times, total
 from nsopt.dc.primitives import (

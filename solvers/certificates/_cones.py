@@ -17,10 +17,10 @@ import scipy.sparse
 import scipy.sparse.linalg
 
 from nsopt._rounding import EPSILON, ROUNDING
-from nsopt._typing import Bools, Floats, Ints, Matrix
+from nsopt._typing import Bools, Floats, Matrix
 from nsopt.solvers.certificates._duality import NO_PROOF, Gap
 from nsopt.solvers.certificates._evidence import Evidence
-from nsopt.solvers.qp import Answer, Cones, numbering
+from nsopt.solvers.qp import Answer, Cones, edge_normals, iteratively_corrected, numbering
 
 if TYPE_CHECKING:
     from nsopt.solvers.core import Budget
@@ -30,6 +30,7 @@ _REFINEMENTS = 4  # with one factorisation, which undo its ridge
 _RIDGE = 1e-14  # of each equation's size, so that dependent ones can be factored
 _CURVED = 1e-6  # the same for a variable with curvature, whose slope need not cancel
 _NEGLIGIBLE = 1e-8  # of the largest multiplier: one that the solver was taking to 0
+_DEAR = 1e7  # A factorisation of so many multiplications is worth an attempt to do without it.
 _SLIGHT = 1e-6  # A slope that is at most this share of its own terms hides nothing, in any units.
 
 
@@ -58,6 +59,9 @@ def cone_evidence(
     value, to what is `tolerable`. It may leave the cones only if it hardly needs to.
     """
     claimed, is_near = program.dual_fall(answer), False
+    gap = _without_factors(program, answer, budget)
+    if abs(gap.size - claimed) <= min(answer.s @ answer.z, tolerable / unit):
+        return Evidence(Gap(unit * gap.size, unit * gap.noise), True)
     for z in _trials(program, answer, budget):
         if (loose := _gap(program, z, answer.v)).size == math.inf:
             continue
@@ -101,10 +105,7 @@ def _corrected(program: ConeProgram, z: Floats, answer: Answer) -> Floats | None
     Along the normal of the cone's edge, which is its slack s, it is relative to the room there.
     """
     quadratic, cost, A, _, cones, _ = program
-    cone, is_free = numbering(cones)
-    size = np.sqrt(np.bincount(cone, z * z))[cone]
-    size[is_free] = np.maximum(size[is_free], _free_sizes(A, z, cost)[is_free])
-    normals = _normals(cone, answer.s)
+    size, normals = _sizes(program, z), edge_normals(cones, answer.s, z)
     scaled = scipy.sparse.diags_array(size) @ A
     lengths = np.sqrt((scaled * scaled).sum(axis=0) + quadratic**2)
     lengths[lengths == 0] = 1
@@ -127,6 +128,22 @@ def _corrected(program: ConeProgram, z: Floats, answer: Answer) -> Floats | None
     return np.where(np.abs(z) <= ROUNDING * size, 0, z) if np.isfinite(z).all() else None
 
 
+def _sizes(program: ConeProgram, z: Floats) -> Floats:
+    cone, is_free = numbering(program.cones)
+    size = np.sqrt(np.bincount(cone, z * z))[cone]
+    return np.where(is_free, np.maximum(size, _free_sizes(program.A, z, program.cost)), size)
+
+
+def _without_factors(program: ConeProgram, answer: Answer, budget: Budget) -> Gap:
+    """The proof of a large program, if iterations find it sooner than a factorisation would."""
+    (quadratic, cost, A, _, cones, work), z = program, answer.z
+    if work < _DEAR:
+        return NO_PROOF
+    flat, scaling = quadratic == 0, (_sizes(program, z), edge_normals(cones, answer.s, z))
+    found = iteratively_corrected(A[:, flat], cost[flat], z, *scaling, work, budget)
+    return NO_PROOF if found is None else _gap(program, _within_cones(cones, found), answer.v)
+
+
 def _factored(system: Matrix) -> scipy.sparse.linalg.SuperLU:
     options = {"SymmetricMode": True}
     return scipy.sparse.linalg.splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
@@ -140,15 +157,6 @@ def _free_sizes(A: Matrix, z: Floats, cost: Floats) -> Floats:
     sizes = np.zeros(len(z))
     sizes[filled] = np.minimum.reduceat(ratios, rows.indptr[:-1][filled])
     return np.where(np.isfinite(sizes), sizes, 0)
-
-
-def _normals(cone: Ints, s: Floats) -> Matrix:
-    """A column of length 1 for each curved cone."""
-    rows = np.flatnonzero((np.bincount(cone) > 1)[cone])
-    column = np.unique(cone[rows], return_inverse=True)[1]
-    values = s[rows] / np.sqrt(np.bincount(column, s[rows] ** 2))[column]
-    shape = len(s), column.max(initial=-1) + 1
-    return scipy.sparse.csc_array((np.nan_to_num(values), (rows, column)), shape=shape)
 
 
 def _within_cones(cones: Sequence[Cones], z: Floats) -> Floats:

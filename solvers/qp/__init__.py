@@ -18,6 +18,7 @@ from nsopt.solvers.qp._clarabel import (
     numbering,
     sparse_projection,
 )
+from nsopt.solvers.qp._correction import edge_normals, iteratively_corrected
 from nsopt.solvers.qp._dense import dual_projection, gram_matrix, solve_dual
 from nsopt.solvers.qp._interior_point import solve_with_cvxopt
 from nsopt.solvers.qp._least_distance import (
@@ -34,8 +35,10 @@ __all__ = [
     "Cones",
     "Dual",
     "dual_projection",
+    "edge_normals",
     "gram_matrix",
     "iteration_work",
+    "iteratively_corrected",
     "least_distance_by_lp",
     "least_distance_by_nnls",
     "least_distance_by_qp",

@@ -24,9 +24,9 @@ OUTSIDE, KEY = -1, -2
 RAY = -1
 """What `pivot` returns when the dual is unbounded, so that the constraints conflict."""
 
-_DEPENDENT = 1e-14  # of a piece's squared length: less than this is lost in the Gram matrix
-_CLEARLY_INDEPENDENT = 1e-8  # the same share, for a piece that `restart` takes on trust
-_MOST_RESTARTED = 800  # members, whose cost is cubic. Pivots, which can be paused, add the rest
+_DEPENDENT = 1e-14  # The Gram matrix loses less than this share of a piece's squared length.
+_CLEARLY_INDEPENDENT = 1e-8  # With this share left, `restart` takes a piece on trust.
+_MOST_RESTARTED = 800  # A restart factors at most so many members at once, and pivots add the rest.
 
 
 class Dual(NamedTuple):
@@ -80,7 +80,7 @@ def most_pivots(pieces: int) -> int:
 
 
 def pivot_cost(pieces: int, members: int) -> float:
-    """About the multiplications of one pivot."""
+    """Estimate the multiplications of one pivot."""
     return (pieces + 2.0 * members) * (members + 4.0)
 
 
@@ -128,7 +128,7 @@ def pivot(qp: Dual, pieces: int, tolerance: float, max_pivots: int) -> int:
             dependent = squared_length <= _DEPENDENT * size
             squared_length = max(squared_length, _DEPENDENT * size)
             reach = abs(excess) / squared_length
-        else:  # Newton's step, which makes the members level with their keys
+        else:  # Newton's step makes the members level with their keys.
             for i in range(qp.members[0]):
                 qp.column[i] = _excess(qp, qp.member[i])
             _solve_transposed(qp)

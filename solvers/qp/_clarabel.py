@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from nsopt.solvers.core import Budget
 
 _PER_ROW, _PER_ENTRY = 300, 30  # The rest of an iteration is worth so many multiplications.
+_SUPERNODAL = 10  # Clarabel factors a large system in dense blocks, which is so many times as fast.
+_DENSE_BLOCKS = 1e8  # Below so many multiplications, such blocks can take half as long again.
 _POLL = 0.05  # On Windows, a wait without end would not see Ctrl-C, so each takes so many seconds.
 _FEASIBLE = 1e-10  # Clarabel's 1e-8 would cost as much of f in each of many terms.
-_ROUGH = 1e-7  # A gap of this size needs no iterative refinement, which takes a third of the time.
+_ROUGH = 1e-7  # A QP reaches this gap without iterative refinement, in two thirds of the time.
 _ENDLESS = 1e17  # An inequality with so much room is left out, since it would swamp the others.
 _BLOCK_BYTES = 100  # An entry of a semidefinite cone's dense block takes so much, with its copies.
 
@@ -94,6 +96,7 @@ class ConeSolver:
         self._cones, self._work, self._variant = cones, work, variant
         self._solver: Any = None
         self._is_inequality = np.repeat([c.kind == "nonnegative" for c in cones], _heights(cones))
+        self._kinds = {c.kind for c in cones if c.size}
         self._kept = np.empty(0, dtype=bool)
 
     def solve(
@@ -101,7 +104,7 @@ class ConeSolver:
     ) -> Answer:
         """The matrices are CSC arrays. It may raise `OutOfTime`."""
         solve = partial(self._solve, quadratic, cost, A, b, gap)
-        if self._work > LONG_CALL:
+        if self._work > _SUPERNODAL * LONG_CALL:
             return budget.run(solve, self._work)
         # Clarabel would swallow a Ctrl-C that arrived in its callback, so it gets a thread. On
         # leaving the block, that thread is told to stop after its iteration, and is waited for.
@@ -124,7 +127,7 @@ class ConeSolver:
         gap: float,
         must_stop: Callable[[], bool] = lambda: False,
     ) -> Answer:
-        settings = _settings(gap, self._variant)
+        settings = _settings(gap, self._kinds, self._work, self._variant)
         # A program with fewer rows is a relaxation, and 0 is a valid multiplier for the others.
         kept = ~(self._is_inequality & (b >= _ENDLESS))
         s, z = b.copy(), np.zeros(len(b))
@@ -171,14 +174,16 @@ def iteration_work(A: Matrix, cones: Sequence[Cones], budget: Budget) -> float:
     return float(factoring + _PER_ROW * sum(A.shape) + _PER_ENTRY * A.nnz)
 
 
-def _settings(gap: float, variant: Mapping[str, Any]) -> Any:
+def _settings(gap: float, kinds: set[str], work: float, variant: Mapping[str, Any]) -> Any:
     import clarabel
 
     settings = clarabel.DefaultSettings()
     settings.verbose = settings.presolve_enable = settings.chordal_decomposition_enable = False
     settings.max_threads, settings.tol_feas = 1, max(gap / 100, _FEASIBLE)
     settings.tol_gap_abs, settings.tol_gap_rel = gap, 0.0
-    settings.iterative_refinement_enable = gap < _ROUGH
+    settings.iterative_refinement_enable = gap < _ROUGH or not kinds <= {"zero", "nonnegative"}
+    if work < _DENSE_BLOCKS and "semidefinite" not in kinds:
+        settings.direct_solve_method = "qdldl"
     for name, value in variant.items():
         setattr(settings, name, value)
     return settings

@@ -13,13 +13,13 @@ from nsopt.solvers.qp._active_set import RAY, Dual, new_dual, pivot, pivot_cost,
 if TYPE_CHECKING:
     from nsopt.solvers.core import Budget
 
-_BLAS_SPEED = 50  # multiplications of a matrix product in the time of one in a kernel
-_DENSE_ENOUGH = 0.05  # the share of entries from which BLAS beats a sparse product
-_PIVOTS = 20  # for each piece, beyond which the method is taken to cycle
-_LEAST_BATCH = 8  # pivots. Each call begins by levelling the members, which takes a few
-_LEVEL = 1e-13  # of the largest value: pieces that differ by less count as level
-_STALLED = 1e-7  # of the gain so far: a batch that adds less only moves rounding errors about
-_LONG_BATCH = 50  # pivots, and three more for each dimension: enough to tell a stall
+_BLAS_SPEED = 50  # BLAS does so many multiplications in the time that a kernel takes for one.
+_DENSE_ENOUGH = 0.05  # From this share of nonzero entries, BLAS beats a sparse product.
+_PIVOTS = 20  # After so many pivots for each piece, the method is taken to cycle.
+_LEAST_BATCH = 8  # A call gets at least so many pivots, since levelling the members takes a few.
+_LEVEL = 1e-13  # Pieces count as level if they differ by less than this share of the largest.
+_STALLED = 1e-7  # A batch that adds less than this share to the gain only moves rounding errors.
+_LONG_BATCH = 50  # So many pivots, and three more for each dimension, are enough to tell a stall.
 
 
 def gram_matrix(rows: Matrix, budget: Budget) -> Floats:

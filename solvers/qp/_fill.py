@@ -20,8 +20,8 @@ from nsopt._work import SLICE
 if TYPE_CHECKING:
     from nsopt.solvers.core import Budget
 
-_BYTES = 50  # for each entry of the factor, of which a solve and its proof have one each
-_TINY = 300  # rows of the system, which are not worth counting
+_BYTES = 50  # An entry of the factor takes so many bytes, in a solve and in its proof together.
+_TINY = 300  # A system of up to so many rows is taken to be dense, without a count.
 _PER_ENTRY = 200  # Ordering an entry of A takes as long as so many multiplications.
 _PARENT, _SEEN, _COUNT = range(3)  # These are the rows of the array that holds the tree.
 

@@ -11,11 +11,13 @@ import scipy.sparse
 
 from nsopt._typing import Floats, Ints
 
-_ACCURACIES = (1e-11, 1e-9, 1e-6)  # cvxopt can diverge when asked for more than rounding allows
-_SMALL = 20_000  # entries, up to which a dense product beats a sparse one's overhead
-_MOST_WORK = 1e10  # multiplications in one factorisation, which cannot be interrupted
-_MOST_ITERATIONS = 60  # about thrice what a run takes that converges
-_RIDGE = 1e-15  # of the diagonal, which keeps it positive through rounding
+# Each is tried in turn, since cvxopt can diverge when it is asked for more than rounding allows.
+_ACCURACIES = (1e-11, 1e-9, 1e-6)
+_SMALL = 20_000  # Up to so many entries, a dense product beats a sparse one's overhead.
+# A factorisation cannot be interrupted, so it may take only so many multiplications.
+_MOST_WORK = 1e10
+_MOST_ITERATIONS = 60  # A run that converges takes about a third of so many iterations.
+_RIDGE = 1e-15  # This share of the diagonal is added, to keep it positive through rounding.
 
 
 class _Expired(Exception):
@@ -36,7 +38,7 @@ def solve_with_cvxopt(
     if rows.size * min(rows.shape) > _MOST_WORK:
         return None
     basis = None
-    if rows.shape[1] > len(rows):  # the change of d lies in the span of the rows
+    if rows.shape[1] > len(rows):  # The change of d lies in the span of the rows.
         basis, triangle = scipy.linalg.qr(rows.T, mode="economic", check_finite=False)
         rows = triangle.T
     program = _Program(rows, value, weight, block, expired)
@@ -44,7 +46,7 @@ def solve_with_cvxopt(
         try:
             with np.errstate(all="ignore"):
                 solution = program.solve(accuracy)
-        except (ArithmeticError, ValueError):  # a factorisation failed
+        except (ArithmeticError, ValueError):  # A factorisation has failed.
             continue
         except _Expired:
             break
@@ -68,7 +70,7 @@ class _Program:
         level = np.full(len(total), -np.inf)
         np.maximum.at(level, block, np.where(soft[block] | np.isinf(weight), value, -np.inf))
         self.kept = np.flatnonzero(np.isfinite(weight))
-        self.filled = int(np.searchsorted(self.kept, len(rows)))  # the rest are zero pieces
+        self.filled = int(np.searchsorted(self.kept, len(rows)))  # The rest are zero pieces.
         rows = rows if self.filled == len(rows) else rows[self.kept[: self.filled]]
         block, weight = block[self.kept], weight[self.kept]
         slack = level[block] - value[self.kept]

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 # The default tolerances of cvxopt cannot tell a thin margin from none.
 _CVXOPT = {"show_progress": False, "abstol": 1e-12, "reltol": 1e-10, "feastol": 1e-10}
-_NNLS_STEPS = 30  # for each row: ten times SciPy's default, which tied rows exceed
-_ACTIVE = 1e-3  # of its slack: an interior point's smaller multiplier is on its way to 0
+_NNLS_STEPS = 30  # Each row gets so many steps, since tied rows exceed SciPy's default of 3.
+_ACTIVE = 1e-3  # A multiplier below this share of its slack is on its way to 0.
 
 
 def least_distance_by_nnls(D: Floats, budget: Budget) -> tuple[Floats, Floats]:

@@ -161,3 +161,21 @@ def test_any_feasible_point_ends_a_constant_objective(seed):
     start = np.random.default_rng(seed).normal(size=20)
     result = ns.minimize(0 * ns.sum(x), start, constraints=[ns.sum_squares(x) == 1])
     assert result.success and result.violation < 1e-6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_proof_by_iterations_is_a_lower_bound(seed, monkeypatch):
+    """The factorisation is taken away, and HiGHS gives the minimum."""
+    from scipy.optimize import linprog
+
+    from nsopt.solvers.certificates import _cones
+    from nsopt.solvers.subsolvers.conic import _program
+
+    monkeypatch.setattr(_program, "iteration_work", lambda *_: 1e8)
+    monkeypatch.setattr(_cones, "_trials", lambda *_: ())
+    rng, x = np.random.default_rng(seed), ns.Variable(8)
+    A, b = rng.normal(size=(30, 8)), rng.normal(size=30)
+    result = ns.minimize(ns.norm(A @ x - b, 1), method=ns.DCA(subsolver="conic"))
+    least = -linprog(b, A_eq=A.T, b_eq=np.zeros(8), bounds=(-1, 1)).fun
+    assert (result.status, result.subsolver) == ("optimal", "conic")
+    assert least * (1 - 1e-7) <= result.bound <= least * (1 + 1e-12)

@@ -189,3 +189,21 @@ def test_an_estimator_keeps_the_options_of_its_variables():
     Q, r = (model.solutions_[0][name] for name in "Qr")
     assert np.array_equal(Q, Q.T) and np.linalg.eigvalsh(Q)[0] >= -1e-6 and 1 <= r <= 2
     assert model.score(X, y) > 0.8
+
+
+def test_a_semidefinite_program_is_proved_by_its_own_multipliers():
+    rng, M = np.random.default_rng(0), ns.Variable((8, 8), PSD=True)
+    D = rng.normal(size=(80, 8))
+    y = np.sign(D[:, 0] ** 2 - 0.5 + 0.3 * rng.normal(size=80))
+
+    def metric_loss(M, m):
+        return m.sum(m.maximum(0, 1 - y * (m.sum((D @ M) * D, axis=1) - 2))) + m.trace(M)
+
+    result = solved(metric_loss(M, ns), method=ns.DCA(subsolver="conic"))
+    assert (result.status, result.subsolver) == ("optimal", "conic")
+    cp = pytest.importorskip("cvxpy")
+    P = cp.Variable((8, 8), PSD=True)
+    margins = cp.multiply(y, cp.sum(cp.multiply(D @ P, D), axis=1) - 2)
+    assert_minimum(
+        result, cp.Problem(cp.Minimize(cp.sum(cp.pos(1 - margins)) + cp.trace(P))).solve("CLARABEL")
+    )

@@ -14,8 +14,8 @@ from nsopt.solvers.core._budget import Budget
 from nsopt.solvers.core.feasible._highs import linear_program
 from nsopt.solvers.core.feasible._polyhedron import Polyhedron
 
-_REFINEMENTS = 6  # each solves for the violation that the one before has left
-_FAR = 1e9  # times the violation: a row with more slack would only cost HiGHS its precision
+_REFINEMENTS = 6  # Each of so many programs solves for the violation that the one before has left.
+_FAR = 1e9  # A row whose slack is so many times the violation would only cost HiGHS precision.
 
 
 class PhaseOne(NamedTuple):

@@ -18,14 +18,14 @@ from nsopt.solvers.qp import dual_projection, sparse_projection
 
 FEASIBLE = 1e-12
 """The violation that a projection may leave, relative to the row's terms, or to 1 if less."""
-_ACCEPTED = 1e-7  # the same for a result, in which the steps' errors have added up
-_ROUNDS = 100  # of a projection, each on the rows that are violated then
-_NEW_ROWS = 1000  # in one round, which keeps its Gram matrix small
-_MANY_ACTIVE = 300  # rows, from which an interior-point method is the quicker
-_REFINEMENTS = 4  # of its answer, each of which gains some eight digits
-_FAR = 1e6  # times the violation: a row with more room would only cost that method its precision
+_ACCEPTED = 1e-7  # A result may leave this share, since the steps' errors add up in it.
+_ROUNDS = 100  # A projection takes at most so many rounds, each on the rows that are violated.
+_NEW_ROWS = 1000  # A round adds at most so many rows, which keeps its Gram matrix small.
+_MANY_ACTIVE = 300  # From so many rows, an interior-point method is the quicker.
+_REFINEMENTS = 4  # Its answer is refined so many times, by some eight digits each.
+_FAR = 1e6  # A row whose room is so many times the violation would only cost it precision.
 _DEPTHS = EPSILON * 4.0 ** np.arange(8)  # A point is moved inside by these shares of its terms.
-_PATIENCE = 3  # rounds that may pass without halving the violation, once no row is new
+_PATIENCE = 3  # Once no row is new, so many rounds may pass without halving the violation.
 
 
 class Polyhedron:
@@ -115,7 +115,7 @@ class Polyhedron:
         """Each row's own: the rounding error of its terms at x, and a share of its terms at the
         sizes `seen` on the way there. Far from the origin, only the former grows."""
         terms = self._magnitudes @ np.abs(x) + np.abs(self.limit)
-        trace = EPSILON * np.abs(x).max()  # which rounding leaves in a row whose terms are all 0
+        trace = EPSILON * np.abs(x).max()  # Rounding leaves this in a row whose terms are all 0.
         size = np.minimum(terms + self._magnitudes @ seen + trace, self.unit)
         return np.asarray(self.rounding * terms + share * size)
 
@@ -213,7 +213,7 @@ class Polyhedron:
             new = violated[np.argsort(-value[violated])[:_NEW_ROWS]]
             chosen = np.r_[np.flatnonzero(weight > 0), new]
             step = dual_projection(rows[chosen], value[chosen], weight[chosen], budget)
-            if step is None:  # the rows conflict, unless by rounding alone
+            if step is None:  # The rows conflict, unless that is by rounding alone.
                 room = np.zeros(len(limit))
                 room[len(limit) - len(self.limit) :] = self.tolerance(x, seen) / 2
                 relaxed = (value - room / lengths)[chosen]

@@ -133,9 +133,11 @@ class _Rounds(Rounds):
         self.contact, at = self.options.tape.touching(x, ties)
         accuracy, program, outcome = self.context.accuracy(self.contact), self.options.program, None
         fine, rough = accuracy.wanted / 4, _ROUGH * min(self._penalty(x), accuracy.scale / 100)
+        # An f of 0 at an infeasible point tells nothing of the scale of the minimum.
+        finest = self.monitor.tol / 4 if self.best.violation and not self.contact else 0.0
         while self._level < _HEAVIEST:
             outcome = program.solve(
-                at, max(fine, rough), self.monitor.budget, proximal, self.weights
+                at, max(fine, rough), self.monitor.budget, proximal, self.weights, finest
             )
             if not (outcome and outcome.answer.is_ray and self.soft.any()):
                 break

@@ -46,7 +46,7 @@ def dense_work(compiled: Compiled) -> tuple[int, float]:
 
 
 class Entries(NamedTuple):
-    """Of a sparse matrix. Those in one place add up."""
+    """The entries of a sparse matrix. Those in one place add up."""
 
     row: Ints
     column: Ints
@@ -72,7 +72,7 @@ class Lifting:
         reached, read = self._reach()
         is_square = reached & ~read & (self._op == Role.SQUARE)
         self.squares = np.flatnonzero(is_square)
-        """Those that only the objective adds up. They need no cone."""
+        """Only the objective adds up these squares, so they need no cone."""
         self.epigraphs = np.flatnonzero(reached & ~is_square & (self._op >= 0))
         self._dense, self._tangents = (
             np.flatnonzero(read & (self._op == op)) for op in (DENSE, TANGENT)
@@ -135,7 +135,7 @@ class Lifting:
         return Entries(rows[term], self._changes.indices[places].astype(np.int64), values), term
 
     def changes(self, slots: Ints, sign: float = 1.0) -> Entries:
-        """One row for each slot."""
+        """Give each slot a row that holds its change."""
         return self.expanded(np.arange(len(slots)), slots, np.full(len(slots), sign))[0]
 
     def products(self) -> tuple[list[Entries], int]:

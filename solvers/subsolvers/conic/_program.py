@@ -27,10 +27,10 @@ _FINEST = 1e-13  # Clarabel's own rounding hides a gap of this share of the larg
 
 
 class Outcome(NamedTuple):
-    """One solve."""
+    """What one solve has found."""
 
     step: Floats | None
-    """Of x, from the contact. It is a direction if the answer is a ray."""
+    """x moves so far from the contact. If the answer is a ray, this is only its direction."""
     answer: Answer
     program: ConeProgram
     unit: float
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
         return self.unit * self.program.dual_fall(self.answer)
 
     def evidence(self, tolerable: float, budget: Budget) -> Evidence:
-        """About the contact. It takes a factorisation."""
+        """Find what the multipliers prove about the contact. That may take a factorisation."""
         if not self.answer.is_point:
             return Evidence(NO_PROOF)
         return cone_evidence(self.program, self.answer, self.unit, tolerable, budget)
@@ -150,9 +150,13 @@ class Program:
         budget: Budget,
         proximal: float = 0.0,
         weights: Floats = _NO_WEIGHTS,
+        finest: float = 0.0,
     ) -> Iterator[Outcome]:
         """Minimise the majorant that touches `at`, each time with other settings, for as long as
-        the caller asks and Clarabel falls short. There is none if its numbers are not finite."""
+        the caller asks and Clarabel falls short. There is none if its numbers are not finite.
+
+        The gap need not be less than the share `finest` of the largest cost.
+        """
         program = self._program(at, proximal, weights)
         quadratic, cost, A, b, *_ = program
         if not math.isfinite(quadratic.sum() + cost.sum() + A.data.sum() + b.sum()):
@@ -163,16 +167,22 @@ class Program:
         parts = program.quadratic[curved], curved, curved.searchsorted(np.arange(len(cost) + 1))
         P = scipy.sparse.csc_array(parts, shape=(len(cost),) * 2)
         for solver in self._solvers:
-            answer = solver.solve(P, program.cost, A, b, max(gap / unit, _FINEST), budget)
+            answer = solver.solve(P, program.cost, A, b, max(gap / unit, finest, _FINEST), budget)
             step = answer.v[: self._size] if answer.is_point or answer.is_ray else None
             yield Outcome(step, answer, program, unit)
 
     def solve(
-        self, at: Compiled, gap: float, budget: Budget, proximal: float, weights: Floats
+        self,
+        at: Compiled,
+        gap: float,
+        budget: Budget,
+        proximal: float,
+        weights: Floats,
+        finest: float = 0.0,
     ) -> Outcome | None:
         """The first of the `attempts` that Clarabel has not given up on, or else the last."""
         outcome = None
-        for outcome in self.attempts(at, gap, budget, proximal, weights):
+        for outcome in self.attempts(at, gap, budget, proximal, weights, finest):
             if outcome.answer.is_finished:
                 break
         return outcome
@@ -227,7 +237,7 @@ def program_within(
 
 
 def _each(columns: Ints, value: Floats | float) -> Entries:
-    """One row for each column."""
+    """Give each column a row, with this value as its one entry."""
     return Entries(np.arange(len(columns)), columns, np.full(len(columns), value))
 
 

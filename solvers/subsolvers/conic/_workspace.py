@@ -20,6 +20,7 @@ from nsopt.solvers.subsolvers.conic._lifting import has_conic_form
 from nsopt.solvers.subsolvers.conic._program import Outcome, Program, program_within
 
 _CAUTION = 1e-3  # A program aims at this share of the loose gap, as the next decrease may be tiny.
+_AHEAD = 0.05  # A convex f aims at this share of the gap, as a second solve would start afresh.
 _DEAR = 3e8  # So many multiplications take some tenths of a second.
 _BEYOND = 10.0  # A ray is followed to so many times the horizon.
 
@@ -73,7 +74,8 @@ class _ConicWorkspace(Workspace):
         assert isinstance(base, Compiled)
         self._program = self._program or program_within(math.inf, base, self._problem, budget)
         is_convex = self._problem.function.is_convex
-        gap = max(goal.gap / 2, 0.0 if is_convex else _CAUTION * goal.looseness * goal.expected)
+        loose = max(goal.gap / 2, _CAUTION * goal.looseness * goal.expected)
+        gap = _AHEAD * goal.gap if is_convex else loose
         best: _Solved | None = None
         for outcome in (
             self._program.attempts(base, gap, budget, majorant.proximal) if self._program else ()

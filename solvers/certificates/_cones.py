@@ -60,7 +60,7 @@ def cone_evidence(
     """
     claimed, is_near = program.dual_fall(answer), False
     gap = _without_factors(program, answer, budget)
-    if abs(gap.size - claimed) <= min(answer.s @ answer.z, tolerable / unit):
+    if abs(gap.size - claimed) <= min(float(answer.s @ answer.z), tolerable / unit):
         return Evidence(Gap(unit * gap.size, unit * gap.noise), True)
     for z in _trials(program, answer, budget):
         if (loose := _gap(program, z, answer.v)).size == math.inf:

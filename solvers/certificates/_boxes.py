@@ -12,10 +12,10 @@ from nsopt._typing import Floats
 if TYPE_CHECKING:
     from nsopt.solvers.core import Budget, Problem
 
-_MOST_BOXES = 1500  # about a second
-_MOST_VARIABLES = 20  # beyond these, splitting boxes is hopeless
-_OUTWARDS = 16.0  # an endless side is split at this many times its finite end
-_MARGIN = 1e-9  # of each end, by which a box is widened against rounding
+_MOST_BOXES = 1500  # So many boxes take about a second.
+_MOST_VARIABLES = 20  # Beyond so many variables, splitting boxes is hopeless.
+_OUTWARDS = 16.0  # An endless side is split at so many times its finite end.
+_MARGIN = 1e-9  # A box is widened by this share of each end, against rounding.
 
 
 def boxes_prove_empty(problem: Problem, budget: Budget, *, split: bool = True) -> bool:

@@ -25,11 +25,11 @@ from nsopt.solvers.qp import Answer, Cones, edge_normals, iteratively_corrected,
 if TYPE_CHECKING:
     from nsopt.solvers.core import Budget
 
-_CORRECTIONS = 4  # each gains many digits, or drops the cones that turn out to have no part
-_REFINEMENTS = 4  # with one factorisation, which undo its ridge
-_RIDGE = 1e-14  # of each equation's size, so that dependent ones can be factored
-_CURVED = 1e-6  # the same for a variable with curvature, whose slope need not cancel
-_NEGLIGIBLE = 1e-8  # of the largest multiplier: one that the solver was taking to 0
+_CORRECTIONS = 4  # Each of so many corrections gains many digits, or drops some idle cones.
+_REFINEMENTS = 4  # So many solves with one factorisation undo its ridge.
+_RIDGE = 1e-14  # Each equation gets this share of its size, so that dependent ones can be factored.
+_CURVED = 1e-6  # A variable with curvature gets this share, since its slope need not cancel.
+_NEGLIGIBLE = 1e-8  # The solver was taking a multiplier to 0 if it is this share of the largest.
 _DEAR = 1e7  # A factorisation of so many multiplications is worth an attempt to do without it.
 _SLIGHT = 1e-6  # A slope that is at most this share of its own terms hides nothing, in any units.
 

@@ -24,11 +24,11 @@ from nsopt._typing import Bools, Floats, Ints
 if TYPE_CHECKING:
     from nsopt.solvers.core import Budget
 
-_CORRECTIONS = 6  # each gains many digits, or drops some pieces
-_MOST_WORK = 4e9  # multiplications in one correction, which cannot be interrupted
-_MOST_ENTRIES = 3e7  # 240 MB
-_DEPENDENT = 1e-13  # of the largest singular value
-_VANISHED = 1e-9  # a weight that a correction cuts to this share of itself was meant to be 0
+_CORRECTIONS = 6  # Each of so many corrections gains many digits, or drops some pieces.
+_MOST_WORK = 4e9  # A correction cannot be interrupted, so it takes at most so many multiplications.
+_MOST_ENTRIES = 3e7  # Its matrix has at most so many entries, which take 240 MB.
+_DEPENDENT = 1e-13  # A singular value counts as 0 below this share of the largest.
+_VANISHED = 1e-9  # A weight that a correction cuts to this share of itself was meant to be 0.
 
 
 class Gap(NamedTuple):
@@ -94,7 +94,7 @@ class Lagrangian:
         terms = self.rows.combine_sizes(weight) + np.abs(self.slope) + self.terms
         flat = self.quadratic == 0
         best = self._corrected(weight, terms, flat, wanted, budget)
-        if best.size > wanted and not flat.all():  # curvature may be too slight to help
+        if best.size > wanted and not flat.all():  # The curvature may be too slight to help.
             best = min(best, self._corrected(weight, terms, np.ones_like(flat), wanted, budget))
         return best
 
@@ -118,7 +118,7 @@ class Lagrangian:
             state = np.count_nonzero(weight), np.count_nonzero(held := held | costly)
             left = float((np.abs(slope[held]) / np.maximum(terms[held], math.ulp(0))).sum())
             if previous and state == previous[0] and left > previous[1] / 2:
-                break  # these pieces cannot cancel these slopes
+                break  # These pieces cannot cancel these slopes.
             previous = state, left
             corrected = self._correction(weight, np.flatnonzero(held), slope, terms)
             if corrected is None:

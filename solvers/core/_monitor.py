@@ -121,7 +121,7 @@ class Monitor:
 
     @cached_property
     def rng(self) -> np.random.Generator:
-        """That of the fixed seed, which many runs never ask for."""
+        """The generator of the fixed seed is made only if a run asks for it."""
         return random_generator(None)
 
     @property

@@ -156,7 +156,7 @@ class Stacked(Design):
 
 
 def column_squares(matrix: Matrix) -> Floats:
-    """Of a dense array, or of a CSC array."""
+    """The squared length of each column of a dense array, or of a CSC array."""
     if isinstance(matrix, np.ndarray):
         return np.asarray(np.einsum("ij,ij->j", matrix, matrix))
     filled, squares = np.diff(matrix.indptr) > 0, np.zeros(matrix.shape[1])

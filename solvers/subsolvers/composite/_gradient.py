@@ -78,7 +78,7 @@ class Gradient:
 
 def _nearest_combination(pair: Floats, u: Floats) -> Floats:
     """The shares of two vectors that come nearest to u. Any others would only widen the error."""
-    ((a, b), (_, c)), (first, second) = pair @ pair.T, pair @ u
+    ((a, b), (_, c)), (first, second) = (pair @ pair.T).tolist(), (pair @ u).tolist()
     if not (determinant := a * c - b * b) > ROUNDING * a * c:
         return np.array([first / a if a else 0.0, 0.0])
     return np.array(

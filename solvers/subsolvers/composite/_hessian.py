@@ -23,7 +23,7 @@ _NO_INDICES = np.empty(0, dtype=np.int32)
 
 
 class Storage(NamedTuple):
-    """For kernels: the flat product, or if that is empty the columns."""
+    """Kernels read the flat product, or the columns if that is empty."""
 
     gram: Floats
     ptr: Indices
@@ -39,7 +39,7 @@ class Hessian:
 
     @classmethod
     def of(cls, columns: Matrix, curvature: Floats) -> Hessian:
-        """That of B = diag(√curvature) · columns."""
+        """The Hessian for B = diag(√curvature) · columns."""
         (m, k), is_dense = columns.shape, isinstance(columns, np.ndarray)
         is_even = not np.count_nonzero(curvature != curvature[0])
         pays = k <= _WIDEST * max(m, 100) if is_dense else m * k * k <= _SWEEPS * columns.nnz
@@ -54,7 +54,7 @@ class Hessian:
         return cls(scipy.sparse.csc_array((B.data * root, B.indices, B.indptr), shape=B.shape))
 
     def extended(self, columns: Floats, curvature: Floats) -> Hessian:
-        """That of these dense columns, of which the first are its own."""
+        """The Hessian of these dense columns, of which the first are its own."""
         k, gram = len(self.matrix), np.empty((columns.shape[1],) * 2)
         gram[:k, :k], gram[k:] = self.matrix, (columns[:, k:] * curvature[:, None]).T @ columns
         gram[:k, k:] = gram[k:, :k].T
@@ -68,7 +68,7 @@ class Hessian:
         return Storage(_NONE, ptr, row.view(np.uint32), self.matrix.data)
 
     def part(self, variables: Ints) -> Floats:
-        """Of the explicit product."""
+        """These rows and columns of the explicit product."""
         return np.asarray(self.matrix.take(variables, axis=0).take(variables, axis=1))
 
     def image(self, d: Floats) -> Floats:

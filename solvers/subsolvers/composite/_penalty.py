@@ -37,7 +37,7 @@ class Penalty(NamedTuple):
         return ranges(self.ptr[blocks], self.ptr[blocks + 1] - self.ptr[blocks])
 
     def part(self, blocks: Ints, own: Ints) -> Penalty:
-        """That of these blocks, whose variables are `own`."""
+        """The penalty of these blocks, whose variables are `own`."""
         ptr = pointers(self.ptr[blocks + 1] - self.ptr[blocks])
         return Penalty(ptr, self.radial[blocks], *[a[own] for a in self[2:]])
 
@@ -100,7 +100,7 @@ def _rise(kink: float, d: float) -> float:
 
 @inlined
 def _radial_rise(radial: float, before: float, growth: float) -> float:
-    """Of a norm whose square grows by so much."""
+    """The rise of a norm whose square grows by so much."""
     if radial == 0.0 or growth == 0.0:
         return 0.0
     return radial * growth / (math.sqrt(max(before + growth, 0.0)) + math.sqrt(before))

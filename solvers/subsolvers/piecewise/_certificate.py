@@ -17,7 +17,7 @@ from nsopt.solvers.subsolvers.piecewise._pieces import (
     times,
 )
 
-_CHUNK = 1_000_000  # entries of whole rows that are gathered at a time
+_CHUNK = 1_000_000  # Whole rows are gathered in chunks of so many entries.
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class _PieceRows:
         return out
 
     def part(self, pieces: Ints, variables: Ints) -> Floats:
-        """By columns or by rows, whichever reads less."""
+        """Gather by columns or by rows, whichever reads less."""
         m, n = self.m, len(self.m.linear)
         part, column = np.empty((len(pieces), len(variables))), np.empty(len(m.slack))
         entries = int(m.sparse_ptr[-1]) + int(m.dense_place[: m.dense_ptr[-1], 1].sum())
@@ -65,9 +65,9 @@ def proved_gap(
     constraints = int(np.isinf(m.weight).sum())
     block = np.arange(len(m.weight)).repeat(np.diff(m.start))
     weight, soft = np.maximum(weight, 0), block >= constraints
-    weight[: 2 * constraints : 2] = 0  # the zero pieces
-    weight[: 2 * (constraints - len(polyhedron.limit))] = 0  # the bounds count as they are
-    with np.errstate(all="ignore"):  # steps let each block's total drift
+    weight[: 2 * constraints : 2] = 0  # These are the constraints' zero pieces.
+    weight[: 2 * (constraints - len(polyhedron.limit))] = 0  # Bounds need no multipliers.
+    with np.errstate(all="ignore"):  # The steps let each block's total drift.
         weight[soft] *= (m.weight / np.bincount(block, weight, len(m.weight)))[block[soft]]
     if not np.isfinite(weight).all():
         return NO_PROOF

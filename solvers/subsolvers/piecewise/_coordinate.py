@@ -1,8 +1,12 @@
 """Dual coordinate descent on `Pieces`, with shrinking.
 
-After Hsieh, Chang, Lin, Keerthi and Sundararajan, ICML 2008. A step moves weight from the lowest
-piece of a block that has some to the highest. The `Metric` is a diagonal plus a term of low rank,
-which is carried beside d, so that sparse rows stay sparse.
+A step moves weight from the lowest piece q of a block that has some to its highest piece p. For the
+values v and the `Metric` M, the best amount is
+
+    t = min(α_q, (v_p − v_q) / (a_p − a_q)ᵀ M⁻¹ (a_p − a_q)),   and d falls by t M⁻¹ (a_p − a_q).
+
+M is a diagonal plus a term of low rank, which is carried beside d, so that sparse rows stay sparse.
+See Hsieh, Chang, Lin, Keerthi and Sundararajan, ICML 2008.
 """
 
 from __future__ import annotations
@@ -18,7 +22,7 @@ from nsopt.dc.tape import Indices
 from nsopt.solvers.subsolvers.piecewise._metric import Metric
 from nsopt.solvers.subsolvers.piecewise._pieces import Pieces, is_filled, piece_dot, piece_size
 
-_VISIT = 100  # the cost of visiting a row, in products
+_VISIT = 100  # A visit to a row takes as long as so many products.
 _UNSEEN, _NO_PAIR = -2, -1
 
 
@@ -53,7 +57,7 @@ class CoordinateDescent:
         self.m, self.metric = m, metric
         count, n, blocks = len(metric.offsets), len(m.linear), len(m.weight)
         inverse = 1 / metric.diagonal
-        inverse[metric.offsets] = 0  # their steps are a part of the low-rank term
+        inverse[metric.offsets] = 0  # Their steps are a part of the low-rank term.
         basis = np.zeros((2 * count, n))
         basis[np.arange(count), metric.offsets] = 1
         basis[count:] = metric.mean * inverse
@@ -109,7 +113,7 @@ def _sweep(
                 gap, worst = gap + block_gap, max(worst, value[top] - value[bottom])
                 work += _transfer(m, s, d, weight, b, top, bottom, value[top] - value[bottom])
         count, threshold = kept, worst
-        for k in range(offsets):  # the proximal centre follows, as in the method of multipliers
+        for k in range(offsets):  # The proximal centre follows, as in the method of multipliers.
             s.low[k] -= s.imbalance[k] / s.proximal[k]
             gap += abs(s.imbalance[k]) * s.reach[k]
         work += _VISIT

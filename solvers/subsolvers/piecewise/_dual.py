@@ -23,12 +23,14 @@ from nsopt.solvers.subsolvers.piecewise._weights import (
 )
 from nsopt.solvers.subsolvers.piecewise._working_set import WorkingSet
 
-_FIRST_DAMPING, _LEAST_DAMPING = 1e-5, 1e-10  # of exact steps. Less is faster, and less stable
-_NEWTON_DAMPING = 1e-6  # which only keeps the Hessian regular
-_NEAR_TIE = 1e-3  # of the typical distance between pieces
-_COLD_SHARE = 1 / 8  # cold weights are split over many rows, which overstates the exact cost
-_WIDENING = 3.0  # of Newton's smoothing, from one majorant to the next
-_GAIN = 10  # a factor in the residual that counts as progress, and the step of the damping
+# Exact steps begin with the first damping. Less is faster, and less stable.
+_FIRST_DAMPING, _LEAST_DAMPING = 1e-5, 1e-10
+_NEWTON_DAMPING = 1e-6  # This damping only keeps Newton's Hessian regular.
+_NEAR_TIE = 1e-3  # Pieces tie within this share of the typical distance between them.
+# Cold weights are split over many rows, so exact steps cost only this share of their estimate.
+_COLD_SHARE = 1 / 8
+_WIDENING = 3.0  # Newton's smoothing widens by this factor from one majorant to the next.
+_GAIN = 10  # The residual must fall by this factor, or else the damping does.
 
 Memory = tuple[Blocks, Floats]
 """What a later run can start from: the blocks, and their pieces' weights."""
@@ -36,7 +38,7 @@ Memory = tuple[Blocks, Floats]
 
 class Assessment(NamedTuple):
     change: float
-    """Of the majorant, over the step."""
+    """The majorant changes by this much over the step."""
     lagrangian: float
     violation: float
     slope: Floats
@@ -112,7 +114,7 @@ class DualIterate:
     @property
     def terms(self) -> float:
         """About the size of the terms that the majorant adds up at x."""
-        with np.errstate(over="ignore"):  # close to the largest float, ∞ is the answer
+        with np.errstate(over="ignore"):  # Close to the largest float, ∞ is the answer.
             slopes = np.abs(self.m.linear) + self._total_weight() * self.metric.spread
             return float(slopes @ np.abs(self.x))
 
@@ -170,7 +172,7 @@ class DualIterate:
         def bound(weight: Floats) -> float:
             return assess(m, self.d, weight, self._value, slope)[1] - self.residual(slope, self.d)
 
-        nudge = _NEAR_TIE * typical_value(m) * self.filled  # so that a zero piece wins a tie
+        nudge = _NEAR_TIE * typical_value(m) * self.filled  # A zero piece then wins a tie.
         earlier = [carried_over(m, *warm)] if warm else []
         self.weight = max(self.weight, on_the_lowest(m, m.slack + nudge), *earlier, key=bound)
 

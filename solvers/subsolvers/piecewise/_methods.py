@@ -20,19 +20,20 @@ from nsopt.solvers.subsolvers.piecewise._pieces import Pieces
 from nsopt.solvers.subsolvers.piecewise._working_set import MOST_ROWS, WIDE
 
 SMALL = 100
-"""Pieces, which the active-set method finishes in about one round."""
-_TALL = 10_000  # rows, from which Newton's few passes over the data pay for its Hessians
-_NARROW = 600  # variables, beyond which those Hessians are too dear
-_ROWS_PER_VARIABLE = 20  # the least, for the same reason
-_DENSE_NARROW, _DENSE_ROWS_PER_VARIABLE = 2000, 250  # the same, where a sweep is dear too
-_PYTHON = 3e5  # the cost of a round's Python
-_PROGRESS = 0.99  # a gap counts as better once it is this share of the best
-_SOONER = 5  # times fewer rows, from which Newton's method overtakes the active-set method
-_CROWDED = 10  # rows of data that cost Newton's method as much as one weighted row costs pivots
-_SPARE_MEMBERS, _SPARE_ROWS = 10, 40  # that a working set has even when no weight is split
-_ROWS_PER_SPLIT = 1.5  # of a working set: the split pieces, and the new ones
-_BLAS_SPEED = 12  # times that of a pivot's loops
-_CACHED_ROWS, _CACHE_SPEED = 500, 4  # a Gram matrix this small is pivoted on so much faster
+"""The active-set method finishes so many pieces in about one round."""
+_TALL = 10_000  # From so many rows, Newton's few passes over the data pay for its Hessians.
+_NARROW = 600  # Beyond so many variables, those Hessians are too dear.
+_ROWS_PER_VARIABLE = 20  # They also need at least so many rows for each variable.
+# Dense rows make a sweep dear too, and so get these limits in place of the last two.
+_DENSE_NARROW, _DENSE_ROWS_PER_VARIABLE = 2000, 250
+_PYTHON = 3e5  # A round's Python takes as long as so many multiplications.
+_PROGRESS = 0.99  # A gap counts as better once it is this share of the best.
+_SOONER = 5  # Newton's method overtakes the active-set method at so many times fewer rows.
+_CROWDED = 10  # So many rows cost Newton's method as much as one weighted row costs in pivots.
+_SPARE_MEMBERS, _SPARE_ROWS = 10, 40  # A working set has so many even when no weight is split.
+_ROWS_PER_SPLIT = 1.5  # With the new pieces, it has so many rows for each piece that is split.
+_BLAS_SPEED = 12  # BLAS multiplies so many times faster than a pivot's loops.
+_CACHED_ROWS, _CACHE_SPEED = 500, 4  # Pivots on fewer rows than these are so many times faster.
 
 
 class Method(Enum):
@@ -43,11 +44,14 @@ class Method(Enum):
 
 
 _PATIENCE = {Method.COORDINATE: 24, Method.NEWTON: 12, Method.ACTIVE_SET: 24, Method.CVXOPT: 4}
-"""Rounds without a better gap, after which a method gives up."""
-_MOST_ROUNDS = {Method.COORDINATE: 5000, Method.NEWTON: 100}
-"""Several times what a method needs where it suits the problem."""
-_MOST_EXACT_ROUNDS = 300
-"""The same for the others."""
+"""A method gives up after so many rounds without a better gap."""
+_MOST_ROUNDS = {
+    Method.COORDINATE: 5000,
+    Method.NEWTON: 100,
+    Method.ACTIVE_SET: 300,
+    Method.CVXOPT: 300,
+}
+"""These are several times the rounds that a method needs where it suits the problem."""
 
 
 @dataclass
@@ -69,8 +73,7 @@ class Turn:
 
     @property
     def is_over(self) -> bool:
-        most = _MOST_ROUNDS.get(self.method, _MOST_EXACT_ROUNDS)
-        return self.stalled > _PATIENCE[self.method] or self.rounds > most
+        return self.stalled > _PATIENCE[self.method] or self.rounds > _MOST_ROUNDS[self.method]
 
 
 def first_method(m: Pieces, metric: Metric, filled: Bools) -> Method:
@@ -96,8 +99,8 @@ def active_set_cost(m: Pieces, split: int) -> float:
         min(split, n) + _SPARE_MEMBERS,
         min(_ROWS_PER_SPLIT * split + _SPARE_ROWS, MOST_ROWS),
     )
-    width = int(m.dense_place[0, 1]) if m.dense_ptr[-1] else 0
-    one_pass = int(m.sparse_ptr[-1]) + int(m.dense_ptr[-1]) * width
+    dense = m.dense_ptr.item(-1)
+    one_pass = m.sparse_ptr.item(-1) + (dense and dense * m.dense_place.item(0, 1))
     gram = rows**2 * min(n, WIDE) / _BLAS_SPEED
     pivots = (split / 2 + _SPARE_MEMBERS) * (rows + 3 * rank) * rank
     pivots /= _CACHE_SPEED if rows < _CACHED_ROWS else 1

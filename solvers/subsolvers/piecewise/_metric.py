@@ -15,9 +15,10 @@ from nsopt._typing import Bools, Floats
 from nsopt.dc.tape import Indices
 from nsopt.solvers.subsolvers.piecewise._pieces import Pieces, combine, combine_sizes, times
 
-_MOST_OFFSETS = 16  # each costs every visit to a row two more products
-_COLLINEAR = 1e-13  # of a column's squares: less than this is left by rounding in the centring
-_OFFSET_SHARE = 0.1  # of a row's squared length, for coordinate descent
+_MOST_OFFSETS = 16  # More are not centred, since each adds two products to every visit to a row.
+_COLLINEAR = 1e-13  # Rounding in the centring leaves up to this share of a column's squares.
+# For coordinate descent, an offset makes up this share of a row's squared length.
+_OFFSET_SHARE = 0.1
 
 
 def typical_value(m: Pieces) -> float:
@@ -91,7 +92,7 @@ class Metric:
         return np.asarray(slope - slope[self.offsets].dot(self.mean))
 
     def centre_rows(self, rows: Floats) -> Floats:
-        """The same for each row, in place."""
+        """Apply `centred_slope` to each row, in place."""
         if len(self.offsets) and len(rows):
             dgemm(-1.0, self.mean.T, rows[:, self.offsets].T, 1.0, rows.T, overwrite_c=True)
         return rows

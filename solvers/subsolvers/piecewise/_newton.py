@@ -1,8 +1,14 @@
-"""The method of multipliers with semismooth Newton steps, for `Pieces` with many more rows than
-variables. Its number of passes over the data hardly grows with their size.
+"""The method of multipliers with semismooth Newton steps, for `Pieces` with many rows.
 
-Each maximum is smoothed around the current multipliers, over a `width` that narrows as they
-converge. See Rockafellar, Math. Oper. Res. 1 (1976) 97–116.
+Each block's maximum of the values v is smoothed around its multipliers μ, to
+
+    max over α in the block's simplex of  α·v − ‖α − μ‖² / 2σ,   σ = weight / width.
+
+The maximiser is the projection of μ + σv on the simplex. Newton's method minimises the smoothed sum
+over the step d, and only blocks whose α is split among pieces enter its Hessian. Then μ becomes α,
+and the width narrows. The number of passes over the data hardly grows with their size.
+
+See Rockafellar, Math. Oper. Res. 1 (1976) 97–116.
 """
 
 from __future__ import annotations
@@ -19,17 +25,17 @@ from nsopt.solvers.subsolvers.piecewise._metric import Metric, typical_value
 from nsopt.solvers.subsolvers.piecewise._pieces import Pieces, piece_axpy, times
 from nsopt.solvers.subsolvers.piecewise._weights import lagrangian_slope
 
-_CHUNK = 40_000  # entries of the rows that are gathered at a time
-_NARROWING = 3.0  # of the width at each renewal. More would cost Newton's method its fast steps
-_NARROWEST = 1e-9  # of the first width, below which the Hessian is numerically singular
-_MOST_TRIALS = 40  # of a line search
-_LONGEST = 1e3  # of its steps
-_FLAT = 0.05  # of the first slope, at which it stops
-_SAMPLE = 40  # blocks for each variable, beyond which the Hessian is estimated from some of them
-_SOLVED = 0.3  # of the gap: a decrement at which new multipliers gain more than another step
-_FULL_STEP = 0.7, 1.5  # lengths at which the quadratic model has held
-_AFTER_A_FULL_STEP = 0.1  # of its decrease: the error that is left is of a higher order
-_LONGER, _SHORTER = 4, 8  # the most by which one trial changes a step
+_CHUNK = 40_000  # Rows are gathered in chunks of so many entries.
+_NARROWING = 3.0  # Each renewal narrows the width by this factor. More would shorten the steps.
+_NARROWEST = 1e-9  # Below this share of the first width, the Hessian is numerically singular.
+_MOST_TRIALS = 40  # A line search makes at most so many trials.
+_LONGEST = 1e3  # It stops at a step that is so many times Newton's.
+_FLAT = 0.05  # It also stops where the slope is this share of the first.
+_SAMPLE = 40  # The Hessian is estimated from at most about so many blocks for each variable.
+_SOLVED = 0.3  # Once the decrement is this share of the gap, new multipliers gain more than a step.
+_FULL_STEP = 0.7, 1.5  # The quadratic model has held if the step's length is between these.
+_AFTER_A_FULL_STEP = 0.1  # At most about this share of the decrease is then left to gain.
+_LONGER, _SHORTER = 4, 8  # One trial lengthens or shortens a step by at most these factors.
 
 
 class Newton:
@@ -46,7 +52,7 @@ class Newton:
         self.decrement = math.inf
         self.change = np.zeros(len(weight))
         self.extra = np.empty(len(m.weight), dtype=np.int32)
-        """For each block, the pieces with weight, less one."""
+        """It counts the pieces with weight in each block, less one."""
 
     def run(self, d: Floats, weight: Floats, value: Floats, slope: Floats, gap: float) -> None:
         """Take one Newton step on d, and set the weights to those that go with it.
@@ -100,7 +106,7 @@ class Newton:
         m, n = self.m, len(self.m.linear)
         hessian = np.diag(self.metric.diagonal)
         blocks = self.extra.nonzero()[0]
-        stride = 1 + len(blocks) // (_SAMPLE * n)  # so many are split only far from the solution
+        stride = 1 + len(blocks) // (_SAMPLE * n)  # It exceeds 1 only far from the solution.
         blocks, size = blocks[::stride], max(_CHUNK // n, 1)
         for first in range(0, len(blocks), size):
             part = blocks[first : first + size]
@@ -131,7 +137,7 @@ def _smoothed(
     slope = curvature = 0.0
     for b in range(len(m.weight)):
         begin, end, sigma = m.start[b], m.start[b + 1], _sigma(m, b, width, hard)
-        if end - begin == 2 and m.weight[b] < math.inf:  # a hinge: by far the commonest block
+        if end - begin == 2 and m.weight[b] < math.inf:  # Most blocks are hinges.
             p, whole = begin + 1, m.weight[b]
             rate = change[p] - change[begin]
             share = multipliers[p] + 0.5 * sigma * (value[p] - value[begin] + step * rate)

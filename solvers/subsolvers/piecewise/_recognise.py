@@ -40,9 +40,9 @@ from nsopt.solvers.subsolvers.piecewise._pieces import Pieces, new_pieces
 BLOCKS, PIECES, SPARSE, ROWS, WORK = range(5)
 
 _AFFINE = (LINEAR, DENSE, TANGENT)
-_DEEPEST = 24  # maxima nested in, or summed within, one piece
-_EXPANSION = 20  # how many times its tape the pieces may be, since nested maxima multiply
-_LEAST_WORK = 100_000  # terms, which any function may expand to
+_DEEPEST = 24  # One piece may nest or add up so many maxima.
+_EXPANSION = 20  # Nested maxima multiply, so the pieces may be so many times the size of the tape.
+_LEAST_WORK = 100_000  # Any function may expand to so many terms.
 
 
 class _Walk(NamedTuple):
@@ -87,7 +87,7 @@ class Recogniser:
         base = majorant.base
         if not isinstance(base, Compiled):
             return None
-        while True:  # the sizes of the majorant before are most often right
+        while True:  # The sizes of the majorant before are most often right.
             m = self._allocate(majorant.x, base.tape.pool)
             room, sizes = self._sizes, _read(base, m, self._taken)
             if sizes is None:

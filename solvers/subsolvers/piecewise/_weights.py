@@ -24,7 +24,7 @@ class Blocks(NamedTuple):
         return cls(m.origin, m.start, m.weight)
 
     def match(self, m: Pieces) -> bool:
-        return all(np.array_equal(getattr(self, name), getattr(m, name)) for name in self._fields)
+        return all(a.tobytes() == b.tobytes() for a, b in zip(self, Blocks.of(m), strict=True))
 
 
 def lagrangian_slope(m: Pieces, d: Floats, weight: Floats) -> Floats:

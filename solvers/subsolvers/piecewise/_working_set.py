@@ -1,4 +1,13 @@
-"""Exact steps on `Pieces`: solve the dual on the pieces that matter now, and hold the rest."""
+"""Exact steps on `Pieces`: solve the dual on the pieces that matter now, and hold the rest.
+
+With the Gram matrix G of the chosen pieces in the `Metric`, and their values v at the present step,
+the change δ of their weights α solves
+
+    maximise  v·δ − ½ δᵀGδ,  with α + δ ≥ 0, and with each block's total kept.
+
+The chosen pieces are those that share a block's weight, and those that lie highest above them. This
+is decomposition, as in Osuna, Freund and Girosi, Proc. IEEE NNSP (1997) 276–285.
+"""
 
 from __future__ import annotations
 
@@ -16,17 +25,17 @@ from nsopt.solvers.subsolvers.piecewise._metric import Metric
 from nsopt.solvers.subsolvers.piecewise._pieces import Pieces, combine, gather, is_filled
 
 MOST_ROWS = 1500
-"""Of a working set. Beyond these, a pivot on their Gram matrix costs more than a further round."""
+"""In a larger working set, a pivot on the Gram matrix costs more than a further round."""
 WIDE = 2000
-"""Variables, beyond which sparse rows are not gathered into a dense matrix."""
-_MOST_ENTRIES = 30_000_000  # of that matrix: 240 MB
-_TRACE = 1e-13  # of the largest weight: a smaller one from an interior point is 0
-_LEAST_ROWS = 20  # whatever memory they take, since fewer make no headway
+"""Beyond so many variables, sparse rows are not gathered into a dense matrix."""
+_MOST_ENTRIES = 30_000_000  # That matrix has at most so many entries, which take 240 MB.
+_TRACE = 1e-13  # An interior point's weight counts as 0 below this share of the largest.
+_LEAST_ROWS = 20  # Fewer rows make no headway, so these are taken whatever their memory.
 # More new pieces make each pivot dearer, but save rounds, each a pass over the data.
-_NEW_PER_SPLIT = 0.7  # for each piece with split weight
-_NEW_SHARE = 40  # or one in so many of all the pieces
-_LEAST_NEW, _MOST_NEW = 30, 150  # the range of that second number
-_FITTING = 0.75  # of a working set, which the split pieces may fill and leave room for new ones
+_NEW_PER_SPLIT = 0.7  # A round adds so many pieces for each one with split weight.
+_NEW_SHARE = 40  # If that is more, it adds one in so many of all the pieces.
+_LEAST_NEW, _MOST_NEW = 30, 150  # That second number is kept within this range.
+_FITTING = 0.75  # Split pieces may fill this share of a working set, and leave room for new ones.
 
 
 class WorkingSet:
@@ -100,7 +109,7 @@ class WorkingSet:
         m, merit, fits = self.m, np.empty(len(self.weight)), self.split <= _FITTING * most
         kept, rising = _rank(m.start, self.weight, self.value, fits, merit)
         count = kept + min(max(room, min(rising, 4 * room)), most // 2) if fits else most
-        candidates = merit[merit > -np.inf]  # selection is slow among many equal values
+        candidates = merit[merit > -np.inf]  # Selection is slow among many equal values.
         count = min(count, len(candidates))
         least = np.partition(candidates, -count)[-count] if count else np.inf
         listed = np.empty((4, len(merit)), dtype=np.int64)

@@ -1,4 +1,13 @@
-"""Minimise a majorant that has the form of `Pieces`, and stop on its duality gap."""
+"""Minimise a majorant that has the form of `Pieces`, and stop on its duality gap.
+
+Over a step d from the point of contact, the majorant changes by
+
+    c·d + ½ Σ qⱼ dⱼ² + Σ over blocks b of C_b · max over its pieces p of (a_p·d − s_p).
+
+Weights α ≥ 0 that add up to C_b in each block replace the maxima by Σ α_p (a_p·d − s_p), whose
+minimum over d is a lower bound. Each round measures the gap between the two, and lets one of four
+methods improve α and d.
+"""
 
 from __future__ import annotations
 
@@ -27,16 +36,19 @@ from nsopt.solvers.subsolvers.piecewise._methods import (
 )
 from nsopt.solvers.subsolvers.piecewise._recognise import Recogniser, adds_a_curved_loss, has_pieces
 
-_TIGHTENINGS = (1e-1, 1e-3, 1e-6)  # of the goal's gap, until the weights prove it
-_POLISH = 1e-9  # of the goal's gap: a small problem is finished that far, while it goes quickly
-_VALUE_SHARE = 1 / 6  # a loose gap must be small beside the value too, or it picks DCA's minimum
-_ASTRAY = 1e6  # times the gap: a step this far uphill is no start for the next method
-_NEARLY_FEASIBLE = 1e-2  # of the step. Any further out, a projection is dear and of no use
-_FEW_ROWS = 10  # on which a projection is always cheap
-_PIVOT_AIM = 0.3  # of a loose gap, which leaves the rest to the pieces outside the working set
-_QUICK = 10  # the factor by which a round must close the gap, for polishing to go on
-_SWEEP_AIM = 0.3  # of the gap that is needed, since sweeps understate theirs
-_SWEEP_GAIN = 20  # the most by which sweeps aim to close the gap before it is measured again
+# The gap is closed to these shares of the goal's, until it is proved.
+_TIGHTENINGS = (1e-1, 1e-3, 1e-6)
+_POLISH = 1e-9  # A small problem goes on to this share of the goal's gap, while that is quick.
+# A loose gap refers to at most this share of f, or it would pick DCA's minimum.
+_VALUE_SHARE = 1 / 6
+_ASTRAY = 1e6  # A step that goes uphill by so many times the gap is no start for the next method.
+_NEARLY_FEASIBLE = 1e-2  # Beyond this share of the step, a projection is dear and of no use.
+_FEW_ROWS = 10  # A projection on so many rows is always cheap.
+_PIVOT_AIM = 0.3  # Pivots aim at this share of a loose gap, and leave the rest to the other pieces.
+_QUICK = 10  # Polishing goes on while each round closes the gap by this factor.
+# Sweeps understate their gap, so they aim at this share of the one that is needed.
+_SWEEP_AIM = 0.3
+_SWEEP_GAIN = 20  # They aim to close the gap by at most this factor, before it is measured again.
 
 
 @dataclass(frozen=True)
@@ -66,7 +78,7 @@ class _Best:
     x: Floats
     decrease: float = 0.0
     gap: float = math.inf
-    """An estimate."""
+    """This is only an estimate."""
 
 
 class _PiecewiseWorkspace(Workspace):
@@ -137,7 +149,7 @@ class _PiecewiseWorkspace(Workspace):
             if self._context.expired() or self._context.horizon.is_passed(best.x, lowest):
                 return False
             turn.count(previous := gap)
-            if turn.stalled > 2 and gap <= tolerable:  # which is not worth a change of method
+            if turn.stalled > 2 and gap <= tolerable:  # That is not worth a change of method.
                 return False
             if self._is_over(turn):
                 method = next_method(turn.method, dual.m, dual.weight[dual.filled])

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn.linear_model import lasso_path
 from sklearn.svm import SVC
 
@@ -108,13 +109,13 @@ def test_a_change_within_the_penalty_keeps_the_columns_of_the_data(monkeypatch):
     assert len(made) == 1 and [r.fun for r in results] == pytest.approx(expected, rel=1e-6)
 
 
-@pytest.mark.parametrize("width", [1, 4])
+@pytest.mark.parametrize("width, kind", [(1, np.asarray), (4, np.asarray), (1, csr_array)])
 @pytest.mark.parametrize("is_logistic", [False, True])
-def test_a_wide_path_skips_passes_and_misses_no_variable(width, is_logistic, monkeypatch):
+def test_a_wide_path_skips_passes_and_misses_no_variable(width, kind, is_logistic, monkeypatch):
     rng, v, b = np.random.default_rng(1), ns.Variable(4000), ns.Variable()
     A, alpha = rng.normal(size=(300, 4000)) * rng.uniform(0.5, 1, 4000), ns.Parameter(nonneg=True)
     target = A[:, :8] @ rng.normal(size=8) + rng.normal(size=300)
-    sign, t = np.sign(target), A @ v + b
+    sign, t = np.sign(target), kind(A) @ v + b
     loss = ns.sum(ns.logistic(-sign * t)) if is_logistic else ns.sum_squares(t - target) / 2
     penalty = ns.norm(v, 1) if width == 1 else ns.sum(ns.norm(v.reshape(-1, width), axis=1))
     alphas = np.geomspace(1, 0.4, 20) * np.abs((sign / 2 if is_logistic else target) @ A).max()

@@ -47,7 +47,7 @@ class Point:
     """
 
     def __init__(self, reading: Reading, design: Design) -> None:
-        self._reading, self._losses, self._design = reading, Losses(reading.losses), design
+        self.reading, self._losses, self._design = reading, Losses(reading.losses), design
         self._gradient = Gradient(design, reading.places.order)
         self._divisors = np.add.reduceat(self._gradient.lengths**2, reading.ptr[:-1])
         self._divisors[self._divisors == 0] = 1
@@ -58,14 +58,14 @@ class Point:
         self._columns: Matrix = None
         self._hessian: Hessian | None = None
 
-    def adopt(self, reading: Reading) -> bool:
-        """Go on with another penalty on the same losses. Return whether it has the same blocks."""
-        old, self._reading = self._reading, reading
+    def suits(self, reading: Reading) -> bool:
+        """Whether another penalty on the same losses has the same blocks."""
+        old = self.reading
         pairs = (old.ptr, reading.ptr), (old.places.order, reading.places.order)
         return old is reading or all(np.array_equal(*pair) for pair in pairs)
 
-    def take(self, majorant: Majorant) -> None:
-        weight, self._penalty = self._reading.weigh(majorant)
+    def take(self, reading: Reading, majorant: Majorant) -> None:
+        self.reading, (weight, self._penalty) = reading, reading.weigh(majorant)
         has_moved = not np.array_equal(majorant.x, self.x)
         if has_moved:
             self.x = majorant.x.copy()
@@ -102,7 +102,7 @@ class Point:
 
     def noise(self) -> float:
         """The rounding error in the majorant's value."""
-        order, offset = self._reading.places.order, self._design.offset
+        order, offset = self.reading.places.order, self._design.offset
         own, squares = sizes(self._penalty, order, self._gradient.lengths, self.x)
         argument = math.sqrt((squares + offset @ offset) / len(offset))
         return EPSILON * float(abs(self._loss) + argument * self._pull + own)
@@ -111,7 +111,7 @@ class Point:
         """The variables at a kink whose slopes, on both sides, clearly exceed the pull on them."""
         p, held = self._penalty, np.empty(len(self.x), dtype=bool)
         pull = np.abs(self._gradient.value + p.slope) + self._gradient.error
-        held[self._reading.places.order] = (p.kink == 0) & (pull < CLEARLY * p.absolute)
+        held[self.reading.places.order] = (p.kink == 0) & (pull < CLEARLY * p.absolute)
         return held
 
     def violation(self) -> float:
@@ -164,7 +164,7 @@ class Point:
         grows = are_added and isinstance(self._columns, np.ndarray)
         self._blocks = np.concatenate([self._blocks, blocks]) if are_added else blocks
         known, self._own = len(self._own) * grows, self._penalty.variables(self._blocks)
-        columns = self._design.columns(self._reading.places.order[self._own[known:]])
+        columns = self._design.columns(self.reading.places.order[self._own[known:]])
         self._columns = np.concatenate([self._columns, columns], axis=1) if grows else columns
         if not (grows and self._hessian is not None and self._hessian.is_explicit):
             self._hessian = None
@@ -188,7 +188,7 @@ class Point:
             if gain >= _ARMIJO * promised - noise and math.isfinite(gain + fit.slope.sum()):
                 factor = _DAMPING_FACTOR if halvings else 1 / _DAMPING_FACTOR
                 self._damping = min(max(self._damping * factor, _LEAST_DAMPING), 1.0)
-                move(self._penalty, self._reading.places, self._own, d, self.x)
+                move(self._penalty, self.reading.places, self._own, d, self.x)
                 self._arrive(fit)
                 return gain
             d, along, promised = d / 2, along / 2, promised / 2

@@ -58,28 +58,32 @@ class _CompositeWorkspace(Workspace):
     def __init__(self, context: Context) -> None:
         self._context = context
         self._point: Point | None = None
+        self._reading: Reading | None = None
 
     def minimise(self, majorant: Majorant, goal: Goal) -> Solution:
-        self._point = self._point or self._first_point(majorant)
-        self._point.take(majorant)
+        reading = self._reading = self._reading or _read(self._context.problem, majorant)
+        assert reading is not None
+        self._point = self._point or self._first_point(reading)
+        self._point.take(reading, majorant)
         return self._descend(self._point, majorant, goal)
 
     def held(self) -> Bools | bool:
-        return self._point is not None and self._point.held()
+        at = self._point  # A run within this one may have taken it over for another penalty.
+        return at is not None and at.reading is self._reading and at.held()
 
-    def _first_point(self, majorant: Majorant) -> Point:
+    def _first_point(self, reading: Reading) -> Point:
         """A point holds columns of the data, so the problem keeps only its latest. A result holds
         a ticket for that, with which one later run can take it over."""
         problem, warm = self._context.problem, self._context.monitor.warm
-        reading, graph = _read(problem, majorant), graph_of(problem.function)
-        assert reading is not None and graph is not None
+        graph = graph_of(problem.function)
+        assert graph is not None
         # These depend on the losses alone, so they outlast a change within the penalty.
         key = *(loss.node for loss in reading.losses), *graph.layout.variables
         arguments = [loss.argument for loss in reading.losses]
         design = problem.kept("design", partial(design_of, arguments, graph.layout), *key)
         latest: dict[object, Point] = problem.kept("composite point", dict, design)
         point = latest.pop(warm.get(Composite.name), None)
-        if point is None or not point.adopt(reading):
+        if point is None or not point.suits(reading):
             point = Point(reading, design)
         ticket = warm[Composite.name] = object()
         latest.clear()

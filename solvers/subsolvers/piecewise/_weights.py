@@ -24,7 +24,7 @@ class Blocks(NamedTuple):
         return cls(m.origin, m.start, m.weight)
 
     def match(self, m: Pieces) -> bool:
-        return all(a.tobytes() == b.tobytes() for a, b in zip(self, Blocks.of(m), strict=True))
+        return all(getattr(self, k).tobytes() == getattr(m, k).tobytes() for k in self._fields)
 
 
 def lagrangian_slope(m: Pieces, d: Floats, weight: Floats) -> Floats:

@@ -24,6 +24,7 @@ from nsopt.dc.graph import (
     outline_nodes_of,
     subtracted_part,
 )
+from nsopt.dc.primitives import UserFunction
 from nsopt.dc.tape import ArrayProgram, Compiled, program_of
 
 
@@ -288,6 +289,13 @@ def compiled_of(function: DCFunction) -> Compiled | None:
     program = function._value_tape if function.is_convex else function._split_tape
     compiled = program if isinstance(program, Compiled) else program.compiled
     return None if compiled is None or compiled.interpreted else compiled
+
+
+def reads_an_oracle(function: DCFunction) -> bool:
+    """Whether any of its convexity rests on a user's word, and not on the calculus."""
+    if (graph := graph_of(function)) is None:
+        return True
+    return any(isinstance(node.primitive, UserFunction) for node in outline_nodes_of([graph.form]))
 
 
 def scalar_form(name: str, expression: Expression) -> Form:

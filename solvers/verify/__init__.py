@@ -1,6 +1,6 @@
 """The verifier, which alone names a success, and the checks that it makes."""
 
-from nsopt.solvers.verify._domains import after_an_overflow, as_written, clearances
+from nsopt.solvers.verify._domains import after_an_overflow, as_written, clearances, is_near_a_pole
 from nsopt.solvers.verify._multipliers import Multipliers
 from nsopt.solvers.verify._verify import at_a_limit, by_bound, verify
 
@@ -11,5 +11,6 @@ __all__ = [
     "at_a_limit",
     "by_bound",
     "clearances",
+    "is_near_a_pole",
     "verify",
 ]

@@ -70,6 +70,10 @@ def clearances(problem: Problem, nodes: list[Node], x: Floats) -> dict[Node, flo
     return {n: float((rooms[n] / np.maximum(blurs[n], math.ulp(0))).min()) for n in nodes}
 
 
+def is_near_a_pole(problem: Problem, x: Floats) -> bool:
+    return _pole(problem, x, _NEAR_THE_POLE) is not None
+
+
 def _pole(problem: Problem, x: Floats, share: float) -> Node | None:
     """A term that draws a descent to where it is infinite, if x is all but there."""
     if (graph := graph_of(problem.function)) is None or not (nodes := singular(graph)):

@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from nsopt._typing import Floats
-from nsopt.dc import NotFinite, compiled_of, graph_of
+from nsopt.dc import NotFinite, compiled_of, graph_of, reads_an_oracle
 from nsopt.solvers.core import (
     FEW_VARIABLES,
     Bounded,
@@ -176,6 +176,7 @@ def _convex(context: Context, end: Settled) -> Verdict:
     if (
         is_oracle
         and compiled_of(context.problem.function) is None
+        and reads_an_oracle(context.problem.function)
         and not seems_convex(context, end)
     ):
         if not falls_nearby(context, end) and escape(context, end.x, end.f)[1]:

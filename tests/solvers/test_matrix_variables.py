@@ -141,6 +141,13 @@ def test_a_d_optimal_design_and_the_least_ellipsoid_are_duals(n):
     assert_minimum(solved(-ns.log_det(A), ns.norm(A @ V, axis=0) <= 1), (best + n * np.log(n)) / 2)
 
 
+def test_rounding_is_not_taken_for_a_lack_of_convexity():
+    X, P = ns.Variable((3, 3), symmetric=True), ns.Variable((3, 3), PSD=True)
+    assert_minimum(solved(ns.trace(X) - ns.log_det(X + np.eye(3)) + 2 * ns.norm(X, 1)), 0)
+    S = np.cov(np.random.default_rng(0).normal(size=(3, 20)))
+    assert ns.minimize(ns.sum_squares(P - S) + ns.log_det(P)).status == "undecided"
+
+
 def test_a_concave_log_det_lowers_the_rank():
     X = ns.Variable((3, 3), PSD=True)
     f = ns.log_det(X + np.eye(3) / 10)

@@ -11,7 +11,7 @@ import numpy as np
 
 from nsopt._rounding import EPSILON
 from nsopt._typing import Floats, Ints
-from nsopt.dc import BareFunction, Evaluation, NotFinite, compiled_of
+from nsopt.dc import BareFunction, Evaluation, NotFinite, compiled_of, reads_an_oracle
 from nsopt.solvers.certificates import rounding_errors
 from nsopt.solvers.core import Accuracy, Context, finite_start
 from nsopt.solvers.methods.bundle._conjugate import (
@@ -255,7 +255,8 @@ class Descent:
         s.f, s.f1, s.f2, s.first, s.tol = at.f, at.f1, at.f2, self.monitor.first, self.monitor.tol
         s.t, s.lookahead, s.most_t, s.decrease = 1.0, LOOKAHEAD, math.inf, math.inf
         s.exact = s.chosen = s.too_short = s.stale = 1
-        s.untried, s.used, s.is_oracle = first, first + len(cuts), self._compiled is None
+        s.untried, s.used = first, first + len(cuts)
+        s.is_oracle = self._compiled is None and reads_an_oracle(self.problem.function)
         s.downshifts = self._downshifts
         own = slice(first, s.used)
         bundle.gradients[1], bundle.gradients[own], bundle.error[own] = at.g2, cuts, error

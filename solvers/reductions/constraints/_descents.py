@@ -31,6 +31,7 @@ from nsopt.solvers.core import (
 )
 from nsopt.solvers.reductions.constraints._loop import Point, Round, Rounds, Taking, moved
 from nsopt.solvers.reductions.constraints._weights import HEAVIEST, balancing_weights
+from nsopt.solvers.verify import is_near_a_pole
 
 _GROWTH = (
     5.0  # A broken constraint's weight grows by this factor for each round that has not helped.
@@ -89,7 +90,8 @@ class _Rounds(Rounds):
             result, end = self._descend(self.options.descend, self.function, cube=self.cube)
             self.result = result
             if result.status != "max_iter" or self.context.expired():
-                overflows = end.violation > 0 and result.fun < -HEAVIEST
+                is_endless = result.fun < -HEAVIEST or is_near_a_pole(self.problem, end.x)
+                overflows = end.violation > 0 and is_endless
                 return Round(end, ran_off=result.status == "unbounded" or overflows)
             if self.iterations >= MOST_ITERATIONS:
                 yield Inherited(result, is_global=False)

@@ -11,7 +11,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _SCORING = "decision_function", "instance_scores"
 _ANSWERING = "predict", "predict_proba", "predict_log_proba", "witnesses", "score"
 _PARAMETERS = "positive", "class_weight", "inside"  # These may name classes.
+_BACKWARDS, _EXCHANGED = "backwards", "exchanged"  # These are the two kinds of view.
 
 
 def orient_own_methods(cls: type[DCClassifier]) -> bool:
@@ -45,21 +46,31 @@ def _fitting(method: Callable[..., Any]) -> Callable[..., Any]:
     """Only a fit tells which class is positive. If that sorts first, fit again on the view."""
 
     @functools.wraps(method)
-    def fit(self: DCClassifier, /, *args: Any, **keywords: Any) -> Any:
+    def fit(self: DCClassifier, /, *given: Any, **named: Any) -> Any:
+        args, keywords = [*map(_lasting, given)], {k: _lasting(v) for k, v in named.items()}
         result = method(self, *args, **keywords)
         if getattr(self, "orientation_", 1.0) > 0:
             return result
-        view, arguments = _turned(self, _stand_ins(self)), list(args)
-        if not _rename_y(arguments, keywords, self):
-            return result  # This fit makes its own labels, so it knows what they mean.
-        view.positive = view.positive_
-        method(view, *arguments, **keywords)
-        kept = {name: getattr(self, name) for name in vars(self).keys() & _PARAMETERS}
-        kept |= {"positive_by_": self.positive_by_, "fitted_on_view_": True}
-        self.__dict__ = vars(_turned(view, self.classes_)) | kept
+        # A fit that copies its labels into plain text loses their backward order.
+        for kind in (_BACKWARDS, _EXCHANGED) if _has_text(self) else (_EXCHANGED,):
+            view, call = _view(self, kind), ([*args], {**keywords})
+            if not _rename_y(method, *call, self.classes_, view.classes_):
+                break  # This fit makes its own labels, so it knows what they mean.
+            view.positive = view.positive_
+            method(view, *call[0], **call[1])
+            if view.orientation_ > 0:
+                kept = {name: getattr(self, name) for name in vars(self).keys() & _PARAMETERS}
+                kept |= {"positive_by_": self.positive_by_, "fitted_on_view_": kind}
+                self.__dict__ = vars(_turned(view, self.classes_)) | kept
+                break
         return result
 
     return fit
+
+
+def _lasting(argument: Any) -> Any:
+    """An argument that a second run of the fit can read again."""
+    return list(argument) if isinstance(argument, Iterator) else argument
 
 
 def _answering(method: Callable[..., Any], name: str) -> Callable[..., Any]:
@@ -67,9 +78,9 @@ def _answering(method: Callable[..., Any], name: str) -> Callable[..., Any]:
     def answer(self: DCClassifier, /, *args: Any, **keywords: Any) -> Any:
         if getattr(self, "orientation_", 1.0) > 0 or not _needs_view(self, name):
             return method(self, *args, **keywords)
-        view, arguments = _turned(self, _stand_ins(self)), list(args)
+        view, arguments = _view(self, getattr(self, "fitted_on_view_", _BACKWARDS)), list(args)
         if name == "score":
-            _rename_y(arguments, keywords, self)
+            _rename_y(method, arguments, keywords, self.classes_, view.classes_)
         result = method(view, *arguments, **keywords)
         if name == "decision_function":
             return self._reported(np.asarray(result))
@@ -94,13 +105,16 @@ class _Backwards(str):
     __lt__, __le__, __gt__, __ge__ = str.__gt__, str.__ge__, str.__lt__, str.__le__
 
 
-def _stand_ins(model: DCClassifier) -> NDArray[Any]:
-    """The view's classes. Text keeps its names. Other labels cannot, so the two change places."""
-    names = model.classes_[::-1].tolist()
-    if not isinstance(names[0], str):
-        return model.classes_
-    kind = str if isinstance(names[0], _Backwards) else _Backwards
-    return np.array([kind(str(name)) for name in names], dtype=object)
+def _has_text(model: DCClassifier) -> bool:
+    return isinstance(model.classes_[0], str)
+
+
+def _view(model: DCClassifier, kind: str) -> DCClassifier:
+    """Text can keep its names and sort backwards. Otherwise the two labels change places."""
+    if kind == _EXCHANGED or not _has_text(model):
+        return _turned(model, model.classes_)
+    text = str if isinstance(model.classes_[0], _Backwards) else _Backwards
+    return _turned(model, np.array([text(str(c)) for c in model.classes_[::-1]], dtype=object))
 
 
 def _turned(model: DCClassifier, classes: NDArray[Any]) -> DCClassifier:
@@ -122,13 +136,20 @@ def _turned(model: DCClassifier, classes: NDArray[Any]) -> DCClassifier:
     return turned
 
 
-def _rename_y(args: list[Any], keywords: dict[str, Any], model: DCClassifier) -> bool:
+def _rename_y(
+    method: Callable[..., Any],
+    args: list[Any],
+    keywords: dict[str, Any],
+    classes: NDArray[Any],
+    stand_ins: NDArray[Any],
+) -> bool:
     """Put the view's labels in the arguments of a call such as ``fit(X, y)``, if it has any."""
-    holder: Any = keywords if "y" in keywords else args
-    key, old = "y" if "y" in keywords else 1, model.classes_[::-1]
+    names = ["y", *list(inspect.signature(method).parameters)[2:3]]
+    key, old = next((name for name in names if name in keywords), 1), classes[::-1]
+    holder: Any = args if key == 1 else keywords
     if (key == 1 and len(args) < 2) or not _which(np.asarray(y := holder[key]), old).any():
         return False
-    renamed = _renamed(y, old, _stand_ins(model))
+    renamed = _renamed(y, old, stand_ins)
     is_series = hasattr(y, "iloc") and y.ndim == 1
     holder[key] = type(y)(renamed, y.index, renamed.dtype, y.name) if is_series else renamed
     return True

@@ -336,6 +336,25 @@ def test_an_own_fit_and_own_predictions_need_not_know_the_orientation(
         assert_array_equal(learn.load(tmp_path / "model", cls).predict(bags), named.predict(bags))
 
 
+@pytest.mark.parametrize("cls", [Stores, Thresholds, Platt])
+@pytest.mark.parametrize("copied", [list, partial(np.array, dtype=str), pd.Series])
+def test_an_own_fit_may_copy_its_labels_and_call_them_anything(cls, copied, tmp_path):
+    class Copies(cls):
+        def fit(self, bags, labels):
+            return super().fit(list(bags), copied(labels))
+
+    bags, y = planted(30, 4)
+    names = np.array(["well", "ill"])
+    numbered, named = cls().fit(bags, y), Copies().fit(iter(bags), labels=names[y])
+    assert_array_equal(named.predict(bags), names[numbered.predict(bags)])
+    assert_allclose(named.decision_function(bags), -numbered.decision_function(bags), atol=1e-9)
+    assert named.positive_ == "ill" and named.score(bags, names[y]) > 0.85
+    if cls is not Platt:
+        learn.save(named, tmp_path / "model")
+        loaded = learn.load(tmp_path / "model", Copies)
+        assert_array_equal(loaded.predict(bags), named.predict(bags))
+
+
 def test_own_methods_may_name_the_classes_and_give_other_answers():
     class Cautious(learn.MILClassifier):
         def fit(self, X, y):
@@ -391,3 +410,13 @@ def test_dates_are_labels_too(unit):
     labels = np.array(["2021-01-01", "2020-01-01"], dtype=f"M8[{unit}]")[y]
     model = learn.AveragedClassifier(learn.MILClassifier(), n_restarts=2).fit(bags, labels)
     assert_array_equal(model.predict(bags), labels)
+
+
+@pytest.mark.parametrize("dtype", ["M8[D]", "M8[us]", "M8[ns]", "m8[D]", "S"])
+def test_dates_and_bytes_are_kept_in_a_file(dtype, tmp_path):
+    X, labels = np.arange(6.0)[:, None], np.array([9, 9, 9, 3, 3, 3]).astype(dtype)
+    model = learn.SVMClassifier(positive=labels[-1]).fit(X, labels)
+    learn.save(model, tmp_path / "model")
+    loaded = learn.load(tmp_path / "model")
+    assert_array_equal(loaded.predict(X), labels)
+    assert loaded.positive_ == clone(loaded).fit(X, labels).positive_ == labels[-1].item()

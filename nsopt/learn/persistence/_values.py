@@ -1,5 +1,6 @@
 """Plain values as JSON. What JSON lacks becomes an object with one key, which names its kind."""
 
+import datetime
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +10,13 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from nsopt._arrays import checked_sparse
+
+# Labels of these types are stored as NumPy's, each in an array of one entry.
+_SCALARS: dict[type, str] = {
+    **dict.fromkeys([bytes, np.bytes_], "S"),
+    **dict.fromkeys([datetime.date, datetime.datetime, np.datetime64], "M8"),
+    datetime.timedelta: "m8",
+}
 
 
 class Encoder:
@@ -31,6 +39,8 @@ class Encoder:
             return items if isinstance(value, list) else {"tuple": items}
         if isinstance(value, Mapping):
             return {"dict": [self.encode(list(pair), place) for pair in value.items()]}
+        if type(value) in _SCALARS and getattr(value, "tzinfo", None) is None:
+            return {"scalar": self._array(np.array([value], _SCALARS[type(value)]), place)}
         if isinstance(value, np.dtype):
             return {"dtype": value.str}
         if isinstance(value, np.ndarray):
@@ -79,6 +89,8 @@ class Decoder:
                 return np.dtype(str(content))
             case "array":
                 return self._arrays[content]
+            case "scalar":
+                return self.decode(content).item()
             case "objects":
                 return np.array(self.decode(content), dtype=object)
             case "csr":

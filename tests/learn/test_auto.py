@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from nsopt import learn
 from nsopt.cli import main
+from nsopt.data import read
 from nsopt.learn import AutoClassifier, MILClassifier, SVMClassifier
 
 rng = np.random.default_rng(0)
@@ -167,3 +168,28 @@ def test_the_command_fits_and_applies_it(tmp_path, monkeypatch, capsys):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises((ValueError, TypeError), match=message):
         AutoClassifier(**settings).fit(X, RING)
+
+
+def test_scaled_bags_may_differ_in_size():
+    bags = [bag[: 2 + i % 3 // 2] for i, bag in enumerate(BAGS)]
+    by_hand = make_pipeline(learn.InstanceTransformer(StandardScaler()), MILClassifier())
+    model = AutoClassifier(estimator=MILClassifier()).fit(bags, SICK)
+    assert_allclose(model.decision_function(bags), by_hand.fit(bags, SICK).decision_function(bags))
+
+
+def test_columns_go_by_their_names(tmp_path, capsys):
+    frame = pd.DataFrame(X, columns=["dose", "age"])
+    turned = frame[["age", "dose"]]
+    data, later = (read(each.assign(label=RING)).X for each in (frame, turned))
+    expected = AutoClassifier().fit(X, RING).predict(X)
+    of_frame, of_data = (AutoClassifier().fit(each, RING) for each in (frame, data))
+    with pytest.raises(ValueError, match="same order"):
+        of_frame.predict(turned)
+    assert_array_equal(of_frame.predict(frame), expected)
+    assert_array_equal(of_frame.predict(later), expected)
+    learn.save(of_data, tmp_path / "model")
+    for rows in (X, turned, later):
+        assert_array_equal(learn.load(tmp_path / "model").predict(rows), expected)
+    turned.to_csv(tmp_path / "new.csv", index=False)
+    main(["predict", str(tmp_path / "model"), str(tmp_path / "new.csv")])
+    assert [row.split(",")[1] for row in capsys.readouterr().out.split()[1:]] == list(expected)

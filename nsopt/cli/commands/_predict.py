@@ -89,7 +89,7 @@ def _layout(model: Any, path: Path) -> Layout:
 
     first = steps_of(model)[0]
     if "layout" not in model.metadata_:
-        names = getattr(first, "feature_names_in_", None)
+        names = getattr(model, "feature_names_in_", getattr(first, "feature_names_in_", None))
         return Layout(n_features=first.n_features_in_, names=None if names is None else list(names))
     try:
         return Layout(**model.metadata_["layout"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,6 +10,7 @@ from numbers import Integral, Number
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
@@ -19,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from nsopt import _models
 from nsopt._arrays import checked_if_sparse, dense
 from nsopt._checks import check_count
+from nsopt._names import in_order_of, names_of, with_names
 from nsopt._typing import Bools, Floats, Ints
 from nsopt.learn import inputs, wrappers
 from nsopt.learn._classifier import DCClassifier
@@ -121,6 +124,7 @@ class AutoClassifier(wrappers.Wrapper):
             model.fit(features, samples.y, **keywords)
         self.estimators_, self.best_params_ = [Pipeline([*steps, ("model", model)])], best
         self.is_dense_ = recipe.is_dense
+        self.names_ = names_of(X) if steps else None  # scikit-learn's steps do not see these.
         for name in ("classes_", "positive_", "positive_by_", "tie_order_"):
             setattr(self, name, getattr(model, name, None))
         return self
@@ -219,12 +223,25 @@ class AutoClassifier(wrappers.Wrapper):
         check_is_fitted(self)
         return self.estimators_[0]
 
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the features, if they had any."""
+        first = self.pipeline_[0]
+        return first.feature_names_in_ if self.names_ is None else np.array(self.names_, object)
+
     def _ask(self, method: str, X: Any, *args: Any) -> Any:
         """Call a method of the fitted model, on the features that the steps before it give."""
         *steps, model = self.pipeline_.named_steps.values()
-        X = dense(checked_if_sparse(X)) if self.is_dense_ and steps else X
-        for step in steps:
-            X = step.transform(X)
+        if steps and sp.issparse(X) and self.is_dense_:
+            X = dense(checked_if_sparse(X))
+        if self.names_ is not None and hasattr(X, "to_numpy"):
+            X = with_names(X.to_numpy(), list(map(str, X.columns)))
+        with warnings.catch_warnings():
+            if steps and names_of(X) is not None:  # The names are matched here.
+                X = in_order_of(X, getattr(self, "feature_names_in_", None))
+                warnings.filterwarnings("ignore", "X does not have valid feature names")
+            for step in steps:
+                X = step.transform(X)
         return getattr(model, method)(X, *args)
 
     def decision_function(self, X: Any) -> Floats:

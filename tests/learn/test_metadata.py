@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import UnsetMetadataPassedError
-from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -118,3 +118,22 @@ def test_folds_of_ones_own_must_train_on_every_class():
     folds = [(np.flatnonzero(Y == 0), np.flatnonzero(Y == 1))] * 2
     with pytest.raises(ValueError, match="must always train on class"):
         learn.CalibratedClassifier(learn.SVMClassifier(), cv=folds).fit(X, Y)
+
+
+@pytest.mark.parametrize("name", WRAPS)
+def test_an_own_fit_gets_groups_among_its_other_keywords(name):
+    class Passing(Checking):
+        def fit(self, X, y, **keywords):
+            return super().fit(X, y, **keywords)
+
+    model = WRAPS[name](Passing()).fit(X, Y, sample_weight=WEIGHT, groups=PATIENT)
+    assert model.score(X, Y) > 0.8
+
+
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+def test_folds_of_ones_own_may_not_split_a_group():
+    cv = KFold(3, shuffle=True, random_state=0)
+    calibrated = learn.CalibratedClassifier(learn.SVMClassifier(), cv=cv)
+    for model in (calibrated, learn.AutoClassifier(True, cv=cv)):
+        with pytest.raises(ValueError, match="the folds of cv split a group"):
+            model.fit(X, Y, groups=PATIENT)

@@ -81,6 +81,12 @@ class Folds:
                     f"the folds of cv must always train on class {absent.tolist()[0]!r}, and test "
                     "on it at least once; give stratified folds, or their number"
                 )
+        for train, test in splits:
+            if self.groups is not None and np.isin(self.groups[test], self.groups[train]).any():
+                raise FoldError(
+                    "the folds of cv split a group, so they would test on what they trained on; "
+                    "give their number, or a splitter such as StratifiedGroupKFold"
+                )
         return [split for split in splits if len(split[1])]
 
 

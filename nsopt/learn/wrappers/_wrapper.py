@@ -17,7 +17,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from nsopt._typing import Bools, Floats
-from nsopt.learn import _positive, inputs
+from nsopt.learn import _hooks, _positive, inputs
+from nsopt.learn._classifier import DCClassifier
 
 
 def _scores_instances(wrapper: Wrapper) -> bool:
@@ -208,6 +209,8 @@ def fit_keywords(model: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
     if _is_search(last):  # It keeps the groups for its folds, and passes on all other keywords.
         given = fit_keywords(last.estimator, sample_weight, groups) | {"groups": groups}
     else:
-        takes_groups = has_fit_parameter(last, "groups")
+        takes_groups = has_fit_parameter(last, "groups") or (
+            isinstance(last, DCClassifier) and _hooks.takes(last.fit, "groups")
+        )
         given = {"sample_weight": sample_weight, "groups": groups if takes_groups else None}
     return {prefix + key: value for key, value in given.items() if value is not None}

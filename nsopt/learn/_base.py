@@ -222,7 +222,8 @@ class DCEstimator(KernelFeatures, Generic[S]):
         for data, _, result in solved:
             check_weights_read(data, type(self).__name__, self._weighting(sample_weight))
             _outcome.check_result(type(self).__name__, result)
-        results = [each.result for each in solved]
+        # A result's multipliers hold its problem, and with it the training data.
+        results = [replace(each.result, _multipliers=None) for each in solved]
         self.solutions_ = [each.solution for each in solved]
         self.result_: Any = results[0] if len(results) == 1 else results
         self.n_iter_ = max(result.nit for result in results)

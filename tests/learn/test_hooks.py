@@ -1,5 +1,7 @@
 """Subclass any built-in estimator and override one hook: it acts, or fit says why it cannot."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -430,3 +432,15 @@ def test_hooks_keep_the_attributes_that_they_set():
 
     X, y = rows_and_signs()
     assert Centred().fit(X, y).score(X, y) > 0.9
+
+
+def test_a_model_with_constraints_does_not_hold_its_training_data():
+    class Monotone(learn.SVMClassifier):
+        def constraints(self, data, w):
+            return [w >= 0]
+
+    X = np.random.default_rng(0).normal(size=(3000, 20))
+    model, rows = Monotone().fit(X, X[:, 0] > 0), weakref.ref(X)
+    del X
+    gc.collect()
+    assert model.result_.success and rows() is None

@@ -73,6 +73,8 @@ READERS = {
     "shell": (lambda: os.system("cat <step >copy"), "file step"),
     "database": (from_a_database, "file base"),
     "missing": (if_it_exists, "file optional"),
+    "asked for": (lambda: Path("optional").exists(), "file optional"),
+    "measured": (lambda: os.path.getsize("step"), "file step"),
     "folder": (lambda: list(Path("folder").iterdir()), "file folder"),
     "variable": (lambda: os.environ["STEP"], "variable STEP"),
     "expanded": (lambda: os.path.expandvars("$STEP"), "variable STEP"),
@@ -163,6 +165,7 @@ def test_a_file_that_is_edited_while_the_study_runs_counts():
 def test_what_the_runs_write_and_what_they_do_not_read_may_change(monkeypatch):
     def busy():
         Path("count").write_text(Path("count").read_text() + ".")
+        Path("log").exists(), Path().is_dir(), Path("made/here").mkdir(parents=True, exist_ok=True)
         with open("log", "a") as log, tempfile.TemporaryDirectory() as folder:
             print(Path("step").read_text(), file=log)
             subprocess.run(["cp", "count", "copy"], check=True)
@@ -188,4 +191,4 @@ def test_nsopts_own_runs_read_nothing_even_in_a_new_process():
     methods = ["bundle", "dca", ns.DCA(subsolver="conic"), ns.study.SciPySolver("Powell")]
     study = compare(academic.instance(1), methods, checkpoint="s", timeout=600, stationarity=True)
     assert all(run.result and not (run.inputs and run.inputs.read) for run in study.runs)
-    assert type(os.environ) is os._Environ
+    assert type(os.environ) is os._Environ and os.stat in os.supports_fd

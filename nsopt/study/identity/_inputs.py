@@ -1,7 +1,8 @@
 """The files and environment variables that a run reads, and whether they have changed since.
 
 Python announces each file that it opens, and each program that it starts, to audit hooks. It does
-not announce environment variables, so `os.environ` is given a subclass for as long as a run lasts.
+not announce environment variables, or the question whether a file exists. So for as long as a run
+lasts, `os.environ` is given a subclass, and `os.stat` a wrapper.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import inspect
 import os
 import re
 import shutil
+import stat
 import sys
 import threading
 import time
@@ -29,13 +31,15 @@ from nsopt.study.identity._code import is_users
 _FILE, _VARIABLE, _ALL_NAMES = "the file ", "the environment variable ", "the environment's names"
 _LOADERS = {"importlib", "_frozen_importlib", "linecache", "numba"}
 """What these read is code or its caches, which a `Fingerprint` judges more exactly."""
-_GO_BETWEENS = {"os", "collections.abc", "posixpath", "ntpath"}
-"""These modules read an environment variable on behalf of their caller."""
+_GO_BETWEENS = {"os", "collections.abc", "posixpath", "ntpath", "genericpath"}
+_GO_BETWEENS |= {"pathlib", "pathlib._abc", "pathlib._local"}
+"""These modules read an environment variable, or ask about a file, on behalf of their caller."""
 _SETTLED = 2e9
 """After so many nanoseconds, any file system gives a further change another time stamp."""
 
 _Stamp = tuple[int, ...] | None
 _Environ: Any = type(os.environ)
+_stat = os.stat
 _active: list[_Notes] = []
 _lock = threading.Lock()
 _copiers: set[object] = set()
@@ -93,14 +97,14 @@ def noting_inputs() -> Iterator[Inputs]:
     with _lock:
         _listen()
         _active.append(notes)
-        os.environ.__class__ = _NotedEnviron
+        os.environ.__class__, os.stat = _NotedEnviron, _noted_stat
     try:
         yield inputs
     finally:
         with _lock:
             _active.remove(notes)
             if not _active:
-                os.environ.__class__ = _Environ
+                os.environ.__class__, os.stat = _Environ, _stat
     notes.fill(inputs)
 
 
@@ -218,6 +222,22 @@ def _listen() -> None:
     sys.addaudithook(hear)
 
 
+def _noted_stat(path: Any, *args: Any, **options: Any) -> os.stat_result:
+    """Notes a file that the user's own code asks about. What a folder holds is another question."""
+    with suppress(Exception):
+        asker = next(frame for frame in _callers() if _module(frame) not in _GO_BETWEENS)
+        if is_users(asker.f_code.co_filename) and not _is_folder(path):
+            for notes in _listeners():
+                notes.touch(path, _Use.READ | _Use.CHANGE)
+    return _stat(path, *args, **options)
+
+
+def _is_folder(path: Any) -> bool:
+    with suppress(OSError):
+        return stat.S_ISDIR(_stat(path).st_mode)
+    return False
+
+
 class _NotedEnviron(_Environ):  # type: ignore[misc]
     def __getitem__(self, key: str) -> Any:
         _note_variable(f"{_VARIABLE}{key}")
@@ -260,7 +280,7 @@ def _hashed(value: object) -> str:
 def _stamp(path: Path) -> _Stamp:
     """The time of a file's last change, and what else tells one state of it from another."""
     with suppress(OSError, ValueError):
-        found = path.stat()
+        found = _stat(path)
         return max(found.st_mtime_ns, found.st_ctime_ns), found.st_size, found.st_ino
     return None
 

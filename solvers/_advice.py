@@ -9,6 +9,7 @@ import numpy as np
 from nsopt.dc import Constraint, Graph, Majoriser, function_of, graph_of, sides_of
 from nsopt.dc.graph import Form, Node, nodes_of, outer_terms
 from nsopt.dc.primitives import INTERPRETED, LogSumExp, Norm, Role, Smooth, SumLargest
+from nsopt.solvers._plan import suitable_splitting
 from nsopt.solvers.core import Context
 from nsopt.solvers.core.feasible import rows_of
 from nsopt.solvers.subsolvers import Composite, Piecewise
@@ -22,6 +23,8 @@ def advice(context: Context) -> Iterator[str]:
     problem, graph = context.problem, graph_of(context.problem.function)
     if graph is None:
         yield "An oracle hides its structure. Written with atoms, f may get a fast subsolver."
+        return
+    if suitable_splitting(problem) is not None:
         return
     for item in problem.all_constraints:
         if not (isinstance(item, Constraint) and _is_polyhedral(*sides_of(item))):

@@ -32,6 +32,7 @@ from nsopt.solvers._methods import AUTO, DCA, Given, Method, ProximalBundle, as_
 from nsopt.solvers.core import FEW_VARIABLES, Context, Problem, Result, Solver
 from nsopt.solvers.methods.bundle import BundleSteps, NoSplit, refit_after, run_cost
 from nsopt.solvers.methods.dca import DCASteps
+from nsopt.solvers.methods.forward_backward import ForwardBackward, Splitting, splitting_of
 from nsopt.solvers.methods.quasi_newton import MOST_DENSE, LimitedBundle
 from nsopt.solvers.subsolvers import (
     SUBSOLVERS,
@@ -60,6 +61,7 @@ _NEWTON_STEPS = 50  # The method of multipliers takes about so many steps.
 _SET_UP = 1000  # Setting up a cone program costs so many multiplications for each coefficient.
 _FIRST_STEPS = 100  # So many bundle steps cost about as much as one cone program.
 _FULL_STEPS = 200  # So many with all cuts solve a large oracle that has few kinks.
+_CRAWL = 3000  # Forward–backward steps that need more than so many are slower than a subsolver.
 _SLOW = (
     1e-2  # Where limited-memory steps gain less than this share of f, a full metric does better.
 )
@@ -123,7 +125,7 @@ def descent(method: Method, context: Context, is_restart: bool = False) -> Plan:
         return [Step(type(method.solver).__name__, "it was asked for", method)]
     if isinstance(method, ProximalBundle):
         return [*_bundle(method, problem, "it was asked for")]
-    return [*(_dca(method, context) if isinstance(method, DCA) else _auto(context))]
+    return [*_dca(method, context)] if isinstance(method, DCA) else _auto(context)
 
 
 def _derived(
@@ -136,6 +138,10 @@ def _derived(
 def _constrained(method: Method, context: Context, is_restart: bool) -> Iterator[Step]:
     """A convex problem goes to the method of multipliers, unless a cone program is cheaper."""
     problem, graph = context.problem, graph_of(context.problem.function)
+    if type(method) is Method:
+        yield from _forward_backward(context)
+    if context.result is not None:
+        return
     cones: list[Step] = []
     if (
         type(method) is Method
@@ -206,11 +212,21 @@ def _auto(context: Context) -> Iterator[Step]:
         return
     is_whole = not (graph.parts or problem.function.is_convex)
     if is_whole and graph.has_large_products:
+        yield from _forward_backward(context)
         reason = "a split or a majorant would spell out each multiplication of a large product"
         yield Step("quasi-newton", reason, NoSplit(), does_the_work=True)
         return
-    is_loose = is_whole and has_loose_split(graph.form)
     first = _first_majorant(DCA(), context)
+    if not (Composite().accepts(problem, first) or Piecewise().accepts(problem, first)):
+        yield from _forward_backward(context)
+    if context.result is None:
+        steps = [*_by_majorants(context, first, is_whole and has_loose_split(graph.form))]
+        del first  # DCA frees its first majorant once it has left it.
+        yield from steps
+
+
+def _by_majorants(context: Context, first: Majorant, is_loose: bool) -> Iterator[Step]:
+    problem = context.problem
     chosen = _specialists(context, first) if _suits_dca(problem, first) else []
     if not chosen:
         reason = "the problem is small, or its majorants have no structure to use"
@@ -225,6 +241,26 @@ def _auto(context: Context) -> Iterator[Step]:
     if is_loose:
         reason = "the majorants of a deep composition can be too steep for any subsolver"
         yield Step("quasi-newton", reason, NoSplit(), When.UNDECIDED, does_the_work=True)
+
+
+def suitable_splitting(problem: Problem) -> Splitting | None:
+    """f as a smooth function plus a term with a prox, if forward–backward steps suit that."""
+    graph = graph_of(problem.function)
+    if graph is None or graph.parts or problem.size <= FEW_VARIABLES:
+        return None
+    splitting = splitting_of(problem)
+    return (
+        None if not splitting or splitting.has_kinks or cusps(graph, problem.start) else splitting
+    )
+
+
+def _forward_backward(context: Context) -> Iterator[Step]:
+    """These steps hand over if they crawl, unless all other steps would crawl as well."""
+    problem, graph = context.problem, graph_of(context.problem.function)
+    if graph is not None and (splitting := suitable_splitting(problem)) is not None:
+        most = math.inf if graph.has_large_products else min(refit_after(problem.size), _CRAWL)
+        reason = "f is a smooth function plus a term with a prox, so a step takes one gradient"
+        yield Step("forward-backward", reason, ForwardBackward(splitting, most), does_the_work=True)
 
 
 def _bundle(method: ProximalBundle, problem: Problem, reason: str) -> Iterator[Step]:

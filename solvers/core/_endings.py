@@ -55,6 +55,19 @@ class Settled(NamedTuple):
     """False if the user has asked to stop at the first critical point."""
 
 
+class FixedPoint(NamedTuple):
+    """Forward–backward steps have come back to x, from a random point nearby if f is not convex."""
+
+    x: Floats
+    f: float
+    slope: float
+    """The length of a subgradient at x, in a metric in which f curves by about 1."""
+    length: float
+    """The size of x in that metric."""
+    is_tied: bool = False
+    """Whether a subtracted term has a kink at x."""
+
+
 class Heading(NamedTuple):
     """The descent runs from the feasible point x in this direction, perhaps for ever."""
 
@@ -96,7 +109,9 @@ class Inherited(NamedTuple):
     """The rounding error that the reduction has added to that bound."""
 
 
-Ending = Settled | Heading | Bounded | Conflict | NotConvex | Stuck | Inherited | Result
+Ending = (
+    Settled | FixedPoint | Heading | Bounded | Conflict | NotConvex | Stuck | Inherited | Result
+)
 """A user's solver names its own status, and so it ends with a whole `Result`."""
 
 Steps = Generator[Ending, Floats | None, None]

@@ -7,6 +7,8 @@ A point at which a method has settled climbs one ladder, with the cheapest rung 
 3. Other tangents, and descents on other models of f, try to find a clearly lower point.
 4. A majorant that has f's own slopes shows `stationary`, and so do sampled gradients.
 5. What is left is `critical`.
+
+A fixed point of forward–backward steps needs no ladder, since it comes with a subgradient of f.
 """
 
 from __future__ import annotations
@@ -23,6 +25,7 @@ from nsopt.solvers.core import (
     Conflict,
     Context,
     Ending,
+    FixedPoint,
     Heading,
     Inherited,
     Model,
@@ -34,6 +37,7 @@ from nsopt.solvers.core import (
     sampling_radius,
 )
 from nsopt.solvers.methods.bundle import as_a_whole
+from nsopt.solvers.methods.forward_backward import is_balanced
 from nsopt.solvers.verify._escape import escape
 from nsopt.solvers.verify._oracles import falls_nearby, has_wrong_slopes, noise_nearby, seems_convex
 from nsopt.solvers.verify._rays import is_unbounded
@@ -69,6 +73,8 @@ def verify(context: Context, ending: Ending) -> Verdict:
     match ending:
         case Settled():
             return _settled(context, ending)
+        case FixedPoint():
+            return _fixed_point(context, ending)
         case Bounded(bound, scale):
             return by_bound(monitor, bound, scale or context.accuracy(monitor.fun).scale)
         case Heading(x, direction):
@@ -123,6 +129,15 @@ def _inherited(context: Context, ending: Inherited) -> Result:
     if result.status == "optimal" and not is_proof:
         return monitor.result("stationary", bound=bound)
     return monitor.result(result.status, result.message, bound=bound)
+
+
+def _fixed_point(context: Context, end: FixedPoint) -> Result | None:
+    """The prox has given a subgradient of f, so no probe is needed to look for one."""
+    monitor, accuracy = context.monitor, context.accuracy(end.f)
+    is_the_best = end.f - monitor.fun <= accuracy.wanted
+    if not (is_the_best and is_balanced(context, end) and context.problem.is_feasible(monitor.x)):
+        return None
+    return monitor.result("critical" if end.is_tied else "stationary")
 
 
 def _settled(context: Context, end: Settled) -> Verdict:

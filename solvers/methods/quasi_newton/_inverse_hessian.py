@@ -6,7 +6,7 @@ import math
 from collections import deque
 
 import numpy as np
-from scipy.linalg.blas import dger
+from scipy.linalg.blas import daxpy, ddot, dger
 
 from nsopt._typing import Floats
 
@@ -45,25 +45,29 @@ class Factored:
 class LimitedMemory:
     """The two-loop recursion of Nocedal, Math. Comp. 35 (1980) 773–782."""
 
-    def __init__(self, scale: float) -> None:
+    def __init__(self, scale: float, memory: int = _MEMORY) -> None:
         self._scale = scale
-        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=memory)
 
     def direction(self, gradient: Floats) -> Floats:
         direction, shares = -gradient, []
         for step, change, curvature in reversed(self._pairs):
-            shares.append(step @ direction / curvature)
-            direction -= shares[-1] * change
+            shares.append(ddot(step, direction) / curvature)
+            direction = daxpy(change, direction, a=-shares[-1])
         direction *= self._scale
         for (step, change, curvature), share in zip(self._pairs, reversed(shares), strict=True):
-            direction += (share - change @ direction / curvature) * step
-        self._direction = direction
-        return direction
+            direction = daxpy(step, direction, a=share - ddot(change, direction) / curvature)
+        self._direction: Floats = direction
+        return self._direction
 
     def update(self, length: float, change: Floats) -> None:
         """Learn the gradient's change over this multiple of the latest direction."""
-        step = length * self._direction
+        self.learn(length * self._direction, change)
+
+    def learn(self, step: Floats, change: Floats) -> bool:
+        """Learn the gradient's change over any step, and return whether f curves upwards there."""
         curvature, squared = float(step @ change), float(change @ change)
-        if 0 < curvature < math.inf and squared > 0:
+        if is_convex := 0 < curvature < math.inf and squared > 0:
             self._pairs.append((step, change, curvature))
             self._scale = curvature / squared
+        return is_convex

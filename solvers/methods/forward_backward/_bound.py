@@ -1,0 +1,77 @@
+"""A lower bound on a convex f, from one subgradient v at a point x.
+
+If f holds the squares ½ Σ qⱼ xⱼ², then f(x + d) ≥ f(x) + v·d + ½ Σ qⱼ dⱼ². That has a minimum in
+each variable with a square or with bounds. Norms hold the others: where f ≥ floor + ‖ω y‖ at every
+y, a lower point has ‖ω y‖ ≤ f(x) − floor.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from nsopt._typing import Floats
+from nsopt.dc import graph_of
+from nsopt.dc.primitives import KyFan, Norm, Role
+from nsopt.solvers.core import Problem
+from nsopt.solvers.methods.forward_backward._splitting import Splitting, selected
+
+
+class Bound:
+    """What confines the minimiser of one problem."""
+
+    def __init__(self, problem: Problem, splitting: Splitting) -> None:
+        self._squares = _squares(problem)
+        lower, upper = np.array(problem.polyhedron.lower), np.array(problem.polyhedron.upper)
+        for each in splitting.prox.blocks:
+            if each.is_set:  # Both kinds lie in a cube.
+                ends = (np.array([[-1], [1]]) * each.weight - each.offset) / each.gain
+                lower[each.places] = np.maximum(lower[each.places], ends.min(axis=0))
+                upper[each.places] = np.minimum(upper[each.places], ends.max(axis=0))
+        self._ends = np.array([lower, upper])
+        is_free = (self._squares == 0) & np.isinf(upper - lower)
+        self._norms, self._floor = np.zeros(problem.size), 0.0
+        if is_free.any():
+            self._norms, self._floor = _norms(splitting)
+        self._held = np.flatnonzero(is_free)
+        self.exists = bool(self._norms[self._held].all())
+
+    def at(self, x: Floats, f: float, slope: Floats, error: Floats) -> float:
+        """The bound, for a subgradient whose entries may be off by the `error`."""
+        pull, room = np.maximum([error + slope, error - slope], 0), np.abs(self._ends - x)
+        move = np.fmin(pull / self._squares, room)
+        falls = np.where(pull > 0, move * (pull - self._squares * move / 2), 0.0).max(axis=0)
+        j = self._held
+        falls[j] = slope[j] * x[j] + error[j] * np.abs(x[j])
+        longest = float(np.linalg.norm(pull[:, j].max(axis=0) / self._norms[j]))
+        return float(f - falls.sum() - longest * (f - self._floor))
+
+
+def _squares(problem: Problem) -> Floats:
+    graph, squares = graph_of(problem.function), np.zeros(problem.size)
+    assert graph is not None
+    for node, rows in graph.form.outline.terms.items():
+        is_square = node.primitive is not None and node.primitive.role is Role.SQUARE
+        if is_square and (t := selected(node.argument, graph.layout)) is not None:
+            np.add.at(squares, t.places[rows.col], 2 * rows.val * t.gain[rows.col] ** 2)
+    return squares
+
+
+def _norms(splitting: Splitting) -> tuple[Floats, float]:
+    """ω and the floor. All of ω is 0 if f has no floor."""
+    prox, graph = splitting.prox, graph_of(splitting.smooth)
+    assert graph is not None
+    norms = np.where(prox.kink == 0, np.minimum(-prox.left, prox.right), 0.0)
+    floor = float(graph.form.interval()[0][0])
+    has_floor = math.isfinite(floor) and bool(((prox.left <= 0) & (prox.right >= 0)).all())
+    for each in (each for each in prox.blocks if not each.is_set):
+        primitive, counts = each.primitive, np.diff(each.segments)
+        has_floor &= each.of_magnitudes or isinstance(primitive, Norm | KyFan)
+        # The sum of the k largest of m magnitudes is at least √(k / m) times their ℓ2 norm.
+        terms = counts.repeat(counts) if primitive != Norm() else 1
+        if isinstance(primitive, KyFan):
+            terms = np.minimum(terms // primitive.columns, primitive.columns)
+        share = np.sqrt(np.minimum(max(primitive.parameter, 1) / terms, 1))
+        norms[each.places] += 0 if each.offset.any() else share * each.weight * np.abs(each.gain)
+    return (norms, floor) if has_floor else (np.zeros(len(norms)), 0.0)

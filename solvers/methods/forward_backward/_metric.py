@@ -1,0 +1,61 @@
+"""A diagonal metric that takes the units out of the variables, from gradients alone.
+
+For steps τ and a random normal z, the gradient changes over √τ z by H √τ z. In the mean, the square
+of an entry of √τ H √τ z is that of a row's length in the scaled Hessian. Each sweep divides τ by
+those lengths. See Bradley and Murray, Matrix-free approximate equilibration, arXiv:1110.2805.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from nsopt._typing import Floats, Ints
+from nsopt.solvers.core import Context
+from nsopt.solvers.methods.forward_backward._descent import Point, gradient_at
+from nsopt.solvers.methods.forward_backward._splitting import Splitting
+
+_PROBES = 4  # So many gradients tell nearly every row's length to within the factor below.
+_CHANCE = math.log(4)  # Rows that differ by less than this, in logarithms, are taken to be alike.
+_RISE = 1e-4  # A probe aims to change s by this share of f, beyond its tangent.
+_FAR = math.log(1e4)  # A sweep that misses that aim by more than this is repeated.
+_MOST_SWEEPS = 10  # Each halves the logarithms' errors, so these undo any units.
+
+
+class Metric(NamedTuple):
+    steps: Floats
+    flat: Ints
+    """The variables whose units are unknown: s does not curve in them, and g ties them to none."""
+
+
+def fitted(context: Context, splitting: Splitting, here: Point, before: Metric | None) -> Metric:
+    """The metric at a point, beginning from that of an earlier one if there is any."""
+    n, box, rng = len(here.x), context.problem.polyhedron, context.monitor.rng
+    length = math.sqrt(_RISE * context.accuracy(here.f).scale / n)
+    first = _RISE * (here.x @ here.x or 1.0) / n / length**2
+    steps = before.steps if before else np.full(n, first)
+    plain = partial(gradient_at, context, splitting.plain)  # A kink would pass for curvature.
+    base = (here.f, here.gradient) if splitting.plain is splitting.smooth else plain(here.x)
+    for _ in range(_MOST_SWEEPS):
+        unit, squares = np.sqrt(steps), np.zeros(n)
+        for _ in range(_PROBES):
+            move = length * unit * rng.normal(size=n)
+            move[(here.x + move < box.lower) | (here.x + move > box.upper)] *= -1
+            there = plain(np.clip(here.x + move, box.lower, box.upper))
+            squares += (there[1] - base[1]) ** 2 if there and base else math.inf
+        if (is_flat := squares == 0).all():
+            break
+        logs = np.log(unit / length * np.sqrt(squares / _PROBES))[~is_flat]
+        logs = np.clip(logs, -2 * _FAR, 2 * _FAR)
+        middle = float(np.partition(logs, len(logs) // 2)[len(logs) // 2])
+        excess = np.zeros(n)
+        excess[~is_flat] = logs - np.clip(logs, middle - _CHANCE, middle + _CHANCE)
+        steps = steps / np.exp(middle + excess)
+        if abs(middle) <= _FAR and np.abs(excess).max() <= 2 * _CHANCE:
+            break
+    for each in splitting.prox.joint:
+        is_flat[each.places] = False
+    return Metric(steps, np.flatnonzero(is_flat))

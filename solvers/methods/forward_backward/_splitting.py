@@ -1,0 +1,317 @@
+"""Read f = s + g off the graph, where g has a prox and s is all the rest.
+
+A concave penalty ψ(φ(x)) of a term φ with a prox gives ψ′(0) φ to g. The rest of it is concave and
+has no kink where φ has. It stays in s with the subtracted terms, which each step linearises.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nsopt._typing import Floats, Ints
+from nsopt._work import interruptible
+from nsopt.dc import DCFunction, Layout, function_of, graph_of
+from nsopt.dc.graph import Form, Node, Rows, absolute_of, nodes_of, pointers
+from nsopt.dc.primitives import Max, Monotonicity, Norm, Primitive, Smooth
+from nsopt.solvers.core import Problem
+from nsopt.solvers.methods.forward_backward._prox import Blocks, Chain, Prox
+
+
+@dataclass(frozen=True)
+class Splitting:
+    smooth: DCFunction
+    """This is s."""
+    prox: Prox
+    plain: DCFunction
+    """This is s without the concave terms that have kinks. If there are none, it is `smooth`."""
+    has_kinks: bool
+    """Whether s has a kink that points downwards, which forward steps cannot settle on."""
+    has_ridges: bool
+    """Whether s has a kink that points upwards, as a subtracted maximum has."""
+
+
+class Selected(NamedTuple):
+    """The vector gain · x[places] + offset. A constant entry has the gain 0 and the place −1."""
+
+    places: Ints
+    gain: Floats
+    offset: Floats
+
+
+def splitting_of(problem: Problem) -> Splitting | None:
+    """It is None if the constraints have no projection that goes with the terms."""
+    key = problem.function, problem.polyhedron, problem.nonlinear
+    return problem.kept("splitting", lambda: _read(problem), *key)
+
+
+def selected(form: Form, layout: Layout) -> Selected | None:
+    """The form as a selection, if each of its entries reads one variable at most."""
+    if any(node.variable is None for node in form.terms):
+        return None
+    index, gain = np.full(form.size, -1), np.zeros(form.size)
+    for node, rows in form.terms.items():
+        rows = rows.where(rows.val != 0)
+        if (rows.counts + (index >= 0) > 1).any():
+            return None
+        filled = rows.counts > 0
+        index[filled], gain[filled] = rows.col + layout.span(node.variable).start, rows.val
+    return Selected(index, gain, form.offset)
+
+
+def _read(problem: Problem) -> Splitting | None:
+    graph, box = graph_of(problem.function), problem.polyhedron
+    if graph is None or (sets := _sets(problem, graph.layout)) is None:
+        return None
+    form, layout = graph.form.unmarked, graph.layout
+    kink, left, right = np.zeros((3, problem.size))
+    prox = Prox(np.array(box.lower), np.array(box.upper), kink, left, right, sets)
+    taken, explained = [form], set()
+    for node, (weight, penalties) in interruptible(_weights(form).items()):
+        if (constant := _take(prox, node, weight, layout)) is not None:
+            row = Rows.from_dense(-weight[None])
+            taken.append(Form(np.array([constant]), {node: row}))
+            explained.update(penalties)
+    if not _composes(prox):
+        return None
+    prox.blocks = _merged(prox.blocks)
+    total = Form.total(taken)
+    terms = {node: rows.where(rows.val != 0) for node, rows in total.terms.items()}
+    terms = {node: rows for node, rows in terms.items() if len(rows.col)}
+    plain = {
+        node: rows
+        for node, rows in terms.items()
+        if not (node in explained or (_is_kinked(node) and node.is_convex))
+    }
+    sides = _sides_of_kinks(Form(total.offset, terms), explained)
+
+    def function(kept: dict[Node, Rows]) -> DCFunction:
+        return function_of(graph._replace(form=Form(total.offset, kept), parts=None))
+
+    smooth = function(terms)
+    without = smooth if len(plain) == len(terms) else function(plain)
+    return Splitting(smooth, prox, without, 1 in sides, -1 in sides)
+
+
+def _weights(form: Form) -> dict[Node, tuple[Floats, list[Node]]]:
+    """The weight with which g would take each nonsmooth term, and the concave penalties of it."""
+    weights: dict[Node, Any] = defaultdict(float)
+    penalties = defaultdict(list)
+    for node, rows in form.terms.items():
+        if node.primitive is None or node.is_array:
+            continue
+        own = rows.to_dense(node.size)[0]
+        if _is_kinked(node) and (own > 0).any():
+            weights[node] += np.maximum(own, 0)
+        elif (own <= 0).all() and (inner := _penalised(node)) is not None:
+            slope = node.primitive.evaluate(node.argument.offset, node.segments)[1]
+            inside = node.argument.terms[inner].scaled(own.repeat(np.diff(node.segments)) * slope)
+            if np.isfinite(inside.val).all():
+                weights[inner] += np.bincount(inside.col, inside.val, inner.size)
+                penalties[inner].append(node)
+    return {node: (weight, penalties[node]) for node, weight in weights.items()}
+
+
+def _penalised(node: Node) -> Node | None:
+    """The nonnegative φ of which each entry of the node is a convex and falling function."""
+    assert node.primitive is not None
+    if len(node.argument.terms) != 1 or node.primitive.monotonicity is not Monotonicity.INCREASING:
+        return None
+    ((inner, rows),) = node.argument.terms.items()
+    is_entrywise = (np.diff(rows.ptr[node.segments]) == 1).all() and (rows.val <= 0).all()
+    return inner if is_entrywise and inner.least == 0 and _is_kinked(inner) else None
+
+
+def _is_kinked(node: Node) -> bool:
+    if node.primitive is None or node.is_array or isinstance(node.primitive, Smooth):
+        return False
+    return not (node.is_clip or (node.primitive == Max() and node.argument.size == node.size))
+
+
+def _take(prox: Prox, node: Node, weight: Floats, layout: Layout) -> float | None:
+    """Add a term to g if it has a prox, and return the constant by which it exceeds that."""
+    t = selected(node.argument, layout)
+    if node.primitive == Max() and (np.diff(node.segments) == 2).all():
+        if t is not None and (constant := _take_kinks(prox, t, weight)) is not None:
+            return constant
+        if (chain := _chain(node, weight, layout)) is not None:
+            prox.chains.append(chain)
+            return 0.0
+    blocks = _blocks(node, weight, layout)
+    prox.blocks += [blocks] if blocks else []
+    return 0.0 if blocks else None
+
+
+def _take_kinks(prox: Prox, t: Selected, weight: Floats) -> float | None:
+    """Maxima of two pieces that read one variable each. A variable has room for one kink."""
+    (i, j), (a, b), (c, d) = (part.reshape(-1, 2).T[:, weight > 0] for part in t)
+    index, weight = np.maximum(i, j), weight[weight > 0]
+    if ((i != j) & (np.minimum(i, j) >= 0)).any() or (a == b).any():
+        return None
+    kinks, kink = prox.kink.copy(), (d - c) / (a - b) + 0.0
+    kinks[index] = np.where(prox.left[index] < prox.right[index], kinks[index], kink)
+    if (kinks[index] != kink).any():
+        return None
+    prox.kink = kinks
+    np.add.at(prox.left, index, weight * np.minimum(a, b))
+    np.add.at(prox.right, index, weight * np.maximum(a, b))
+    return float(weight @ (a * kink + c))
+
+
+def _chain(node: Node, weight: Floats, layout: Layout) -> Chain | None:
+    """Absolute differences, if each variable has at most one later and one earlier neighbour."""
+    t = absolute_of(node)
+    if t is None or t.offset.any() or any(each.variable is None for each in t.terms):
+        return None
+    matrix = layout.affine_map(t)[0]
+    if (np.diff(matrix.indptr) != 2).any() or (matrix.data[::2] != -matrix.data[1::2]).any():
+        return None
+    earlier, later = matrix.indices.reshape(-1, 2).T
+    if max(np.bincount(earlier).max(), np.bincount(later).max()) > 1:
+        return None
+    head, link = np.arange(layout.size), np.zeros(layout.size)
+    head[later], link[later] = earlier, weight * np.abs(matrix.data[::2])
+    while (head != head[head]).any():
+        head = head[head]
+    index = np.union1d(earlier, later)
+    index = index[np.argsort(head[index], kind="stable")]
+    return Chain(index, link[index[1:]])
+
+
+def _blocks(node: Node, weight: Floats, layout: Layout) -> Blocks | None:
+    primitive, form, counts = node.primitive, node.argument, np.diff(node.segments)
+    if primitive is None or type(primitive).project is Primitive.project:
+        return None
+    inside = _inside_abs(form) if primitive.monotonicity is Monotonicity.INCREASING else None
+    if (t := selected(inside or form, layout)) is None or not t.gain.all():
+        return None
+    if (np.abs(t.gain) != np.abs(t.gain[node.segments[:-1]]).repeat(counts)).any():
+        return None
+    kept = (weight > 0).repeat(counts)
+    own, segments = (t.places[kept], t.gain[kept], t.offset[kept]), pointers(counts[weight > 0])
+    return Blocks(primitive, *own, segments, weight.repeat(counts)[kept], inside is not None)
+
+
+def _only_node(form: Form) -> tuple[Node, Rows] | None:
+    """The node of which each entry is a nonnegative multiple of one entry."""
+    if len(form.terms) != 1 or form.offset.any():
+        return None
+    ((node, rows),) = form.terms.items()
+    return (node, rows) if (rows.counts == 1).all() and (rows.val >= 0).all() else None
+
+
+def _inside_abs(form: Form) -> Form | None:
+    """The t for which a form is |t|."""
+    only = _only_node(form)
+    t = only and absolute_of(only[0])
+    return t.take(only[1].col) * np.asarray(only[1].val) if only and t else None
+
+
+def _sets(problem: Problem, layout: Layout) -> list[Blocks] | None:
+    """The constraints beside the bounds, if they are simplices and balls of the ℓ2 norm."""
+    sets, box = [], problem.polyhedron
+    if len(box.limit):
+        matrix, limit, equalities = box.standard_form
+        bounds = np.isfinite(box.lower).sum() + np.isfinite(box.upper).sum()
+        rows, totals = Rows.from_scipy(matrix[:equalities]), limit[:equalities]
+        if 2 * equalities != len(box.limit) or len(limit) != equalities + bounds:
+            return None
+        weight = totals.repeat(rows.counts)
+        is_even = (rows.val == rows.val[rows.ptr[:-1]].repeat(rows.counts)).all()
+        if not (is_even and (weight > 0).all() and (box.lower[rows.col] == 0).all()):
+            return None
+        if (box.upper[rows.col] < weight / rows.val).any():
+            return None
+        sets.append(Blocks(Max(), rows.col, rows.val, 0 * weight, rows.ptr, weight, is_set=True))
+    if problem.nonlinear is not None:
+        balls = [*_balls(problem.nonlinear.form.unmarked, layout)]
+        if not balls or any(ball is None for ball in balls):
+            return None
+        sets += [ball._replace(is_set=True) for ball in balls if ball]
+    return sets
+
+
+def _balls(form: Form, layout: Layout) -> Iterator[Blocks | None]:
+    """The constraints a ‖t‖ ≤ c, and None for any other."""
+    if np.any(sum(rows.counts for rows in form.terms.values()) != 1):
+        yield None
+    for node, rows in form.terms.items():
+        radius, ratios = np.zeros(node.size), -form.offset.repeat(rows.counts) / rows.val
+        radius[rows.col] = ratios
+        is_ball = (ratios > 0).all() and (rows.val > 0).all() and np.bincount(rows.col).max() == 1
+        yield _blocks(node, radius, layout) if is_ball and node.primitive == Norm() else None
+
+
+def _composes(prox: Prox) -> bool:
+    """Whether the prox of the sum is that of one term after the other."""
+    places = [each.places for each in prox.joint]
+    if places and np.bincount(np.concatenate(places)).max(initial=0) > 1:
+        return False
+    for blocks in prox.blocks:
+        j = blocks.places
+        if blocks.is_set and blocks.primitive == Max():  # The simplex lies within its bounds.
+            prox.lower[j], prox.upper[j] = -np.inf, np.inf
+        ends = np.r_[prox.lower[j], prox.upper[j]]
+        is_alone = np.isinf(ends).all() and not (prox.left[j].any() or prox.right[j].any())
+        scales = not (prox.kink[j].any() or blocks.offset.any() or ends[np.isfinite(ends)].any())
+        if not (is_alone or (scales and blocks.primitive == Norm())):
+            return False
+    own = np.array([prox.lower, prox.upper, prox.kink, prox.left, prox.right])
+    return not any(
+        ((own[:, each.places[1:]] != own[:, each.places[:-1]]) & (each.weight > 0)).any()
+        for each in prox.chains
+    )
+
+
+def _merged(every: list[Blocks]) -> list[Blocks]:
+    """Terms of one kind as one, so that a sum that a loop has built takes one call."""
+    kinds: dict[tuple[Primitive, bool, bool], list[Blocks]] = defaultdict(list)
+    for each in every:
+        kinds[each.primitive, each.of_magnitudes, each.is_set] += [each] if len(each.places) else []
+    merged = []
+    for (primitive, *flags), alike in kinds.items():
+        if alike:
+            parts = ((b.places, b.gain, b.offset, np.diff(b.segments), b.weight) for b in alike)
+            index, gain, offset, counts, weight = map(np.concatenate, zip(*parts, strict=True))
+            merged.append(Blocks(primitive, index, gain, offset, pointers(counts), weight, *flags))
+    return merged
+
+
+def _sides_of_kinks(form: Form, explained: set[Node]) -> set[int]:
+    """The signs with which kinks may enter a form, apart from those under the `explained` nodes."""
+    reached: dict[Node, set[int]] = defaultdict(set)
+    kinks: set[int] = set()
+
+    def pass_down(operand: Form, sides: set[int], *, is_rounded: bool = False) -> None:
+        for node, rows in operand.terms.items():
+            signs = [sign for sign, some in ((1, rows.val > 0), (-1, rows.val < 0)) if some.any()]
+            own = {side * sign for side in sides for sign in signs}
+            reached[node] |= own
+            if _is_kinked(node) and not is_rounded:
+                kinks.update(own)
+
+    pass_down(form, {1})
+    for node in interruptible(reversed(nodes_of([form]))):
+        if node.primitive is None or node in explained or not reached[node]:
+            continue
+        monotonicity = Monotonicity.NONE if node.is_array else node.primitive.monotonicity
+        sides = {1, -1} if monotonicity is Monotonicity.NONE else reached[node]
+        is_flat_at_0 = monotonicity is Monotonicity.IN_MAGNITUDE and not _is_kinked(node)
+        pass_down(node.operand, sides, is_rounded=is_flat_at_0 and _is_kinked_at_0(node.operand))
+    return kinks
+
+
+def _is_kinked_at_0(form: Form) -> bool:
+    """Whether a form has kinks only where it is 0, as |t|, t₊ and ‖t‖ have."""
+    if (only := _only_node(form)) is None:
+        return False
+    node = only[0]
+    if node.primitive != Max() or (np.diff(node.segments) != 2).any():
+        return isinstance(node.primitive, Norm)
+    counts = sum(rows.counts for rows in node.argument.terms.values())
+    is_zero = ((counts == 0) & (node.argument.offset == 0)).reshape(-1, 2)
+    return bool(is_zero.any(axis=1).all()) or absolute_of(node) is not None

@@ -1,0 +1,238 @@
+"""Rounds of forward–backward steps, until the subgradient is too small to hide a fall.
+
+1. Each round fits a diagonal metric where it begins, so that no variable's units matter.
+2. A convex f ends as soon as a subgradient proves a bound.
+3. Any other f is pushed off its first rough minimum at random. From a saddle or a smooth maximum
+   the next round then falls further, and to a minimum it comes back.
+4. A round that ends where it began, with a subgradient that `is_balanced`, reports a fixed point.
+
+Where the rounds stall or crawl, the stage hands over.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from nsopt._jit import kernel
+from nsopt._rounding import EPSILON
+from nsopt._typing import Floats
+from nsopt.solvers.core import (
+    Bounded,
+    Context,
+    Ending,
+    FixedPoint,
+    Steps,
+    finite_start,
+    root_of_tol,
+)
+from nsopt.solvers.methods.forward_backward._bound import Bound
+from nsopt.solvers.methods.forward_backward._descent import Descent, Point, gradient_at
+from nsopt.solvers.methods.forward_backward._metric import fitted
+from nsopt.solvers.methods.forward_backward._splitting import Splitting
+from nsopt.solvers.methods.quasi_newton import Sample, visit
+
+_CONDITION = 1e6  # A valley may be so many times flatter than the metric, and still show its fall.
+_SLOPE = 0.1  # Over the size of x, the slope may be worth this share of √tol times f.
+_ROUGH = 1e-4  # A first minimum is found once a step gains less than this share of f.
+_PUSH = 1e-2  # A push raises f by about this share, which is also as far as "where it began" goes.
+_LEAST_PUSH = 1e-3  # It is at least this share of x, since a stiff term may hide soft directions.
+_FIRST_STINT = 200  # A round gets so many iterations, and twice as many after one that used them.
+_QUIET = 0.1  # A change by this share of tol counts as none.
+_WINDOWS = {True: 0.5, False: 0.15}  # A window is this share of a round, by whether f is convex.
+_LEAST_WINDOW = 8  # It has at least so many iterations.
+_SHRINK = 0.3  # It must leave at most this share of the subgradient.
+_EXACT = 1e8  # A squared slope within so many times its squared rounding error cannot shrink.
+_TIE = 1e-6  # This share of a push crosses only the kinks that x lies on.
+_NO_STEP = 1e-100  # With so short a step, the prox is the projection on the constraints.
+
+
+def is_balanced(context: Context, end: FixedPoint) -> bool:
+    """Whether the subgradient is small, both beside the curvature and over the size of x."""
+    accuracy = context.accuracy(end.f)
+    is_level = end.slope * end.length <= _SLOPE * root_of_tol(context) * accuracy.scale
+    return is_level and _CONDITION * end.slope**2 <= accuracy.wanted
+
+
+@dataclass(frozen=True)
+class ForwardBackward:
+    splitting: Splitting
+    iterations: float = math.inf
+    """It hands over after about so many."""
+
+    def run(self, context: Context) -> Steps:
+        problem, x = context.problem, context.start
+        if (problem.excess(x) > 0).any():
+            x = self.splitting.prox(x, np.full(len(x), _NO_STEP))[0]
+        context.monitor.record(x, f := finite_start(problem.function(x)))
+        run = _Run(context, self.splitting)
+        if (start := run.point(x, f)) is not None:
+            yield from run.rounds(start, context.monitor.nit + self.iterations)
+
+
+class _Run:
+    def __init__(self, context: Context, splitting: Splitting) -> None:
+        self._context, self._splitting = context, splitting
+        self._smooth = partial(gradient_at, context, splitting.smooth)
+        self._is_convex = context.problem.is_convex
+        bound = Bound(context.problem, splitting) if self._is_convex else None
+        self._bound = bound if bound and bound.exists else None
+
+    def point(self, x: Floats, f: float) -> Point | None:
+        smooth = self._smooth(x)
+        return smooth and Point(x, f, smooth[1])
+
+    def rounds(self, best: Point, last: float) -> Steps:
+        context, splitting, convex = self._context, self._splitting, self._is_convex
+        self._metric = fitted(context, splitting, best, None)
+        if splitting.plain is not splitting.smooth:
+            best = self._relaxed(best) or best
+        stint, push, is_near = _FIRST_STINT, 1.0, False
+        while push > _TIE and (is_near or context.monitor.nit < last) and not context.expired():
+            descent = Descent(self._smooth, splitting.prox, best, self._metric.steps, stint)
+            if is_near and not convex:
+                if (pushed := self._pushed(descent, push)) is None:
+                    push /= 3
+                    continue
+                descent.here = pushed
+            end = yield from self._descend(descent, stint, is_rough=not (is_near or convex))
+            fall, accuracy = best.f - descent.here.f, context.accuracy(best.f)
+            is_back = fall >= -_QUIET * accuracy.wanted
+            best, push = (descent.here, push) if is_back else (best, push / 10)
+            if end is None:
+                if fall <= accuracy.wanted and stint > _FIRST_STINT:
+                    return
+                stint *= 2
+            elif is_near and is_back and fall <= _PUSH * accuracy.scale:
+                end = end._replace(is_tied=splitting.has_ridges and self._is_tied(best))
+                yield from () if context.expired() else [end]
+                return
+            is_near, self._metric = end is not None, fitted(context, splitting, best, self._metric)
+
+    def _descend(
+        self, descent: Descent, stint: int, is_rough: bool
+    ) -> Generator[Ending, Floats | None, FixedPoint | None]:
+        """Return a fixed point, if one is reached.
+
+        A flat valley shows only once the steep slopes have died away: the subgradient then stops
+        shrinking. So the steps go on for two windows, in which f must stay as it is, and the
+        second of which must shrink the subgradient further.
+        """
+        context, found, window, until = self._context, None, 0, stint
+        slopes: list[float] = []
+        while len(slopes) < until and descent.step():
+            end, is_exact = yield from self._visit(descent)
+            slopes.append(end.slope)
+            accuracy = context.accuracy(end.f)
+            if is_rough and end.slope**2 <= _ROUGH * accuracy.scale:
+                return end
+            if found and end.f < found.f - _QUIET * accuracy.wanted:
+                found, until = None, stint
+            if found is None and is_balanced(context, end):
+                window = max(_LEAST_WINDOW, int(len(slopes) * _WINDOWS[self._is_convex]))
+                found, until = end, len(slopes) + 2 * window
+            if is_exact:
+                return found
+            if found and len(slopes) == until:
+                if min(slopes[-window:]) <= _SHRINK * min(slopes[:-window]):
+                    return found
+                until += window if until < stint else 0
+        return None
+
+    def _visit(self, descent: Descent) -> Generator[Ending, Floats | None, tuple[FixedPoint, bool]]:
+        """Record a step, and report its bound. Also say whether its slope is only rounding."""
+        context, (steps, flat) = self._context, self._metric
+        x, f, gradient, normal, noise = descent.here
+        slope, error = gradient + normal, np.empty(len(x))
+        gain, rounding = _gains(x, gradient, slope, descent.steps, steps, error)
+        if len(flat):  # With no curvature, a slope may go on for as long as x is, or further.
+            gain += float(np.abs(slope[flat]) @ np.maximum(np.abs(x[flat]), 1))
+        yield from visit(context, Sample(x, f, slope), gain)
+        if self._bound and gain <= context.accuracy(f).wanted:
+            yield Bounded(self._bound.at(x, f, slope, error) - noise)
+        return FixedPoint(x, f, math.sqrt(gain), self._length(x)), gain <= _EXACT * rounding
+
+    def _relaxed(self, start: Point) -> Point | None:
+        """The first step of DCA, which for a concave penalty at 0 is the lasso.
+
+        Long steps on f itself would pass kinks by chance. At a tie, the tangent takes no side.
+        """
+        context, plain = self._context, partial(gradient_at, self._context, self._splitting.plain)
+        sides, base, whole = self._gradients_beside(start), plain(start.x), self._smooth(start.x)
+        if sides is None or base is None or whole is None:
+            return None
+        tilt = np.median([sides[0] - base[1], sides[1] - base[1], np.zeros(len(start.x))], axis=0)
+
+        def tilted(x: Floats) -> tuple[float, Floats] | None:
+            at = plain(x)
+            return at and (at[0] + float(tilt @ x), at[1] + tilt)
+
+        value = start.f - whole[0] + base[0] + float(tilt @ start.x)
+        first = Point(start.x, value, base[1] + tilt)
+        descent = Descent(tilted, self._splitting.prox, first, self._metric.steps, _FIRST_STINT)
+        for _ in range(_FIRST_STINT):
+            if not descent.step():
+                break
+            slope = descent.here.gradient + descent.here.normal
+            if slope**2 @ self._metric.steps <= _ROUGH * context.accuracy(descent.here.f).scale:
+                break
+        if not (f := context.problem.function(x := descent.here.x)) < start.f:
+            return None
+        context.monitor.record(x, f, evaluations=int(not context.expired()))
+        return self.point(x, f)
+
+    def _pushed(self, descent: Descent, share: float) -> Point | None:
+        """A step from a random point nearby, which also tries other tangents of subtracted kinks.
+
+        It is None if f rises far more than the metric has foreseen.
+        """
+        here, move = descent.here, share * self._push(descent.here)
+        smooth = self._smooth(y := self._inside(here.x + move))
+        there = smooth and descent.at(y - descent.steps * smooth[1])
+        foreseen = float(move @ (move / self._metric.steps))
+        return there if there and _PUSH * (there.f - here.f) <= foreseen else None
+
+    def _is_tied(self, here: Point) -> bool:
+        """Whether the gradient of s jumps at this point."""
+        if (sides := self._gradients_beside(here)) is None:
+            return True
+        jump = float(((sides - here.gradient) ** 2 @ self._metric.steps).max())
+        return not jump <= _TIE**2 * self._context.accuracy(here.f).scale
+
+    def _gradients_beside(self, here: Point) -> Floats | None:
+        move = _TIE * self._push(here)
+        first, second = (self._smooth(self._inside(here.x + way)) for way in (move, -move))
+        return np.array([first[1], second[1]]) if first and second else None
+
+    def _push(self, here: Point) -> Floats:
+        rise, n = _PUSH * self._context.accuracy(here.f).scale, len(here.x)
+        length = max(math.sqrt(rise), _LEAST_PUSH * self._length(here.x))
+        return length * np.sqrt(self._metric.steps / n) * self._context.monitor.rng.normal(size=n)
+
+    def _inside(self, x: Floats) -> Floats:
+        box = self._context.problem.polyhedron
+        return np.clip(x, box.lower, box.upper)
+
+    def _length(self, x: Floats) -> float:
+        """The size of x in the metric. A small x says nothing of its units, and counts as 1."""
+        return math.sqrt(max(x @ (x / self._metric.steps), 1 / self._metric.steps.max()))
+
+
+@kernel
+def _gains(
+    x: Floats, gradient: Floats, slope: Floats, own: Floats, steps: Floats, error: Floats
+) -> tuple[float, float]:
+    """Write the rounding error of a slope that the prox has given for its `own` steps.
+
+    Return the squared lengths in the metric of that slope at its largest, and of the error.
+    """
+    gain = rounding = 0.0
+    for j in range(len(x)):
+        error[j] = EPSILON * (abs(x[j]) / own[j] + abs(gradient[j]))
+        gain += (abs(slope[j]) + error[j]) ** 2 * steps[j]
+        rounding += error[j] ** 2 * steps[j]
+    return gain, rounding

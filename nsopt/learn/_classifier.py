@@ -206,8 +206,12 @@ class DCClassifier(ClassifierMixin, DCEstimator[ClassSamples]):
 
     @property
     def _follows_positive(self) -> bool:
-        """Whether methods of the user's own may count on the witnesses' having high scores."""
-        return self.takes == "bags" and self._has_own_methods
+        """Whether methods of the user's own may count on high scores for the positive class.
+
+        They may if it has witnesses, or if the user or the labels have named it.
+        """
+        is_stated = self.positive_by_ in ("parameter", "labels")
+        return self._has_own_methods and (self.takes == "bags" or is_stated)
 
     def _name_positive(self, code: int | None) -> None:
         self.positive_ = None if code is None else self.classes_.tolist()[code]

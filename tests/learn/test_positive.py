@@ -355,6 +355,19 @@ def test_an_own_fit_may_copy_its_labels_and_call_them_anything(cls, copied, tmp_
         assert_array_equal(loaded.predict(bags), named.predict(bags))
 
 
+@pytest.mark.parametrize("base", [learn.SVMClassifier, learn.TransductiveSVMClassifier])
+@pytest.mark.parametrize(("names", "positive"), [("ab", "b"), ("ba", "a"), ("-+", None)])
+def test_an_own_threshold_favours_the_stated_class(base, names, positive):
+    class Eager(base):
+        def decision_function(self, X):
+            return super().decision_function(X) + 1
+
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    y, names = (X[:, 0] > 0) * 1, np.array([*names])
+    expected = names[(base().fit(X, y).decision_function(X) > -1) * 1]
+    assert_array_equal(Eager(positive=positive).fit(X, names[y]).predict(X), expected)
+
+
 def test_own_methods_may_name_the_classes_and_give_other_answers():
     class Cautious(learn.MILClassifier):
         def fit(self, X, y):

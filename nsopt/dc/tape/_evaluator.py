@@ -25,6 +25,7 @@ from nsopt.dc.tape._tape import (
 
 COLUMN_COST = 16
 """To read a column of a matrix on its own costs so many times its share of a pass over the rows."""
+_TILE = 256  # Columns are read so many rows at a time, whose pages the processor keeps at hand.
 
 
 @kernel
@@ -70,10 +71,11 @@ def _by_columns(matrix: Floats, vector: Floats, out: Floats) -> bool:
     if _count_nonzero(vector) * COLUMN_COST > len(vector):
         return False
     fill(out, 0.0)
-    for j in range(len(vector)):
-        if vector[j] != 0.0:
-            for i in range(len(out)):
-                out[i] += vector[j] * matrix[i * len(vector) + j]
+    for top in range(0, len(out), _TILE):
+        for j in range(len(vector)):
+            if vector[j] != 0.0:
+                for i in range(top, min(top + _TILE, len(out))):
+                    out[i] += vector[j] * matrix[i * len(vector) + j]
     return True
 
 

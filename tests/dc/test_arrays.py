@@ -196,3 +196,14 @@ def test_only_what_cannot_fit_is_refused():
         ns.Variable((10**6, 1)) @ ns.Variable((1, 10**6))
     x = ns.Variable(10**5)
     assert ns.Problem(ns.max(ns.sum(x) + np.arange(10**5))).function(np.ones(10**5)) == 199_999
+
+
+@pytest.mark.parametrize("count", [0, 1, 20, 700])
+def test_a_large_product_with_a_mostly_zero_vector_has_numpys_value(count):
+    rng, u, v = np.random.default_rng(count), ns.Variable(700), ns.Variable(700)
+    A, B, x = rng.normal(size=(150, 700)), rng.normal(size=(160, 700)), np.zeros(1400)
+    x[rng.choice(1400, count, replace=False)] = rng.normal(size=count)
+    f = ns.sum_squares(A @ u - 1) + ns.norm(B @ v, 1) - ns.max(A @ (2 * v + 1))
+    a, b = np.split(x, 2)
+    expected = np.sum((A @ a - 1) ** 2) + np.abs(B @ b).sum() - np.max(A @ (2 * b + 1))
+    assert Majoriser(ns.split(f)).at(x).value == pytest.approx(expected, rel=1e-12)

@@ -4,8 +4,8 @@ A graph with large matrix products is evaluated by an `ArrayProgram` instead.
 """
 
 from nsopt.dc.tape._arrays import ArrayProgram, program_of
-from nsopt.dc.tape._compiled import Compiled
-from nsopt.dc.tape._evaluator import COLUMN_COST, evaluate, pass_back, row_start
+from nsopt.dc.tape._compiled import COLUMN_COST, Compiled
+from nsopt.dc.tape._evaluator import evaluate, pass_back, row_start
 from nsopt.dc.tape._tape import (
     AT,
     DENSE,

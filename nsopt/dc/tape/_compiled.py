@@ -12,9 +12,13 @@ from nsopt.dc._layout import Layout
 from nsopt.dc.graph import ABOVE, EXACT, Form, Node, Rows
 from nsopt.dc.primitives import FIRST_WINS
 from nsopt.dc.tape._evaluator import evaluate, forward, magnitudes, pass_weights
-from nsopt.dc.tape._tape import AT, FIRST, TANGENT, WIDTH, Slots, Tape
+from nsopt.dc.tape._tape import AT, DENSE, FIRST, TANGENT, WIDTH, Slots, Tape
 from nsopt.dc.tape._writer import Tangent, Writer
 
+COLUMN_COST = 16
+"""To read a column of a matrix on its own costs so many times its share of a pass over the rows."""
+
+_LARGE = 100_000  # A product of so many entries repays a look at the zeros of its vector.
 _NONE = np.empty(0)
 
 
@@ -32,6 +36,8 @@ class Compiled:
     """By their steps, the nodes that Python evaluates."""
     places: dict[tuple[Node, int], int]
     """The first slot of each node, for each side from which it is needed."""
+    products: list[int]
+    """The steps that multiply a large matrix by a part of x."""
     contact: Slots | None = field(default=None)
     """The evaluation that fixed the tangents."""
 
@@ -45,7 +51,13 @@ class Compiled:
         reads = np.maximum.reduceat(tape.end - tape.begin, tape.steps[:, FIRST])
         depth = int(np.maximum(reads, tape.steps[:, WIDTH]).sum()) + 1
         size, nodes = layout.size, (writer.interpreted, writer.first)
-        return cls(tape, size, writer.slopes, writer.tangents, depth, *nodes)
+        products = [
+            step
+            for step, (op, first, last, _, width, stride, _) in enumerate(writer.steps)
+            if op == DENSE and stride == 1 and (last - first) * width >= _LARGE
+            if tape.end[first] + width <= size
+        ]
+        return cls(tape, size, writer.slopes, writer.tangents, depth, *nodes, products)
 
     def reweighted(self, old: Form, new: Form) -> Compiled | None:
         """The majorant's tape of `new`, from this one of `old`, if only the last step differs.
@@ -119,7 +131,22 @@ class Compiled:
     def _forward(self, slots: Slots, x: Floats, ties: float = FIRST_WINS) -> float:
         x = checked_point(x, self.size)
         self._interpret(slots, x, ties)
-        return forward(self.tape, slots, x, ties)
+        tape = self.tape
+        if done := [step for step in self.products if self._by_columns(slots, x, step)]:
+            tape = tape._replace(steps=tape.steps[[k not in done for k in range(len(tape.steps))]])
+        return forward(tape, slots, x, ties)
+
+    def _by_columns(self, slots: Slots, x: Floats, step: int) -> bool:
+        """Fill in a product if its vector is mostly zero, and return whether it is."""
+        first, last, at, width = self.tape.steps[step, FIRST : WIDTH + 1].tolist()
+        vector = x[self.tape.end[first] :][:width]
+        used = (vector != 0).nonzero()[0]
+        if len(used) * COLUMN_COST > width:
+            return False
+        matrix = self.tape.pool[at : at + (last - first) * width].reshape(-1, width)
+        with np.errstate(all="ignore"):  # Kernels overflow in silence too.
+            slots.value[first:last] = matrix.take(used, axis=1, mode="wrap") @ vector[used]
+        return True
 
     def _interpret(self, slots: Slots, x: Floats, ties: float) -> None:
         """Fill in the steps that kernels skip, each after running the tape up to it."""

@@ -23,10 +23,6 @@ from nsopt.dc.tape._tape import (
     Tape,
 )
 
-COLUMN_COST = 16
-"""To read a column of a matrix on its own costs so many times its share of a pass over the rows."""
-_TILE = 256  # Columns are read so many rows at a time, whose pages the processor keeps at hand.
-
 
 @kernel
 def forward(tape: Tape, slots: Slots, x: Floats, ties: float) -> float:
@@ -43,10 +39,6 @@ def forward(tape: Tape, slots: Slots, x: Floats, ties: float) -> float:
                     total += tape.coefficient[k] * value[tape.source[k]]
                 value[i] = total
         elif op == DENSE:
-            if stride == 1 and _by_columns(
-                tape.pool[at:], value[tape.end[first] :][:width], value[first:last]
-            ):
-                continue
             for i in range(first, last):
                 row = at + tape.begin[i] * width
                 value[i] = strided_dot(tape.pool[row : row + width], value, tape.end[i], stride)
@@ -63,28 +55,6 @@ def forward(tape: Tape, slots: Slots, x: Floats, ties: float) -> float:
                 slope = slots.slope[at + begin : at + end]
                 value[i] = call_rule(rule, value[begin:end], slope, tape.constant[i], sharing)
     return float(value[len(value) - 1])
-
-
-@inlined
-def _by_columns(matrix: Floats, vector: Floats, out: Floats) -> bool:
-    """Multiply by a vector that is mostly zero, and return whether this one is."""
-    if _count_nonzero(vector) * COLUMN_COST > len(vector):
-        return False
-    fill(out, 0.0)
-    for top in range(0, len(out), _TILE):
-        for j in range(len(vector)):
-            if vector[j] != 0.0:
-                for i in range(top, min(top + _TILE, len(out))):
-                    out[i] += vector[j] * matrix[i * len(vector) + j]
-    return True
-
-
-@inner
-def _count_nonzero(vector: Floats) -> int:
-    count = 0
-    for j in range(len(vector)):
-        count += vector[j] != 0.0
-    return count
 
 
 @kernel
@@ -110,9 +80,8 @@ def pass_weights(tape: Tape, slots: Slots) -> None:
     fill(slots.adjoint, 0.0)
     slots.adjoint[len(slots.adjoint) - 1] = 1.0
     for step in range(len(tape.steps) - 1, 0, -1):
-        first, last = tape.steps[step, FIRST], tape.steps[step, LAST]
-        if tape.steps[step, OP] < 0 and _count_nonzero(slots.adjoint[first:last]):
-            for i in range(last - 1, first - 1, -1):
+        if tape.steps[step, OP] < 0:
+            for i in range(tape.steps[step, LAST] - 1, tape.steps[step, FIRST] - 1, -1):
                 if slots.adjoint[i] != 0.0:
                     pass_back(tape, slots, i)
 

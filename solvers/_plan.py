@@ -6,6 +6,7 @@ multiplications and read no clock, so a plan is the same on every machine that h
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -47,9 +48,7 @@ from nsopt.solvers.subsolvers import (
 from nsopt.solvers.subsolvers.conic import has_conic_form, program_within
 from nsopt.solvers.subsolvers.multipliers import Terms, majorant_terms, terms_of
 
-_TINY = (
-    15  # Up to so many variables, all penalised descents take less than a cone program's set-up.
-)
+_TINY = 15  # Up to so many variables, penalised descents take less than a cone program's set-up.
 _CHECKED = 200  # Up to so many, they check an end that a loose majorant may have caused.
 _PROVED = 300  # Up to so many, an end that has no proof is worth the next subsolver's time.
 _LARGE_ORACLE = 300  # From so many, a full quasi-Newton metric is dear.
@@ -62,9 +61,7 @@ _SET_UP = 1000  # Setting up a cone program costs so many multiplications for ea
 _FIRST_STEPS = 100  # So many bundle steps cost about as much as one cone program.
 _FULL_STEPS = 200  # So many with all cuts solve a large oracle that has few kinks.
 _CRAWL = 3000  # Forward–backward steps that need more than so many are slower than a subsolver.
-_SLOW = (
-    1e-2  # Where limited-memory steps gain less than this share of f, a full metric does better.
-)
+_SLOW = 1e-2  # A full metric does better where limited-memory steps gain less than this share of f.
 
 
 def solve(method: Any, context: Context, n_starts: int = 1, n_jobs: int | None = None) -> Result:
@@ -125,7 +122,18 @@ def descent(method: Method, context: Context, is_restart: bool = False) -> Plan:
         return [Step(type(method.solver).__name__, "it was asked for", method)]
     if isinstance(method, ProximalBundle):
         return [*_bundle(method, problem, "it was asked for")]
-    return [*_dca(method, context)] if isinstance(method, DCA) else _auto(context)
+    if isinstance(method, DCA):
+        return [*_dca(method, context)]
+    return itertools.chain(_without_a_square(context), _auto(context))
+
+
+def _without_a_square(context: Context) -> Iterator[Step]:
+    """With few variables the bundle method is as quick, and often finds a lower minimum."""
+    if context.problem.size > FEW_VARIABLES and (change := reductions.change_of(context.problem)):
+        stage = reductions.WithoutTheSquare(partial(descend, AUTO), change)
+        reason = "the square of a sphere's centre is common to all rows, and moves into its radius"
+        derived = partial(_derived, AUTO, lambda _: change.function)
+        yield Step("change of variables", reason, stage, derived=derived)
 
 
 def _derived(
@@ -136,36 +144,34 @@ def _derived(
 
 
 def _constrained(method: Method, context: Context, is_restart: bool) -> Iterator[Step]:
-    """A convex problem goes to the method of multipliers, unless a cone program is cheaper."""
-    problem, graph = context.problem, graph_of(context.problem.function)
-    if type(method) is Method:
+    """The quick methods take some kinds of constraint. The exact penalty takes any."""
+    problem, is_auto = context.problem, type(method) is Method
+    if is_auto:
         yield from _forward_backward(context)
-    if context.result is not None:
-        return
-    cones: list[Step] = []
-    if (
-        type(method) is Method
-        and graph
-        and problem.nonlinear
-        and problem.size > _TINY
-        and problem.is_convex
-    ):
-        outer = [node for node in graph.form.expanded.terms if not node.is_affine]
-        read = partial(terms_of, graph.layout, outer, problem.nonlinear.form)
-        terms = problem.kept("constrained terms", read, problem.nonlinear, *outer)
-        cost, is_quick = _newton_cost(terms, problem)
-        if not is_quick and problem.size > FEW_VARIABLES:
-            cones = [*_cone_programs(method, context, is_restart, cost)]
-        if terms and cost < math.inf and not cones:
-            stage = reductions.ConvexConstraints(terms)
-            yield Step("multipliers", WithMultipliers.suits, stage, does_the_work=True)
+    if is_auto and context.result is None and problem.size > _TINY and problem.is_convex:
+        yield from _convex_constraints(context)
     if context.result is None:
-        yield from cones or _cone_programs(method, context, is_restart, math.inf)
+        yield from _cone_programs(method, context, is_restart)
         yield _penalty(method, problem)
 
 
+def _convex_constraints(context: Context) -> Iterator[Step]:
+    """They go to the method of multipliers, unless a cone program is cheaper."""
+    problem, graph = context.problem, graph_of(context.problem.function)
+    if graph is None or problem.nonlinear is None:
+        return
+    outer = [node for node in graph.form.expanded.terms if not node.is_affine]
+    read = partial(terms_of, graph.layout, outer, problem.nonlinear.form)
+    terms = problem.kept("constrained terms", read, problem.nonlinear, *outer)
+    cost, is_quick = _newton_cost(terms, problem)
+    may_be_conic = not is_quick and problem.size > FEW_VARIABLES
+    if terms and cost < math.inf and not (may_be_conic and any(_cone_programs(AUTO, context, most=cost))):
+        stage = reductions.ConvexConstraints(terms)
+        yield Step("multipliers", WithMultipliers.suits, stage, does_the_work=True)
+
+
 def _cone_programs(
-    method: Method, context: Context, is_restart: bool, most: float
+    method: Method, context: Context, is_restart: bool = False, most: float = math.inf
 ) -> Iterator[Step]:
     """DCA takes the constraints into its subproblems, if those may be cone programs."""
     problem, graph = context.problem, graph_of(context.problem.function)
@@ -207,6 +213,8 @@ def _penalty(method: Method, problem: Problem) -> Step:
 def _auto(context: Context) -> Iterator[Step]:
     """DCA if its subproblems have structure, and otherwise steps on f itself."""
     problem, graph = context.problem, graph_of(context.problem.function)
+    if context.result is not None:
+        return
     if graph is None:
         yield from _bundle(ProximalBundle(), problem, "oracles show no structure")
         return
@@ -248,10 +256,9 @@ def suitable_splitting(problem: Problem) -> Splitting | None:
     graph = graph_of(problem.function)
     if graph is None or graph.parts or problem.size <= FEW_VARIABLES:
         return None
-    splitting = splitting_of(problem)
-    return (
-        None if not splitting or splitting.has_kinks or cusps(graph, problem.start) else splitting
-    )
+    if (splitting := splitting_of(problem)) is None or splitting.has_kinks:
+        return None
+    return None if cusps(graph, problem.start) else splitting
 
 
 def _forward_backward(context: Context) -> Iterator[Step]:

@@ -3,6 +3,7 @@
 from nsopt.solvers.reductions._one_step import OneStep
 from nsopt.solvers.reductions._restarts import Restarts
 from nsopt.solvers.reductions._roots import Chords, first_chords
+from nsopt.solvers.reductions._spheres import WithoutTheSquare, change_of
 from nsopt.solvers.reductions._start import FeasibleStart, InsideDomains, record_the_start
 from nsopt.solvers.reductions._strict import StrictRows
 from nsopt.solvers.reductions.constraints import (
@@ -22,6 +23,8 @@ __all__ = [
     "PenalisedDescents",
     "Restarts",
     "StrictRows",
+    "WithoutTheSquare",
+    "change_of",
     "first_chords",
     "penalised",
     "record_the_start",

@@ -128,8 +128,9 @@ def descent(method: Method, context: Context, is_restart: bool = False) -> Plan:
 
 
 def _without_a_square(context: Context) -> Iterator[Step]:
-    """With few variables the bundle method is as quick, and often finds a lower minimum."""
-    if context.problem.size > FEW_VARIABLES and (change := reductions.change_of(context.problem)):
+    """If the model stays nonconvex, DCA's shorter steps on it as written find lower minima."""
+    change = reductions.change_of(context.problem) if context.problem.size > FEW_VARIABLES else None
+    if change is not None and change.function.is_convex:
         stage = reductions.WithoutTheSquare(partial(descend, AUTO), change)
         reason = "the square of a sphere's centre is common to all rows, and moves into its radius"
         derived = partial(_derived, AUTO, lambda _: change.function)

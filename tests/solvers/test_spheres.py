@@ -41,10 +41,9 @@ def test_a_data_description_is_libsvms():
     assert result.bound <= 1 - np.sum((model.coef_ / 12) ** 2) + 1e-9
 
 
-def test_a_sphere_for_bags_ends_where_dca_on_the_model_as_written_stays():
-    result = ns.minimize(SPHERES[1], {z: 50})
-    assert result.success and result.subsolver == "piecewise"
-    assert result.history.fun[0] == pytest.approx(ns.Problem(SPHERES[1]).function({z: 50}))
-    assert ns.minimize(SPHERES[1], result.x, method="dca").fun == pytest.approx(
-        result.fun, rel=1e-5
-    )
+def test_a_sphere_between_two_classes_becomes_convex():
+    f = z + ns.sum(ns.pos(inside - z + 1)) + ns.sum(ns.pos(z + 1 - outside))
+    result = ns.minimize(f, {z: 50})
+    assert not f.is_convex and result.status == "optimal"
+    assert result.history.fun[0] == pytest.approx(ns.Problem(f).function({z: 50}))
+    assert ns.minimize(f, {z: 50}, method="dca").fun == pytest.approx(result.fun, rel=1e-4)

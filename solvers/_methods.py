@@ -16,9 +16,11 @@ class Method:
 
     def solve(self, problem: Problem, monitor: Monitor) -> Result:
         """Minimise from the problem's start, under the monitor's limits."""
-        from nsopt.solvers._plan import descend
+        from nsopt.solvers._plan import from_any_start
 
-        return descend(self, Context(problem.frozen(), monitor))
+        result = from_any_start(self, Context(problem := problem.frozen(), monitor))
+        result.violation = problem.violation(result.x)
+        return result
 
 
 @dataclass(frozen=True, kw_only=True)

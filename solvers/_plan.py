@@ -74,8 +74,13 @@ def descend(method: Method, context: Context) -> Result:
     return drive(context, partial(descent, method))
 
 
+def from_any_start(method: Method, context: Context, is_restart: bool = False) -> Result:
+    """One descent, with its preparation."""
+    return drive(context, preparation, partial(descent, method, is_restart=is_restart))
+
+
 def _restart(method: Any, context: Context) -> Result:
-    return drive(context, preparation, partial(descent, as_method(method), is_restart=True))
+    return from_any_start(as_method(method), context, is_restart=True)
 
 
 def preparation(context: Context) -> Plan:
@@ -166,7 +171,11 @@ def _convex_constraints(context: Context) -> Iterator[Step]:
     terms = problem.kept("constrained terms", read, problem.nonlinear, *outer)
     cost, is_quick = _newton_cost(terms, problem)
     may_be_conic = not is_quick and problem.size > FEW_VARIABLES
-    if terms and cost < math.inf and not (may_be_conic and any(_cone_programs(AUTO, context, most=cost))):
+    if (
+        terms
+        and cost < math.inf
+        and not (may_be_conic and any(_cone_programs(AUTO, context, most=cost)))
+    ):
         stage = reductions.ConvexConstraints(terms)
         yield Step("multipliers", WithMultipliers.suits, stage, does_the_work=True)
 

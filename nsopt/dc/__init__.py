@@ -37,7 +37,10 @@ from nsopt.dc._majorant import TIES as TIES
 from nsopt.dc._majorant import Majorant as Majorant
 from nsopt.dc._majorant import Majoriser as Majoriser
 from nsopt.dc._parameter import Parameter
+from nsopt.dc._parameter import Values as Values
+from nsopt.dc._parameter import at_values as at_values
 from nsopt.dc._parameter import parameters_of as parameters_of
+from nsopt.dc._parameter import values_of as values_of
 from nsopt.dc._ray import Ray as Ray
 from nsopt.dc._ray import affine_maps as affine_maps
 from nsopt.dc._signs import room_of as room_of

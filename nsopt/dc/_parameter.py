@@ -11,8 +11,10 @@ never changes, and an argument that depends on no parameter keeps its nodes.
 from __future__ import annotations
 
 import copy
+import dataclasses
 import itertools
 import math
+import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -152,7 +154,7 @@ class Parameter(Parametric):
     ) -> None:
         shape = checked_shape("Parameter", shape, nonneg)
         self.name = f"param{next(_created)}" if name is None else name
-        self.nonneg = bool(nonneg)
+        self.nonneg, self._key = bool(nonneg), uuid.uuid4().int  # A pickled copy has the same key.
         super().__init__(_Recipe(), shape, self.name, is_constant=True)
         self._recipe.parameter = self
         self.value = value
@@ -210,6 +212,33 @@ def parameters_of(*items: Any) -> tuple[Parameter, ...]:
     """The parameters on which these expressions and constraints depend. Other things have none."""
     terms = (item._residual if isinstance(item, Constraint) else item for item in items)
     return _parameters([term._recipe for term in terms if isinstance(term, Parametric)])
+
+
+Values = Mapping[int, Any]
+"""Some parameters' values, by their keys."""
+
+
+def values_of(parameters: Iterable[Parameter]) -> Values:
+    return {each._key: each.value for each in parameters}
+
+
+def at_values(item: Any, values: Values) -> Any:
+    """An expression or a constraint with these values, or else the current ones, in place of its
+    parameters. No parameter is touched, so threads may ask at once. Anything else is kept."""
+    if isinstance(item, Constraint) and isinstance(item._residual, Parametric):
+        return dataclasses.replace(item, _residual=at_values(item._residual, values))
+    if not isinstance(item, Parametric):
+        return item
+    parameters = parameters_of(item)
+    if all(np.array_equal(each.value, values.get(each._key, each.value)) for each in parameters):
+        return item._now()
+    made: dict[_Recipe, Expression] = {}
+    for recipe in _bottom_up([item._recipe]):
+        if (own := recipe.parameter) is None:
+            made[recipe] = recipe.call([made[each] for each in recipe.inputs])
+        else:
+            made[recipe] = own._constant(values[own._key]) if own._key in values else own._now()
+    return made[item._recipe]
 
 
 def _kept(argument: Any) -> Any:

@@ -8,8 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
+from nsopt._rounding import NOISE_MARGIN
 from nsopt._typing import Floats
 from nsopt.dc import DCFunction
+from nsopt.solvers.certificates import rounding_errors
 from nsopt.solvers.core._endings import Heading
 from nsopt.solvers.core._monitor import Monitor, Show
 from nsopt.solvers.core._problem import Problem
@@ -69,9 +71,19 @@ class Context:
 
     @property
     def target(self) -> float:
-        """The value of f that is within `tol` of a floor of 0, or −∞ if f has no such floor."""
+        """The value of f that is as good as a floor of 0, or −∞ if f has no such floor."""
         wanted = self.accuracy(0.0).wanted
-        return self.floor + wanted / 2 if abs(self.floor) <= wanted / 4 else -math.inf
+        if not abs(self.floor) <= wanted / 4:
+            return -math.inf
+        return self.floor + max(wanted / 2, self._noise_at_a_solved_start)
+
+    @cached_property
+    def _noise_at_a_solved_start(self) -> float:
+        """A run that starts where f is 0 but for rounding has no range for `tol` to refer to."""
+        if not abs(self.monitor.first) <= self.monitor.tol:
+            return 0.0
+        noise = rounding_errors(self._whole.function, self._whole.start)[0]
+        return NOISE_MARGIN * noise if abs(self.monitor.first) <= NOISE_MARGIN * noise else 0.0
 
     def expired(self) -> bool:
         """Whether the run must end, since it has met a limit or has reached its `target`."""

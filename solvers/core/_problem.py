@@ -22,7 +22,9 @@ from nsopt.dc import (
     Layout,
     Majoriser,
     Parameter,
+    Values,
     Variable,
+    at_values,
     form_of,
     function_of,
     graph_of,
@@ -30,6 +32,7 @@ from nsopt.dc import (
     restricted,
     scalar_form,
     sides_of,
+    values_of,
 )
 from nsopt.dc.graph import Form
 from nsopt.solvers.core import feasible
@@ -96,7 +99,7 @@ class Problem:
     parameters: tuple[Parameter, ...] = field(init=False)
     _size: int = field(init=False)
     all_constraints: tuple[Any, ...] = field(init=False)
-    _values: dict[Parameter, Any] = field(init=False, default_factory=dict)
+    parameter_values: Values = field(init=False, default_factory=dict)
     _kept: dict[str, tuple[tuple[Any, ...], Any]] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -140,15 +143,15 @@ class Problem:
         """
         if not self.parameters:
             return self
-        values, objective = {each: each.value for each in self.parameters}, self.objective
         forms = [sides_of(item)[0] for item in self.all_constraints if isinstance(item, Constraint)]
-        if isinstance(objective, Expression):
-            objective = Expression(form := form_of(objective), objective.shape, str(objective))
-            forms.append(form)
+        forms += [form_of(self.objective)] if isinstance(self.objective, Expression) else []
         compiled = self.kept("compiled", self._compiled, *forms)
-        start = _flat_start(self.x0, compiled["layout"], compiled["_size"])
         return self._with(
-            objective=objective, start=start, parameters=(), _values=values, **compiled
+            objective=at_values(self.objective, {}),
+            start=_flat_start(self.x0, compiled["layout"], compiled["_size"]),
+            parameters=(),
+            parameter_values=values_of(self.parameters),
+            **compiled,
         )
 
     if not TYPE_CHECKING:
@@ -267,7 +270,11 @@ class Problem:
 
     def adopt(self, result: Result, multipliers: Callable[[Any], Any] | None = None) -> Result:
         """Tell a result its variables, its parameters' values, and where its multipliers are."""
-        result._layout, result._values, result._multipliers = self.layout, self._values, multipliers
+        result._layout, result._values, result._multipliers = (
+            self.layout,
+            self.parameter_values,
+            multipliers,
+        )
         return result
 
     def _with(self, **fields: Any) -> Problem:
@@ -311,6 +318,9 @@ def _on_the_polyhedron(function: DCFunction, graph: Graph, polyhedron: Polyhedro
     """The function, with what the constraints tell of its signs and its domains."""
     form = with_signs_on(polyhedron, graph.layout, graph.form)
     if not polyhedron.is_everything and restricted([form]):
+        # A term of weight 0 keeps its domain, but must not make f NaN at the end of that.
+        terms = {node: rows.where(rows.val != 0) for node, rows in form.terms.items()}
+        form = Form(form.offset, {node: rows for node, rows in terms.items() if len(rows.val)})
         return function_of(graph._replace(form=form, box=(polyhedron.lower, polyhedron.upper)))
     return function if form is graph.form else function_of(graph._replace(form=form))
 
@@ -320,7 +330,10 @@ def _flat_start(x0: Any, layout: Layout | None, size: int | None) -> Floats:
         if size is None:
             raise ValueError("pass x0: oracles do not tell the length of x")
         return np.zeros(size)
-    x0 = x0.x if isinstance(x0, Result) else x0
+    if isinstance(x0, Result):  # Its variables may be other ones, or lie elsewhere in x.
+        given = x0._layout if layout and x0._layout is not layout else None
+        shared = [v for v in layout.variables if v in given] if layout and given else []
+        x0 = {variable: x0[variable] for variable in shared} or x0.x
     if isinstance(x0, Mapping):
         if layout is None:
             raise TypeError("x0 must be an array: oracles have no Variables")

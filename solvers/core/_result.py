@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nsopt._typing import Floats
-from nsopt.dc import Expression, Layout, Parameter, parameters_of
+from nsopt.dc import Expression, Layout, Values, at_values
 
 Status = Literal[
     "optimal",
@@ -125,7 +124,7 @@ class Result:
     _warm: Mapping[str, Any] = field(default_factory=dict)
     _multipliers: Callable[[Any], Any] | None = None
     _layout: Layout | None = None
-    _values: Mapping[Parameter, Any] = field(default_factory=dict)
+    _values: Values = field(default_factory=dict)
 
     @property
     def success(self) -> bool:
@@ -145,8 +144,7 @@ class Result:
     def __getitem__(self, expression: Expression) -> Any:
         if self._layout is None:
             raise KeyError("this problem has no Variables; read result.x")
-        with self._as_solved(parameters_of(expression)):
-            return self._layout.value(expression, self.x)
+        return self._layout.value(at_values(expression, self._values), self.x)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy is small: it holds neither the problem's data nor a number for each row."""
@@ -164,17 +162,4 @@ class Result:
             raise KeyError("this result has no constraints, or is a copy, which does not keep them")
         if not self.success:
             raise ValueError(f"only a solution has multipliers, and the status is {self.status!r}")
-        with self._as_solved(self._values):
-            return self._multipliers(constraint)
-
-    @contextmanager
-    def _as_solved(self, parameters: Iterable[Parameter]) -> Iterator[None]:
-        """Give these parameters, for a moment, the values that this result is for."""
-        current = {each: each.value for each in parameters if each in self._values}
-        try:
-            for parameter in current:
-                parameter.value = self._values[parameter]
-            yield
-        finally:
-            for parameter, value in current.items():
-                parameter.value = value
+        return self._multipliers(constraint)

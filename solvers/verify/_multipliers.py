@@ -21,6 +21,7 @@ from nsopt.dc import (
     Graph,
     Layout,
     Variable,
+    at_values,
     function_of,
     graph_of,
     sides_of,
@@ -84,7 +85,8 @@ class Multipliers:
     def _constraints(self) -> tuple[dict[int, LinearRows], dict[int, Form]]:
         """By their places, those that go to the program as rows, and those that go as cones."""
         problem, linear, curved, first = self._problem, {}, {}, 0
-        for k, item in enumerate(problem.all_constraints):
+        for k, given in enumerate(problem.all_constraints):
+            item = at_values(given, problem.parameter_values)
             if (rows := rows_of(item, self._layout, len(self._x))) is not None:
                 linear[k] = rows
                 continue

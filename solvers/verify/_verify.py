@@ -106,7 +106,9 @@ def at_a_limit(context: Context, bound: float = -math.inf) -> Result:
     monitor = context.monitor
     is_at_the_floor = abs(monitor.fun) <= monitor.tol and monitor.fun <= context.target
     if is_at_the_floor and monitor.status != "stopped" and context.problem.is_feasible(monitor.x):
-        return monitor.result("optimal", bound=min(context.floor, monitor.fun))
+        bound = min(context.floor, monitor.fun)
+        proved = by_bound(monitor, bound, context.accuracy(monitor.fun).scale)
+        return proved or monitor.result("stationary", bound=bound)
     monitor.expired()  # This finds out which limit it was.
     return monitor.result(monitor.status or "time_limit", bound=bound)
 
@@ -142,6 +144,8 @@ def _fixed_point(context: Context, end: FixedPoint) -> Result | None:
 
 def _settled(context: Context, end: Settled) -> Verdict:
     problem, monitor, accuracy = context.problem, context.monitor, context.accuracy(end.f)
+    if problem.nonlinear is None and monitor.fun < end.f - accuracy.clear(end.evidence.noise):
+        return monitor.x  # A user's solver has recorded it, and the status would be about that.
     if end.model is Model.WHOLE:
         return _by_the_floor(context, end) or _without_a_split(context, end)
     if end.is_examined and problem.is_convex:

@@ -31,6 +31,7 @@ from nsopt.solvers.subsolvers.multipliers._system import System
 from nsopt.solvers.subsolvers.multipliers._terms import Kind, Term
 from nsopt.solvers.subsolvers.multipliers._units import Units, units_of
 
+_NAME = "multipliers"
 _FIRST = 5.0  # A width is its argument's unit divided by the sharpness, which begins at this.
 _GROWTH = 5.0  # The sharpness grows by this factor after a round of at most two steps.
 _RELAXED = 30.0  # A new objective begins with kinks that are so many times less sharp.
@@ -39,7 +40,9 @@ _DAMPING = 1e-3  # This is the proximal term's weight in the variables' units, a
 _INEXACT = 0.1  # A round ends once a step promises this share of what its multipliers have moved.
 _FINISHED = 1e-3  # Before a proof, it goes on to this share of the gap that is to be proved.
 _FLAT = 0.3  # A search ends where at most this share of the first slope is left.
-_MOST_ROUNDS = 60  # A problem that suits the method takes a third as many rounds.
+_PATIENCE = (
+    6  # So many rounds may pass without halving the gap, as they do if constraints conflict.
+)
 _MOST_STEPS = 50  # A round may take so many Newton steps.
 _MOST_TRIALS = 40  # A search may try so many lengths.
 _CORRECTIONS = 6  # So many steps with one factorisation may go to cancel the tangent's gradient.
@@ -66,6 +69,7 @@ class Multipliers:
         self.terms, self._context, self.sharpness = terms, context, _FIRST
         self.centres = [np.full(len(t.offset), float(t.kind is Kind.TANGENT)) for t in terms]
         self._units: Units | None = None
+        self._shape = [(term.primitive, len(term.offset), term.span.stop) for term in terms]
 
     def weights_of(self, weight: Callable[[Node], Floats], outer: list[Node]) -> Floats:
         """The weights of all terms' values, from those of the nodes that f adds up."""
@@ -101,6 +105,8 @@ class Multipliers:
         for term, scale in zip(self.terms, units.scales, strict=True):
             if term.is_constraint:  # This is the multiplier that would match the objective's slope.
                 weights[term.span] = units.size / scale
+        if self._units is None:
+            self._recall()
         self._units, self.sharpness = units, max(self.sharpness / _RELAXED, _FIRST)
         return float(weights @ values)
 
@@ -108,11 +114,11 @@ class Multipliers:
         return self._value(x, self._images_at(x))
 
     def rounds(self) -> Iterator[Estimate]:
-        """They end at a limit, at the horizon, or when the steps or the proofs fail."""
+        """They end at a limit, at the horizon, or when the steps, the gaps or the proofs fail."""
         assert self._units is not None
         kinked = [k for k, term in enumerate(self.terms) if term.kind is Kind.KINKED]
-        self._failures = 0
-        for _ in range(_MOST_ROUNDS):
+        self._failures, stalled, least = 0, 0, math.inf
+        while stalled < _PATIENCE:
             for k in kinked:
                 self._function.widths[k] = self._units.scales[k] / self.sharpness
             self._damping = _DAMPING / self.sharpness * self._units.damping
@@ -121,7 +127,10 @@ class Multipliers:
             if left == math.inf:
                 return
             value = self._value(self.x, self._images)
-            yield Estimate(value, abs(value - self._tangent(self._state)) + left + self._move())
+            gap = abs(value - self._tangent(self._state)) + left + self._move()
+            stalled, least = (0, gap) if gap < least / 2 else (stalled + 1, least)
+            self._remember(kinked)
+            yield Estimate(value, gap)
             if self._failures == _MOST_FAILURES or self._context.horizon.is_passed(self.x, 0.0):
                 return
             for k in kinked:
@@ -170,6 +179,20 @@ class Multipliers:
             changes = [term.map.times(step) for term in self.terms]
             x, state = x + step, self._function.nudged(state, bends, changes)
         return -math.inf, 0.0
+
+    def _remember(self, kinked: list[int]) -> None:
+        """A constraint's multipliers are kept in f's units, since a later run has other units."""
+        state, terms = self._state, self.terms
+        kept = {k: (state.pulls if terms[k].is_constraint else state.slopes)[k] for k in kinked}
+        self._context.monitor.warm[_NAME] = self._shape, kept, self.sharpness
+
+    def _recall(self) -> None:
+        shape, kept, sharpness = self._context.monitor.warm.get(_NAME, (None, {}, _FIRST))
+        if shape == self._shape:
+            self.sharpness = sharpness
+            for k, y in kept.items():
+                term = self.terms[k]
+                self.centres[k] = y / self._function.weights[term.span] if term.is_constraint else y
 
     def _images_at(self, x: Floats) -> list[Floats]:
         return [term.map.times(x) + term.offset for term in self.terms]

@@ -16,7 +16,7 @@ import numpy as np
 import nsopt as ns
 from nsopt._typing import Floats
 from nsopt.solvers import run_stage
-from nsopt.solvers.core import Bounded, Context, Inherited, Steps, Stuck
+from nsopt.solvers.core import Context, Inherited, LowerBound, Steps, Stuck
 
 _MOST_TRIALS = 40  # So many trials close the widest bracket by bisection.
 _PATIENCE = 6  # So many may pass without narrowing the gap.
@@ -64,7 +64,7 @@ class WithinBall:
                 yield Inherited(result, is_global=False)
             scale = max(abs(monitor.fun), self.floor)
             bound = max(bound, result.bound - self.radius**2 / t)
-            yield Bounded(bound, scale)
+            yield LowerBound(bound, scale)
             gaps.append(monitor.fun - (result.fun - self.radius**2 / t))
             # Below 0, the best point lies in another basin, of which this run says nothing.
             elsewhere = not convex and gaps[-1] < -monitor.tol * scale

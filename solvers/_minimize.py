@@ -23,7 +23,7 @@ from nsopt.solvers.core import (
     Solver,
     listed,
 )
-from nsopt.solvers.verify import Multipliers, as_written
+from nsopt.solvers.verify import Duals, as_written
 
 
 def minimize(
@@ -135,7 +135,7 @@ def run_under(
 
 def _completed(problem: Problem, result: Result, tol: float) -> Result:
     result.violation = problem.violation(result.x)
-    multipliers = Multipliers(problem, result.x, tol) if problem.all_constraints else None
+    multipliers = Duals(problem, result.x, tol) if problem.all_constraints else None
     return problem.adopt(result, multipliers)
 
 

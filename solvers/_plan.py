@@ -48,18 +48,20 @@ from nsopt.solvers.subsolvers import (
 from nsopt.solvers.subsolvers.conic import has_conic_form, program_within
 from nsopt.solvers.subsolvers.multipliers import Terms, majorant_terms, terms_of
 
-_TINY = 15  # Up to so many variables, penalised descents take less than a cone program's set-up.
-_CHECKED = 200  # Up to so many, they check an end that a loose majorant may have caused.
-_PROVED = 300  # Up to so many, an end that has no proof is worth the next subsolver's time.
-_LARGE_ORACLE = 300  # From so many, a full quasi-Newton metric is dear.
-_LARGE_SPLIT = 1000  # From so many, a full bundle no longer holds a cut for each variable.
-_LONG_CHAIN = 500  # From so many, a sparse factorisation beats coordinate descent on a chain.
+# These are numbers of variables.
+_TINY = 15  # Up to here, whole penalised descents take less time than a cone program's set-up.
+_CHECKED = 200  # Up to here, penalised descents check the end of loose cone programs.
+_PROVED = 300  # Up to here, a subsolver's end that has no proof is worth the next subsolver's time.
+_LARGE_ORACLE = 300  # From here on, a full quasi-Newton metric is dear.
+_LARGE_SPLIT = 1000  # From here on, a full bundle no longer holds a cut for each variable.
+_LONG_CHAIN = 500  # From here on, a sparse factorisation beats coordinate descent on a chain.
+
 _SHORT_ROWS = 4  # Rows form a chain or a grid if they have at most so many entries in the mean.
 _ROUNDS = 10  # DCA takes about so many rounds on a problem that is not convex.
 _NEWTON_STEPS = 50  # The method of multipliers takes about so many steps.
 _SET_UP = 1000  # Setting up a cone program costs so many multiplications for each coefficient.
 _FIRST_STEPS = 100  # So many bundle steps cost about as much as one cone program.
-_FULL_STEPS = 200  # So many with all cuts solve a large oracle that has few kinks.
+_FULL_STEPS = 200  # So many steps with all cuts solve a large oracle that has few kinks.
 _CRAWL = 3000  # Forward–backward steps that need more than so many are slower than a subsolver.
 _SLOW = 1e-2  # A full metric does better where limited-memory steps gain less than this share of f.
 

@@ -3,12 +3,12 @@
 from nsopt.solvers.core._budget import Budget, OutOfTime
 from nsopt.solvers.core._context import Context
 from nsopt.solvers.core._endings import (
-    Bounded,
     Conflict,
     Ending,
     FixedPoint,
     Heading,
     Inherited,
+    LowerBound,
     Model,
     NotConvex,
     Settled,
@@ -43,7 +43,6 @@ __all__ = [
     "MOST_ITERATIONS",
     "NEAR_ENOUGH",
     "Accuracy",
-    "Bounded",
     "Budget",
     "CannotStart",
     "Conflict",
@@ -54,6 +53,7 @@ __all__ = [
     "Heading",
     "History",
     "Inherited",
+    "LowerBound",
     "Model",
     "Monitor",
     "Nonlinear",

@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 
-from nsopt._rounding import NOISE_MARGIN
 from nsopt._typing import Floats
 from nsopt.dc import DCFunction
 from nsopt.solvers.certificates import rounding_errors
@@ -20,6 +19,7 @@ from nsopt.solvers.core._tolerances import MOST_ITERATIONS, Accuracy
 
 _FIRST_LOOK = 1e6  # From so many times the size of the start, a descent's direction shows.
 _NEXT_LOOK = 1e3  # A look that has found no ray moves the horizon so many times further out.
+_ROUNDED = 100.0  # An exact fit can leave f at so many times its estimated rounding error.
 _DEEP = -1e100  # This value of f is worth a look, however small x is.
 
 
@@ -83,7 +83,7 @@ class Context:
         if not abs(self.monitor.first) <= self.monitor.tol:
             return 0.0
         noise = rounding_errors(self._whole.function, self._whole.start)[0]
-        return NOISE_MARGIN * noise if abs(self.monitor.first) <= NOISE_MARGIN * noise else 0.0
+        return _ROUNDED * noise if abs(self.monitor.first) <= _ROUNDED * noise else 0.0
 
     def expired(self) -> bool:
         """Whether the run must end, since it has met a limit or has reached its `target`."""

@@ -75,7 +75,7 @@ class Heading(NamedTuple):
     direction: Floats
 
 
-class Bounded(NamedTuple):
+class LowerBound(NamedTuple):
     """f is nowhere below this bound. `tol` is relative to the `scale`, if one is given."""
 
     bound: float
@@ -110,7 +110,7 @@ class Inherited(NamedTuple):
 
 
 Ending = (
-    Settled | FixedPoint | Heading | Bounded | Conflict | NotConvex | Stuck | Inherited | Result
+    Settled | FixedPoint | Heading | LowerBound | Conflict | NotConvex | Stuck | Inherited | Result
 )
 """A user's solver names its own status, and so it ends with a whole `Result`."""
 

@@ -211,7 +211,8 @@ class Problem:
         return self.x0._warm if isinstance(self.x0, Result) else {}
 
     def __repr__(self) -> str:
-        return f"Problem({self.name or self.objective!r}, size={self.size})"
+        size = "" if any(each.value is None for each in self.parameters) else f", size={self.size}"
+        return f"Problem({self.name or self.objective!r}{size})"
 
     def with_start(self, x0: Any) -> Problem:
         """The same problem from another start. The two share all else."""

@@ -22,9 +22,8 @@ from nsopt._typing import Floats
 from nsopt.dc import BareFunction, DCFunction, NotFinite, graph_of
 from nsopt.solvers.core import Context, Inherited, Monitor, OutOfTime, Problem, Result, Steps
 
-_ROUND = (
-    4  # So many restarts leave from one best point, whatever n_jobs is, so the answer is fixed.
-)
+# So many restarts leave from one best point, whatever n_jobs is, so the answer is fixed.
+_ROUND = 4
 _NOISE = (1.0, 0.5, 2.0, 0.25)  # The restarts of a round move by these shares of the variables.
 _LARGEST = 1e100  # f may be so large at a start, and its slopes can still be squared.
 _MOST_RETREATS = 50  # A start where it is larger halves its way back at most so many times.

@@ -15,6 +15,8 @@ from nsopt.dc import (
     form_of,
     graph_of,
     has_pole,
+    is_root,
+    restricted,
     rooms_at,
     singular,
 )
@@ -28,6 +30,10 @@ _NEAR_THE_POLE = 1e-6  # A run that has failed this close to one is likely to ow
 _POLE = (
     "The descent ran towards a point where {} is not finite, so f may have no minimum. Add a small "
     "constant to its argument, or bound that away from 0."
+)
+_EDGE = (
+    "The descent stopped where rounding decides whether {} is defined, so its last steps may have "
+    "been cut short. Give that argument a variable of its own, or add bounds."
 )
 _OVERFLOW = (
     "The descent came to a point where f or its slope is too large for double precision. Rescale "
@@ -48,6 +54,8 @@ def as_written(problem: Problem, result: Result) -> Result:
     share = _AT_THE_POLE if result.success else _NEAR_THE_POLE
     if is_settled and (pole := _pole(problem, result.x, share)):
         result.status, result.message = "undecided", _POLE.format(pole.text)
+    elif result.success and result.bound == -math.inf and (term := _at_an_edge(problem, result.x)):
+        result.status, result.message = "undecided", _EDGE.format(term.text)
     elif result.success and not problem.is_feasible(result.x):
         result.status, result.message = "undecided", _INFEASIBLE
     return result
@@ -67,11 +75,21 @@ def clearances(problem: Problem, nodes: list[Node], x: Floats) -> dict[Node, flo
     """How far inside each node's domain x is, as a multiple of what rounding could account for."""
     assert problem.layout is not None
     rooms, blurs = (at(nodes, problem.layout, x) for at in (rooms_at, blurs_at))
-    return {n: float((rooms[n] / np.maximum(blurs[n], math.ulp(0))).min()) for n in nodes}
+    with np.errstate(over="ignore"):
+        return {n: float((rooms[n] / np.maximum(blurs[n], math.ulp(0))).min()) for n in nodes}
 
 
 def is_near_a_pole(problem: Problem, x: Floats) -> bool:
     return _pole(problem, x, _NEAR_THE_POLE) is not None
+
+
+def _at_an_edge(problem: Problem, x: Floats) -> Node | None:
+    """A term that rounding could take out of its domain. At a root, the chords make the checks."""
+    if problem.polyhedron.is_everything:
+        return None
+    nodes = [node for node in restricted(problem.forms) if not is_root(node)]
+    found = clearances(problem, nodes, x) if nodes else {}
+    return next((node for node, clearance in found.items() if not clearance > 1), None)
 
 
 def _pole(problem: Problem, x: Floats, share: float) -> Node | None:

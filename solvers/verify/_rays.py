@@ -26,9 +26,8 @@ _END = 1e150  # This is the largest x whose square is finite, with room for sums
 _FAR = 1e100  # At an x of this size, a square dwarfs any linear term, and still does not overflow.
 _OVERFLOWING = 1e200  # Terms this large may be infinite one stride on.
 _LOST = 10 * ROUNDING  # The direction errs by ROUNDING of the terms, and a power multiplies that.
-_MULTIPLIED = (
-    1e3  # Multipliers may turn the rows' rounding into a fall of f so many times as large.
-)
+# Multipliers may turn the rows' rounding into a fall of f so many times as large.
+_MULTIPLIED = 1e3
 _STRIDE = 30.0  # Each sample of the ray is so many times further out than the one before.
 _SAMPLES = 3  # The fall must keep its rate over so many of the last samples.
 _NEGLIGIBLE = (0.0, 1e-9, 1e-5, 1e-2)  # These shares of the direction may be the solver's error.

@@ -21,13 +21,13 @@ from nsopt._typing import Floats
 from nsopt.dc import NotFinite, compiled_of, graph_of, reads_an_oracle
 from nsopt.solvers.core import (
     FEW_VARIABLES,
-    Bounded,
     Conflict,
     Context,
     Ending,
     FixedPoint,
     Heading,
     Inherited,
+    LowerBound,
     Model,
     Monitor,
     NotConvex,
@@ -75,7 +75,7 @@ def verify(context: Context, ending: Ending) -> Verdict:
             return _settled(context, ending)
         case FixedPoint():
             return _fixed_point(context, ending)
-        case Bounded(bound, scale):
+        case LowerBound(bound, scale):
             return by_bound(monitor, bound, scale or context.accuracy(monitor.fun).scale)
         case Heading(x, direction):
             if is_unbounded(context, x, direction):

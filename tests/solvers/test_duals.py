@@ -84,7 +84,7 @@ def test_what_has_no_multipliers_says_so():
     x = ns.Variable(2)
     inside = x >= 1
     result = ns.minimize(ns.sum_squares(x), constraints=[inside])
-    with pytest.raises(KeyError, match="not one of the objects"):
+    with pytest.raises(KeyError, match="none of the comparisons"):
         result.dual(x >= 1)
     with pytest.raises(KeyError, match="is a copy"):
         copy.deepcopy(result).dual(inside)

@@ -1,9 +1,11 @@
 """Parameters in a Problem, paths, and a Result as a warm start."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy.optimize import nnls
 from scipy.sparse import csr_array
 from sklearn.linear_model import lasso_path
 from sklearn.svm import SVC
@@ -12,6 +14,7 @@ import nsopt as ns
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.subsolvers.composite._gradient import Gradient
 from nsopt.solvers.subsolvers.composite._point import Point
+from nsopt.solvers.subsolvers.multipliers._system import System
 
 rng = np.random.default_rng(0)
 X, w = rng.normal(size=(60, 150)), ns.Variable(150)
@@ -152,3 +155,42 @@ def test_bad_input_is_refused_by_name_before_any_work():
     with pytest.raises(TypeError, match="must be a Parameter"):
         ns.path(f, w, [1])
     assert weight.value is None and ns.path(f, weight, []) == []
+
+
+def test_results_keep_their_values_in_threads_and_through_pickling():
+    x, weight = ns.Variable(), ns.Parameter(value=7.0)
+    f, limit = (x - 3) ** 2 + weight * abs(x), x <= weight / 10
+    results = ns.path(f, weight, np.linspace(0.5, 2, 8), constraints=[limit])
+    with ThreadPoolExecutor(4) as threads:
+        values, duals = zip(*threads.map(lambda r: (r[f], r.dual(limit)), results), strict=True)
+    assert values == pytest.approx([r.fun for r in results]) and weight.value == 7
+    assert duals == pytest.approx(6 - 1.2 * np.linspace(0.5, 2, 8), abs=1e-6)
+    assert pickle.loads(pickle.dumps(results[0]))[f] == pytest.approx(results[0].fun)
+
+
+def test_a_result_starts_each_variable_at_its_own_value():
+    u, v, z = ns.Variable(2), ns.Variable(2), ns.Variable(3)
+    first = ns.minimize(ns.sum_squares(u - 1) + ns.sum_squares(v - 2))
+    start = ns.minimize(ns.sum_squares(v) + ns.sum_squares(z), first, max_iter=0)
+    np.testing.assert_allclose(start.x, [2, 2, 0, 0, 0])
+
+
+def test_a_weight_of_0_on_a_logarithm_keeps_only_its_domain():
+    x, weight = ns.Variable(6), ns.Parameter(nonneg=True)
+    f = ns.norm(X[:12, :6] @ x - y[:12]) - weight * ns.sum(ns.log(x))
+    result = ns.path(f, weight, [1, 0])[1]
+    assert result.success and result.fun == pytest.approx(nnls(X[:12, :6], y[:12])[1])
+
+
+@pytest.mark.parametrize("loss", [ns.norm, ns.sum_squares, lambda r: ns.norm(r, 1)])
+def test_a_start_that_fits_exactly_but_for_rounding_ends_the_run(loss):
+    result = ns.minimize(loss(X @ w - y), np.linalg.lstsq(X, y)[0])
+    assert result.success and result.bound == 0 and result.nit == 0
+
+
+def test_the_multipliers_stay_warm(monkeypatch):
+    steps, factorised = [], System.factorised
+    monkeypatch.setattr(System, "factorised", lambda *given: steps.append(1) or factorised(*given))
+    problem = ns.Problem(ns.norm(X @ w - y, 1), constraints=[ns.norm(w, 1) <= 2])
+    cold, before = ns.minimize(problem), len(steps)
+    assert ns.minimize(problem, cold).fun == pytest.approx(cold.fun) and len(steps) < 1.3 * before

@@ -12,7 +12,7 @@ from nsopt.solvers import Context, Monitor, reductions, run_stage
 from nsopt.solvers._methods import AUTO
 from nsopt.solvers._plan import descend, whole_run
 from nsopt.solvers.certificates import Evidence, Gap
-from nsopt.solvers.core import Bounded, Heading, Model, Result, Settled, Stuck
+from nsopt.solvers.core import Heading, LowerBound, Model, Result, Settled, Stuck
 from nsopt.solvers.methods.bundle import BundleSteps, NoSplit
 from nsopt.solvers.methods.dca import DCASteps
 from nsopt.solvers.methods.quasi_newton import LimitedBundle
@@ -170,7 +170,7 @@ def test_the_verifier_claims_only_what_the_evidence_shows():
     assert settled(at(hill, 0.5**0.5), Evidence(converged=True)).status == "stationary"
     lower = settled(context := at(hill, 0.0), Evidence(converged=True))
     assert context.problem.function(lower) < 0
-    assert verify(at(bowl, 0.5), Bounded(0.7)) is None
+    assert verify(at(bowl, 0.5), LowerBound(0.7)) is None
     assert verify(at(bowl, 0.5), Stuck("why")).message == "why"
     assert verify(at(bowl, 0.5), Heading(np.ones(1), np.ones(1))) is None
     assert verify(at(-abs(t), 1.0), Heading(np.ones(1), np.ones(1))).status == "unbounded"
@@ -225,3 +225,17 @@ def test_explain_names_a_slow_term_and_a_spelling_that_is_fast(slow, term, spell
     assert term in note.split(" loses ")[0] and spelling in note
     assert ns.minimize(fast).subsolver in ("piecewise", "composite")
     assert "fast path" not in ns.explain(fast)
+
+
+@pytest.mark.parametrize("method", [ns.DCA(), ns.ProximalBundle()])
+def test_a_built_in_solver_can_be_called_from_a_users_own(method):
+    class GuessFirst:
+        def solve(self, problem, monitor):
+            monitor.record(np.ones(1), problem.function(np.ones(1)))
+            return method.solve(problem, monitor)
+
+    t = ns.Variable()
+    result = ns.minimize(t**4 - 3 * t**2 - t, [-1.0], method=GuessFirst())
+    assert result.success and result.x == pytest.approx([1.3008], abs=1e-3)
+    direct = method.solve(ns.Problem(ns.sum_squares(x), constraints=[x >= 1]), Monitor())
+    assert direct.fun == pytest.approx(20) and direct.violation == 0

@@ -48,9 +48,8 @@ _LIGHT = 1e-6  # When the QP fails, a cut may go whose weight is below this shar
 _SVD_WORK = 3e7  # A metric is fitted to as many cuts as so many multiplications allow.
 _CARRIED_WORK = 1e9  # The Gram matrix of the cuts that are carried over may take so many.
 _LEAST_CUTS = 4  # Both get at least so many cuts, however many variables there are.
-_CVXOPT_REST = (
-    20  # After a failure, cvxopt rests for so many iterations and as many as have passed.
-)
+# After a failure, cvxopt rests for so many iterations and as many as have passed.
+_CVXOPT_REST = 20
 _OUTGROWN = 1e3  # A cut of so many times the expected length costs the QP half its digits.
 _PROBING = 100.0  # The first step in a new metric aims to gain so many times the tolerable gap.
 _FLAT_STEPS = 30  # After so many steps along a flat direction, a descent looks for a ray.

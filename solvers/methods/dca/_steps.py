@@ -20,7 +20,7 @@ import numpy as np
 from nsopt._typing import Bools, Floats
 from nsopt.dc import Majorant, graph_of
 from nsopt.solvers.certificates import Evidence, Gap
-from nsopt.solvers.core import Bounded, Context, Heading, Model, NotConvex, Settled, Steps
+from nsopt.solvers.core import Context, Heading, LowerBound, Model, NotConvex, Settled, Steps
 from nsopt.solvers.methods.dca._iterate import Iterate
 from nsopt.solvers.subsolvers import Goal, Solution, Subsolver
 
@@ -87,7 +87,7 @@ class _Run:
                 at.extrapolate(x)
             at.record(solution.possible)
             if self.is_convex and not options.proximal and monitor.status != "stopped":
-                yield Bounded(solution.bound)
+                yield LowerBound(solution.bound)
             if not solution.is_convex:
                 yield NotConvex(1)
             elif context.horizon.is_passed(at.x, at.f):

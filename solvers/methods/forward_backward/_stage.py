@@ -22,10 +22,10 @@ from nsopt._jit import kernel
 from nsopt._rounding import EPSILON
 from nsopt._typing import Floats
 from nsopt.solvers.core import (
-    Bounded,
     Context,
     Ending,
     FixedPoint,
+    LowerBound,
     Steps,
     finite_start,
     root_of_tol,
@@ -153,7 +153,7 @@ class _Run:
             gain += float(np.abs(slope[flat]) @ np.maximum(np.abs(x[flat]), 1))
         yield from visit(context, Sample(x, f, slope), gain)
         if self._bound and gain <= context.accuracy(f).wanted:
-            yield Bounded(self._bound.at(x, f, slope, error) - noise)
+            yield LowerBound(self._bound.at(x, f, slope, error) - noise)
         return FixedPoint(x, f, math.sqrt(gain), self._length(x)), gain <= _EXACT * rounding
 
     def _relaxed(self, start: Point) -> Point | None:

@@ -31,9 +31,8 @@ _MOST_TRIALS = 30  # So many trials of one search span every scale that rounding
 _RETRIES = 2  # So many shorter steps are tried before a null step, since x should rather move.
 _WINDOW = 200  # Progress is judged over so many iterations.
 _MOST_FAINT = 10  # So many steps in a row must promise less than tol, as one may just be short.
-_MOST_BLOCKED = (
-    5  # The constraints may bend so many steps in a row, which teach the metric nothing.
-)
+# The constraints may bend so many steps in a row, which teach the metric nothing.
+_MOST_BLOCKED = 5
 
 
 class _Cut(NamedTuple):

@@ -16,7 +16,7 @@ from nsopt._typing import Floats
 from nsopt.dc import TIES, Majorant
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.certificates import Evidence, Gap
-from nsopt.solvers.core import Bounded, Context, Model, Settled, Steps
+from nsopt.solvers.core import Context, LowerBound, Model, Settled, Steps
 from nsopt.solvers.reductions.constraints._loop import Point, Round, Rounds, Taking, size_of
 from nsopt.solvers.reductions.constraints._weights import typical_weights
 from nsopt.solvers.subsolvers.conic import Outcome, Program
@@ -179,11 +179,11 @@ class _Rounds(Rounds):
         accuracy, error = self.context.accuracy(f), abs(f - (self.contact - outcome.possible))
         if self.problem.is_convex:
             gap, is_near, _ = self._evidence(outcome)
-            yield Bounded(self.contact - sum(gap))
+            yield LowerBound(self.contact - sum(gap))
             if is_near and error <= accuracy.tolerable(gap.noise):
                 evidence = Evidence(Gap(sum(gap)), converged=True)
                 yield Settled(x, f, evidence, Model.MAJORANT, self.contact)
         elif self.problem.function.is_convex and end is self.best and error <= accuracy.wanted:
             are_idle = program.duals(outcome)[1][self.soft] <= _IDLE * self.first_weights
             if are_idle.all():
-                yield Bounded(self.contact - sum(self._evidence(program.relaxed(outcome)).gap))
+                yield LowerBound(self.contact - sum(self._evidence(program.relaxed(outcome)).gap))

@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass, field
 
 from nsopt.dc import graph_of
-from nsopt.solvers.core import Bounded, Context, Steps
+from nsopt.solvers.core import Context, LowerBound, Steps
 from nsopt.solvers.reductions.constraints._loop import Incumbent
 from nsopt.solvers.subsolvers.multipliers import Multipliers, Terms
 
@@ -44,5 +44,5 @@ class ConvexConstraints:
                         incumbent.consider(y)
             incumbent.record(method.x, 1, max(problem.polyhedron.violation(method.x), math.ulp(0)))
             if not incumbent.best.violation and context.monitor.status != "stopped":
-                yield Bounded(bound)
+                yield LowerBound(bound)
         incumbent.start_afresh_if_unsound()

@@ -33,9 +33,8 @@ from nsopt.solvers.reductions.constraints._loop import Point, Round, Rounds, Tak
 from nsopt.solvers.reductions.constraints._weights import HEAVIEST, balancing_weights
 from nsopt.solvers.verify import is_near_a_pole
 
-_GROWTH = (
-    5.0  # A broken constraint's weight grows by this factor for each round that has not helped.
-)
+# A broken constraint's weight grows by this factor for each round that has not helped.
+_GROWTH = 5.0
 _FASTEST = 4  # At most so many of those rounds count.
 _SLOW_ROUNDS = 6  # Each so many rounds count as one too, since the first weight may be far off.
 _MOST_ROUNDS = 25  # In so many rounds a weight can rise by some 1e30.

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nsopt._typing import Floats
-from nsopt.solvers.core import Bounded, Context, Ending, Steps, finite_start
+from nsopt.solvers.core import Context, Ending, LowerBound, Steps, finite_start
 
 
 class Point(NamedTuple):
@@ -99,7 +99,7 @@ class Rounds(Incumbent, ABC):
                 break
             self.before, self.latest, best = self.latest, taken.end, self.best
             if not best.violation:
-                yield Bounded(context.floor)
+                yield LowerBound(context.floor)
             if context.expired():
                 return
             if taken.ran_off or self.latest.violation:

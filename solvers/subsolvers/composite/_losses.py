@@ -11,9 +11,8 @@ from nsopt._typing import Floats
 from nsopt.dc.primitives import Role, Sign
 from nsopt.solvers.subsolvers.composite._structure import Loss
 
-_NUDGE = (
-    1e-7  # Slopes that are this share of an argument apart keep half their difference's digits.
-)
+# Slopes that are this share of an argument apart keep half their difference's digits.
+_NUDGE = 1e-7
 
 
 class Fit(NamedTuple):

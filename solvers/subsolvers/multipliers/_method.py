@@ -40,9 +40,8 @@ _DAMPING = 1e-3  # This is the proximal term's weight in the variables' units, a
 _INEXACT = 0.1  # A round ends once a step promises this share of what its multipliers have moved.
 _FINISHED = 1e-3  # Before a proof, it goes on to this share of the gap that is to be proved.
 _FLAT = 0.3  # A search ends where at most this share of the first slope is left.
-_PATIENCE = (
-    6  # So many rounds may pass without halving the gap, as they do if constraints conflict.
-)
+# So many rounds may pass without halving the gap, as they do if constraints conflict.
+_PATIENCE = 6
 _MOST_STEPS = 50  # A round may take so many Newton steps.
 _MOST_TRIALS = 40  # A search may try so many lengths.
 _CORRECTIONS = 6  # So many steps with one factorisation may go to cancel the tangent's gradient.

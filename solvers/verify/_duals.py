@@ -41,7 +41,7 @@ _RESIDUAL = 10.0  # They have cancelled once so many times √tol of their lengt
 _OWN = -1  # This stands for the place of the constraints that the variables were made with.
 
 
-class Multipliers:
+class Duals:
     """Gives each constraint's multipliers. It works them all out when it is first asked."""
 
     def __init__(self, problem: Problem, x: Floats, tol: float) -> None:
@@ -51,7 +51,9 @@ class Multipliers:
     def __call__(self, constraint: Any) -> Any:
         places = [k for k, item in enumerate(self._problem.all_constraints) if item is constraint]
         if not places:
-            raise KeyError(f"{constraint!r:.60} is not one of the objects given as constraints")
+            raise KeyError(
+                f"{constraint!r:.60} is none of the comparisons or SciPy objects that were given"
+            )
         flat = sum(self._all[k] for k in places)
         shape = constraint.shape if isinstance(constraint, Constraint) else np.shape(flat)
         return np.reshape(flat, shape) if shape else float(np.ravel(flat)[0])

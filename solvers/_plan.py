@@ -268,16 +268,20 @@ def suitable_splitting(problem: Problem) -> Splitting | None:
     graph = graph_of(problem.function)
     if graph is None or graph.parts or problem.size <= FEW_VARIABLES:
         return None
+    if problem.is_convex and not problem.polyhedron.is_everything and restricted([graph.form]):
+        return None  # The prox would stop on bounds at which a slope is infinite.
     if (splitting := splitting_of(problem)) is None or splitting.has_kinks:
         return None
     return None if cusps(graph, problem.start) else splitting
 
 
 def _forward_backward(context: Context) -> Iterator[Step]:
-    """These steps hand over if they crawl, unless all other steps would crawl as well."""
+    """These steps hand over if they crawl, unless no subsolver or full metric could do better."""
     problem, graph = context.problem, graph_of(context.problem.function)
     if graph is not None and (splitting := suitable_splitting(problem)) is not None:
-        most = math.inf if graph.has_large_products else min(refit_after(problem.size), _CRAWL)
+        suits_bfgs = problem.size <= MOST_DENSE and splitting.prox.is_zero
+        has_a_rival = suits_bfgs or not graph.has_large_products
+        most = min(refit_after(problem.size), _CRAWL) if has_a_rival else math.inf
         reason = "f is a smooth function plus a term with a prox, so a step takes one gradient"
         yield Step("forward-backward", reason, ForwardBackward(splitting, most), does_the_work=True)
 

@@ -148,6 +148,23 @@ def test_factors_reach_the_truncated_decomposition(f, start):
     assert result.fun == pytest.approx(np.sum(VALUES[3:] ** 2), rel=1e-4)
 
 
+def test_a_flat_valley_is_no_end_for_a_function_that_is_not_convex():
+    B, Y = ns.Variable((4, 25)), X[:, :4] @ M[:4] + rng.normal(size=(200, 25))
+    explained = np.linalg.svd(np.linalg.qr(X)[0].T @ Y)[1][:4]
+    result = ns.minimize(ns.sum_squares(twins(1e-7) @ W @ B - Y), tol=1e-4, max_iter=600)
+    assert not result.success or result.fun <= 1.0001 * (np.sum(Y**2) - explained @ explained)
+
+
+def test_nonnegative_factors_of_data_with_zeros_meet_their_conditions():
+    A, B = ns.Variable(U.shape, nonneg=True), ns.Variable(V.shape, nonneg=True)
+    result = ns.minimize(ns.sum_squares(A @ B - np.maximum(M, 0)))
+    assert (result.subsolver, result.status) == ("forward-backward", "stationary")
+    a, b = result[A], result[B]
+    residual = a @ b - np.maximum(M, 0)
+    for factor, slope in ((a, residual @ b.T), (b, a.T @ residual)):
+        assert factor.min() == 0 and abs(np.minimum(factor, slope)).max() < 1e-3
+
+
 def test_a_nuclear_norm_shrinks_the_singular_values():
     A = ns.Variable(M.shape)
     result = ns.minimize(ns.sum_squares(A - M) / 2 + 2 * ns.norm(A, "nuc"))
@@ -168,7 +185,9 @@ def test_a_concave_penalty_ends_with_exact_zeros_where_its_conditions_hold():
 
 def test_a_tie_is_left_if_f_falls_there_and_is_only_critical_otherwise():
     lasso = ns.norm(W, 1)
-    assert ns.minimize(softmax(X) + 99 * (lasso - ns.sum_largest(abs(W), 2))).x.any()
+    result = ns.minimize(softmax(X) + 99 * (lasso - ns.sum_largest(abs(W), 2)))
+    steepest = np.argsort(abs(X.T @ (0.25 - np.eye(4)[y])), axis=None)[-2:]
+    assert set(np.flatnonzero(result.x)) == set(steepest)
     result = ns.minimize(softmax(X) + 999 * (lasso - ns.norm(W) / 2))
     assert result.status == "critical" and not result.x.any()
 
@@ -176,6 +195,16 @@ def test_a_tie_is_left_if_f_falls_there_and_is_only_critical_otherwise():
 def test_a_ray_is_unbounded():
     result = ns.minimize(softmax(X) + W[0, 0] + W[0, 1] + W[0, 2] + W[0, 3])
     assert (result.subsolver, result.status) == ("forward-backward", "unbounded")
+
+
+@pytest.mark.parametrize("constraints", [[], [ns.norm(W) <= 1]])
+def test_other_stages_go_on_from_where_it_hands_over(constraints, monkeypatch):
+    problem = ns.Problem(softmax(X) + ns.sum_squares(W), constraints=constraints)
+    expected = ns.minimize(problem)
+    monkeypatch.setattr("nsopt.solvers._plan._CRAWL", 0)
+    result = ns.minimize(problem, np.ones(60))
+    assert expected.subsolver == "forward-backward" and "forward-backward+" in result.subsolver
+    assert result.success and result.fun == pytest.approx(expected.fun, rel=1e-6)
 
 
 def test_the_verifier_refuses_a_large_residual():

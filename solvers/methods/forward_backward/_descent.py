@@ -33,6 +33,7 @@ _SHARES = 1.0, 0.3, 0.1  # The search tries these shares of the way from the saf
 _ARMIJO = 1e-4  # A proposal must lower f by this share of what its tangent promises.
 _SAFE = 0.25  # A safe step d must lower f by this share of Σ d² / τ, or else τ is cut.
 _NOISE = 1e3 * EPSILON  # A rise by this share of s and g may be rounding, and refuses no step.
+_CANCELLING = 1e3  # Terms that cancel in s may make its rounding so many times larger still.
 _MOST_CUTS = 30  # So many cuts of τ span every scale that rounding allows.
 _NONE = np.empty(0)
 
@@ -107,18 +108,26 @@ class Descent:
         slope, safe = here.gradient + here.normal, here.x - self.steps * here.gradient
         way = unit * self._memory.direction(unit * slope) + self.steps * slope
         for share in _SHARES:
-            if (there := self.at(safe + share * way)) is not None:
-                promised = abs(float((there.x - here.x) @ slope))
-                if there.f <= here.f - _ARMIJO * promised + there.noise:
-                    return there
+            there = self.at(safe + share * way)
+            if there and _falls(here, there, _ARMIJO * abs(float((there.x - here.x) @ slope))):
+                return there
         return None
 
     def _safe(self) -> Point | None:
         here = self.here
         for cuts in range(_MOST_CUTS):
-            if (there := self.at(here.x - self.steps * here.gradient)) is not None:
-                promised = float((there.x - here.x) ** 2 @ (1 / self.steps))
-                if there.f <= here.f - _SAFE * promised + there.noise:
-                    return there
+            there = self.at(here.x - self.steps * here.gradient)
+            if there and _falls(here, there, _SAFE * ((there.x - here.x) ** 2 / self.steps).sum()):
+                return there
             self._memory, self.steps = None, self.steps / (2 + cuts)
         return None
+
+
+def _falls(here: Point, there: Point, least: float) -> bool:
+    """Whether f falls by so much. Where its values may be too coarse to tell, its slopes do."""
+    if (rise := there.f - here.f) <= there.noise - least:
+        return True
+    if not (len(here.normal) and rise <= _CANCELLING * there.noise):
+        return False
+    slope = (here.gradient + here.normal + there.gradient + there.normal) / 2
+    return bool(slope @ (there.x - here.x) <= -least)

@@ -18,8 +18,8 @@ from nsopt.solvers.core import Context
 from nsopt.solvers.methods.forward_backward._descent import Point, gradient_at
 from nsopt.solvers.methods.forward_backward._splitting import Splitting
 
-_PROBES = 4  # So many gradients tell nearly every row's length to within the factor below.
-_CHANCE = math.log(4)  # Rows that differ by less than this, in logarithms, are taken to be alike.
+_PROBES = 4  # So many gradients tell nearly every row's length to within the factors below.
+_SHORT, _LONG = math.log(1 / 8), math.log(3)  # Within these, a row counts as like the median one.
 _RISE = 1e-4  # A probe aims to change s by this share of f, beyond its tangent.
 _FAR = math.log(1e4)  # A sweep that misses that aim by more than this is repeated.
 _MOST_SWEEPS = 10  # Each halves the logarithms' errors, so these undo any units.
@@ -52,9 +52,9 @@ def fitted(context: Context, splitting: Splitting, here: Point, before: Metric |
         logs = np.clip(logs, -2 * _FAR, 2 * _FAR)
         middle = float(np.partition(logs, len(logs) // 2)[len(logs) // 2])
         excess = np.zeros(n)
-        excess[~is_flat] = logs - np.clip(logs, middle - _CHANCE, middle + _CHANCE)
+        excess[~is_flat] = logs - np.clip(logs, middle + _SHORT, middle + _LONG)
         steps = steps / np.exp(middle + excess)
-        if abs(middle) <= _FAR and np.abs(excess).max() <= 2 * _CHANCE:
+        if abs(middle) <= _FAR and np.abs(excess).max() <= -_SHORT:
             break
     for each in splitting.prox.joint:
         is_flat[each.places] = False

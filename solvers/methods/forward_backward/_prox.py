@@ -82,6 +82,11 @@ class Prox:
         """The terms that tie variables together."""
         return [*self.blocks, *self.chains]
 
+    @property
+    def is_zero(self) -> bool:
+        is_bounded = np.isfinite(self.lower).any() or np.isfinite(self.upper).any()
+        return not (is_bounded or self.joint or (self.left < self.right).any())
+
     def __call__(self, u: Floats, steps: Floats) -> tuple[Floats, float]:
         """The prox and g there. The steps must be `levelled`."""
         x = u.copy()

@@ -312,6 +312,7 @@ def _is_kinked_at_0(form: Form) -> bool:
     node = only[0]
     if node.primitive != Max() or (np.diff(node.segments) != 2).any():
         return isinstance(node.primitive, Norm)
-    counts = sum(rows.counts for rows in node.argument.terms.values())
-    is_zero = ((counts == 0) & (node.argument.offset == 0)).reshape(-1, 2)
-    return bool(is_zero.any(axis=1).all()) or absolute_of(node) is not None
+    # Two linear forms that agree at a random point are the same.
+    rng, pieces = np.random.default_rng(0), node.argument
+    a, b = np.abs(pieces.evaluate({n: rng.random(n.size) for n in pieces.terms})).reshape(-1, 2).T
+    return bool(((a == b) | (a == 0) | (b == 0)).all())

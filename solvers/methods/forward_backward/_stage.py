@@ -6,7 +6,7 @@
    the next round then falls further, and to a minimum it comes back.
 4. A round that ends where it began, with a subgradient that `is_balanced`, reports a fixed point.
 
-Where the rounds stall or crawl, the stage hands over.
+Subtracted kinks first get one step of DCA. Where the rounds stall or crawl, the stage hands over.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ _LEAST_PUSH = 1e-3  # It is at least this share of x, since a stiff term may hid
 _FIRST_STINT = 200  # A round gets so many iterations, and twice as many after one that used them.
 _QUIET = 0.1  # A change by this share of tol counts as none.
 _WINDOWS = {True: 0.5, False: 0.15}  # A window is this share of a round, by whether f is convex.
-_LEAST_WINDOW = 8  # It has at least so many iterations.
+_LEAST_WINDOW = 25  # It has at least so many iterations, which take a quick descent to rounding.
 _SHRINK = 0.3  # It must leave at most this share of the subgradient.
 _EXACT = 1e8  # A squared slope within so many times its squared rounding error cannot shrink.
 _TIE = 1e-6  # This share of a push crosses only the kinks that x lies on.
@@ -90,7 +90,7 @@ class _Run:
         context, splitting, convex = self._context, self._splitting, self._is_convex
         self._metric = fitted(context, splitting, best, None)
         if splitting.plain is not splitting.smooth:
-            best = self._relaxed(best) or best
+            best = self._facing_downhill(self._relaxed(best) or best)
         stint, push, is_near = _FIRST_STINT, 1.0, False
         while push > _TIE and (is_near or context.monitor.nit < last) and not context.expired():
             descent = Descent(self._smooth, splitting.prox, best, self._metric.steps, stint)
@@ -184,6 +184,12 @@ class _Run:
             return None
         context.monitor.record(x, f, evaluations=int(not context.expired()))
         return self.point(x, f)
+
+    def _facing_downhill(self, here: Point) -> Point:
+        """The same point, with the tangent at its ties that the rest of s pulls towards."""
+        base = gradient_at(self._context, self._splitting.plain, here.x)
+        smooth = base and self._smooth(self._inside(here.x - _TIE * self._metric.steps * base[1]))
+        return here._replace(gradient=smooth[1]) if smooth else here
 
     def _pushed(self, descent: Descent, share: float) -> Point | None:
         """A step from a random point nearby, which also tries other tangents of subtracted kinks.

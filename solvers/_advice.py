@@ -35,6 +35,8 @@ def advice(context: Context) -> Iterator[str]:
                 "nonlinear. New variables t make it linear rows: write norm(a, 1) <= c as "
                 "abs(a) <= t and sum(t) <= c."
             )
+    if problem.nonlinear is not None:
+        return  # Under these constraints, no spelling of the objective reaches a fast subsolver.
     if graph.has_large_products or len(terms := outer_terms(graph.form)) > _MOST_TERMS:
         return
     majorant = problem.majoriser().at(problem.start)

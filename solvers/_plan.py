@@ -362,18 +362,15 @@ def _dca_step(
 
 
 def _specialists(context: Context, majorant: Majorant) -> list[Subsolver]:
-    """The first that accepts the majorant, and then the conic one, for what that cannot finish."""
+    """The subsolvers to try, in order. One that is built for the majorant's form goes first, unless
+    it is known to be slow there, and the general ones then compete by their costs."""
     problem, base, conic = context.problem, majorant.base, Conic()
-    named = (each for name, each in SUBSOLVERS.items() if name == each.name)
-    simple = (each for each in named if not isinstance(each, Conic | Bundle | WithMultipliers))
-    first = next(([each] for each in simple if each.accepts(problem, majorant)), [])
+    first = [*itertools.islice(_built_for(problem, majorant), 1)]
     if not (isinstance(base, Compiled) and majorant.is_tight):
         return first
     last: list[Subsolver] = [conic] if conic.accepts(problem, majorant) else []
-    is_constrained, is_piecewise = (
-        problem.polyhedron.is_large,
-        isinstance(first and first[0], Piecewise),
-    )
+    is_constrained = problem.polyhedron.is_large
+    is_piecewise = any(isinstance(each, Piecewise) for each in first)
     is_slow = is_piecewise and (is_constrained or _is_a_chain(base) or _is_a_large_program(base))
     if first and not is_slow:
         return [*first, *last]
@@ -387,6 +384,14 @@ def _specialists(context: Context, majorant: Majorant) -> list[Subsolver]:
     if may_be_conic and program_within(min(most, newton), base, problem, context.monitor.budget):
         return [conic, *first]
     return [WithMultipliers(), *first, *last] if newton < most else first
+
+
+def _built_for(problem: Problem, majorant: Majorant) -> Iterator[Subsolver]:
+    for name, each in SUBSOLVERS.items():
+        is_general = isinstance(each, Conic | Bundle | WithMultipliers)
+        is_a_variant = name != each.name  # It forces one of a subsolver's own methods.
+        if not (is_general or is_a_variant) and each.accepts(problem, majorant):
+            yield each
 
 
 def _newton_cost(terms: Terms | None, problem: Problem) -> tuple[float, bool]:

@@ -18,4 +18,4 @@ SUBSOLVERS: dict[str, Subsolver] = {
     "cvxopt": Piecewise(Method.CVXOPT),
     "bundle": Bundle(),
 }
-"""By the names that ``DCA(subsolver=...)`` takes. ``"auto"`` is the first that accepts."""
+"""By the names that ``DCA(subsolver=...)`` takes. The plan chooses among them for ``"auto"``."""

@@ -51,8 +51,8 @@ def falls_nearby(context: Context, end: Settled) -> bool:
     return False
 
 
-def noise_nearby(context: Context, x: Floats, radius: float) -> float:
-    """How much the rounding of x can change f.
+def noise_nearby(context: Context, x: Floats, radius: Floats | float) -> float:
+    """How much the rounding of x can change f, within a radius for all variables or for each.
 
     On a heavy kink the oracle may answer with a small subgradient, so both sides are asked.
     """

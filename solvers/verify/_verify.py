@@ -17,6 +17,7 @@ import math
 
 import numpy as np
 
+from nsopt._rounding import ROUNDING
 from nsopt._typing import Floats
 from nsopt.dc import NotFinite, compiled_of, graph_of, reads_an_oracle
 from nsopt.solvers.core import (
@@ -148,6 +149,8 @@ def _settled(context: Context, end: Settled) -> Verdict:
         return monitor.x  # A user's solver has recorded it, and the status would be about that.
     if end.model is Model.WHOLE:
         return _by_the_floor(context, end) or _without_a_split(context, end)
+    if graph_of(problem.function) is None and end.evidence.gap.size == math.inf:
+        end = _with_the_noise_nearby(context, end, ROUNDING * np.abs(end.x))
     if end.is_examined and problem.is_convex:
         return _convex(context, end)
     if result := _by_the_floor(context, end):
@@ -210,13 +213,18 @@ def _without_a_split(context: Context, end: Settled) -> Verdict:
     radius = sampling_radius(whole, end.x, end.f)
     if graph_of(context.problem.function) is None and has_wrong_slopes(whole, end.x, radius):
         return context.monitor.result("undecided", _WRONG_SLOPES)
-    noise = max(end.evidence.noise, noise_nearby(whole, end.x, radius))
-    if not (evidence := end.evidence._replace(noise=noise)).suffices(accuracy):
+    if not (evidence := _with_the_noise_nearby(whole, end, radius).evidence).suffices(accuracy):
         return _undecided(context, evidence.remedy(accuracy))
     try:
         return _by_sampling(whole, end)
     except (NotFinite, OverflowError) as error:
         return _undecided(context, _NOT_FINITE.format(error))
+
+
+def _with_the_noise_nearby(context: Context, end: Settled, radius: Floats | float) -> Settled:
+    """An oracle hides the size of its terms, so its rounding error is measured around x."""
+    noise = noise_nearby(context, end.x, radius)
+    return end._replace(evidence=end.evidence._replace(noise=max(end.evidence.noise, noise)))
 
 
 def _by_sampling(context: Context, end: Settled) -> Verdict:

@@ -85,6 +85,8 @@ OPERATIONS = [
         (lambda a, b, f=f: f(a),) * 2
         for f in (np.arctan, scipy.special.erf, np.sin, np.cos, np.sort)
     ),
+    (lambda a, b: ns.entr(1 + abs(a)), lambda a, b: scipy.special.entr(1 + abs(a))),
+    (lambda a, b: b + ns.quad_over_lin(a, 1 + abs(b[0])), lambda a, b: b + a @ a / (1 + abs(b[0]))),
     (lambda a, b: ns.cumsum(a), lambda a, b: a.cumsum()),
     (lambda a, b: ns.diff(ns.stack([a, b]), axis=0)[0], lambda a, b: b - a),
     (lambda a, b: b + ns.trace(a.reshape(2, 2)), lambda a, b: b + a[0] + a[3]),
@@ -170,9 +172,8 @@ def test_majorant_is_convex_and_touches_from_above(seed, kind):
         assert upper.is_convex
         assert (majorant.value, above[k]) == pytest.approx([values[k]] * 2, rel=1e-9, abs=1e-9)
         assert not (above < values - 1e-9 * (1 + np.abs(values))).any()
-        assert_above_tangents(
-            upper.f1, [x for x in points if np.isfinite(upper.f1(x)[1].sum() + upper(x))]
-        )
+        inside = [x for x in points if np.isfinite([*upper.f1(x)[1], upper(x)]).all()]
+        assert_above_tangents(upper.f1, inside)
         assert np.isfinite(upper(points[k] + 1e-4))  # further off, it may leave a domain
 
 
@@ -200,14 +201,15 @@ def test_untied_tight_majorant_has_the_slopes_of_f(seed):
     for x in points[[0, 1, 10]]:
         majorant = majoriser.at(x)
         if not majorant.is_tied:
-            upper, near = majorant.function(), x + 1e-7 * points[9:14]
+            upper, near = majorant.function(), x + 1e-9 * points[9:14]
             errors = [upper(y) - formula(y) for y in near]
-            assert max(errors) <= 1e-10 * (1 + abs(majorant.value))
+            assert max(errors) <= 1e-12 * (1 + abs(majorant.value))
 
 
 def test_the_trees_draw_on_every_atom():
     source = inspect.getsource(sys.modules[__name__])
     public = set(atoms.__all__) & set(ns.__all__)
+    public.remove("log_det")  # Random points leave its domain, so it has tests of its own.
     assert not [name for name in public if not re.search(rf"ns\.{name}\b", source)]
 
 

@@ -88,3 +88,8 @@ def test_a_level_edge_is_no_ray_although_rounding_tilts_it():
 
 def test_a_heavy_kink_that_rounding_has_put_on_its_flat_side_proves_less():
     check("auto", stored("flat-side-of-a-kink"), may_give_up=1)
+
+
+@pytest.mark.parametrize("name", ["auto", "dca", "bundle"])
+def test_an_oracle_that_rounding_stops_far_out_on_a_ray_is_no_success(name):
+    check(name, stored("far-oracles"), may_give_up=0)

@@ -190,13 +190,8 @@ event.register("numba:compile", _Notice())
 event.register("numba:compiler_lock", _Pauses())
 
 
-def clock() -> float:
-    """Seconds on a clock that stands still while numba compiles for the calling thread."""
-    return _this_thread.clock.read()
-
-
 def thread_clock() -> Callable[[], float]:
-    """The calling thread's `clock`, as a function that any other thread can call."""
+    """A clock that stands still while numba compiles for the calling thread."""
     return _this_thread.clock.read
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -86,7 +87,7 @@ def minimize(
     Raises
     ------
     KeyboardInterrupt
-        On Ctrl-C, with the `Result` so far as its attribute ``result``.
+        On Ctrl-C, with the `Result` so far as its attribute ``result``, or None during the set-up.
 
     Examples
     --------
@@ -108,7 +109,7 @@ def minimize(
     )
     if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
         raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}")
-    with interrupted_by(monitor.budget.check):
+    with interrupted_by(monitor.budget.check), _on_ctrl_c("result", lambda: None):
         problem = problem_of(objective, x0, bounds, constraints).frozen()
     as_solver(method)
     result = run_under(monitor, problem, method, check_count("n_starts", n_starts), n_jobs)
@@ -124,13 +125,26 @@ def run_under(
     """The work of `minimize`, for a caller that brings its own monitor."""
     context = Context(problem, monitor)
     monitor.warm.update(problem.warm)
-    try:
+
+    def so_far() -> Result | None:
+        if monitor.nit < 0:
+            return None
+        return _completed(problem, monitor.result("stopped", "Stopped by Ctrl-C."), monitor.tol)
+
+    with _on_ctrl_c("result", so_far):
         result = solve(method, context, n_starts, n_jobs)
+        result = as_written(context.problem, result)
+    return _completed(problem, result, monitor.tol)
+
+
+@contextmanager
+def _on_ctrl_c(name: str, value: Callable[[], Any]) -> Iterator[None]:
+    """Give a `KeyboardInterrupt` this attribute on its way out."""
+    try:
+        yield
     except KeyboardInterrupt as interrupt:
-        so_far = monitor.result("stopped", "Stopped by Ctrl-C.") if monitor.nit >= 0 else None
-        vars(interrupt)["result"] = so_far and _completed(problem, so_far, monitor.tol)
+        setattr(interrupt, name, value())
         raise
-    return _completed(problem, as_written(context.problem, result), monitor.tol)
 
 
 def _completed(problem: Problem, result: Result, tol: float) -> Result:
@@ -176,6 +190,11 @@ def path(
     list of Result
         One for each value.
 
+    Raises
+    ------
+    KeyboardInterrupt
+        On Ctrl-C, with the finished results as its attribute ``results``.
+
     Examples
     --------
     >>> import nsopt as ns
@@ -191,13 +210,15 @@ def path(
     problem, own, values = problem_of(objective, **given), parameter.value, list(values)
     if not any(each is parameter for each in problem.parameters):
         raise ValueError(f"neither the objective nor a constraint depends on {parameter}")
-    start, results = None, []
+    start: Result | None = None
+    results: list[Result] = []
     try:
         for value in values:  # A bad value is refused before any work is done.
             parameter.value = value
         for value in values:
             parameter.value = value
-            results.append(result := minimize(problem, start, **options))
+            with _on_ctrl_c("results", lambda: results):
+                results.append(result := minimize(problem, start, **options))
             start = start if result.status == "unbounded" else result
     finally:
         parameter.value = own

@@ -184,4 +184,4 @@ def test_a_threads_own_compiling_stops_its_clock_for_every_reader():
         (thread := threading.Thread(target=lambda: readings.append(own()))).start()
         thread.join()
         time.sleep(0.01)
-        assert readings == [_jit.clock()]
+        assert readings == [own()]

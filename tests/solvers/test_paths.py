@@ -194,3 +194,16 @@ def test_the_multipliers_stay_warm(monkeypatch):
     problem = ns.Problem(ns.norm(X @ w - y, 1), constraints=[ns.norm(w, 1) <= 2])
     cold, before = ns.minimize(problem), len(steps)
     assert ns.minimize(problem, cold).fun == pytest.approx(cold.fun) and len(steps) < 1.3 * before
+
+
+def test_ctrl_c_keeps_the_finished_part_of_a_path():
+    x, weight = ns.Variable(), ns.Parameter(nonneg=True)
+
+    def interrupt(progress):
+        if weight.value == 0:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        ns.path((x - 1) ** 2 + weight * abs(x), weight, [3, 1, 0], callback=interrupt)
+    assert [result[x] for result in caught.value.results] == pytest.approx([0, 0.5])
+    assert caught.value.result.status == "stopped" and weight.value is None

@@ -26,6 +26,7 @@ from nsopt.solvers.core import CannotStart, Context, Problem, Result
 # Only rounding ends a descent this close to a pole, as a share of the start's distance or of 1.
 _AT_THE_POLE = 1e-13
 _NEAR_THE_POLE = 1e-6  # A run that has failed this close to one is likely to owe that to the pole.
+_COARSE = 1e-8  # An edge that is blurred by less than this cuts no step short by much.
 
 _POLE = (
     "The descent ran towards a point where {} is not finite, so f may have no minimum. Add a small "
@@ -54,7 +55,7 @@ def as_written(problem: Problem, result: Result) -> Result:
     share = _AT_THE_POLE if result.success else _NEAR_THE_POLE
     if is_settled and (pole := _pole(problem, result.x, share)):
         result.status, result.message = "undecided", _POLE.format(pole.text)
-    elif result.success and result.bound == -math.inf and (term := _at_an_edge(problem, result.x)):
+    elif result.success and (term := _at_an_edge(problem, result)):
         result.status, result.message = "undecided", _EDGE.format(term.text)
     elif result.success and not problem.is_feasible(result.x):
         result.status, result.message = "undecided", _INFEASIBLE
@@ -83,13 +84,17 @@ def is_near_a_pole(problem: Problem, x: Floats) -> bool:
     return _pole(problem, x, _NEAR_THE_POLE) is not None
 
 
-def _at_an_edge(problem: Problem, x: Floats) -> Node | None:
-    """A term that rounding could take out of its domain. At a root, the chords make the checks."""
-    if problem.polyhedron.is_everything:
-        return None
+def _at_an_edge(problem: Problem, result: Result) -> Node | None:
+    """A term that coarse rounding could take out of its domain, as it can far out on a ray.
+
+    At a root, the chords make this check.
+    """
     nodes = [node for node in restricted(problem.forms) if not is_root(node)]
-    found = clearances(problem, nodes, x) if nodes else {}
-    return next((node for node, clearance in found.items() if not clearance > 1), None)
+    if result.bound > -math.inf or not nodes:
+        return None
+    assert problem.layout is not None
+    rooms, blurs = (at(nodes, problem.layout, result.x) for at in (rooms_at, blurs_at))
+    return next((n for n in nodes if (blurs[n] >= np.maximum(rooms[n], _COARSE)).any()), None)
 
 
 def _pole(problem: Problem, x: Floats, share: float) -> Node | None:

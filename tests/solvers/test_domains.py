@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import nsopt as ns
-from nsopt.solvers.verify import as_written
 
 x, w, p = ns.Variable(name="x"), ns.Variable(3, "w"), ns.Variable(3, "p", nonneg=True)
 TARGET = np.array([3, 0.2, -2])
@@ -151,11 +150,3 @@ def test_a_known_sign_makes_a_quotient_convex(method):
         ns.minimize(1 / w[0], constraints=[w[0] >= w[1]], method=method)
     with pytest.raises(ns.NotDCError, match="changes its sign"):
         ns.minimize(1 / (x - 1.7e9), bounds=(1.7e9 - 1, 1.7e9 + 100), method=method)
-
-
-@pytest.mark.parametrize(("far", "status"), [(1.0, "stationary"), (1e12, "undecided")])
-def test_a_success_is_withdrawn_where_rounding_blurs_the_edge_of_a_domain(far, status):
-    x = ns.Variable(2)
-    problem = ns.Problem(ns.entr(x[0] - x[1]), [far, far])
-    (monitor := ns.Monitor()).record(problem.start, 0.0)
-    assert as_written(problem, monitor.result("stationary")).status == status

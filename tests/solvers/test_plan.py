@@ -17,7 +17,7 @@ from nsopt.solvers.methods.bundle import BundleSteps, NoSplit
 from nsopt.solvers.methods.dca import DCASteps
 from nsopt.solvers.methods.quasi_newton import LimitedBundle
 from nsopt.solvers.subsolvers import Bundle, Composite, Conic, Piecewise, WithMultipliers
-from nsopt.solvers.verify import verify
+from nsopt.solvers.verify import as_written, verify
 
 FOLDER = Path(__file__).parents[2] / "solvers"
 TREES = {
@@ -239,3 +239,11 @@ def test_a_built_in_solver_can_be_called_from_a_users_own(method):
     assert result.success and result.x == pytest.approx([1.3008], abs=1e-3)
     direct = method.solve(ns.Problem(ns.sum_squares(x), constraints=[x >= 1]), Monitor())
     assert direct.fun == pytest.approx(20) and direct.violation == 0
+
+
+@pytest.mark.parametrize(("far", "status"), [(1.0, "stationary"), (1e12, "undecided")])
+def test_a_success_is_withdrawn_where_rounding_blurs_the_edge_of_a_domain(far, status):
+    x = ns.Variable(2)
+    problem = ns.Problem(ns.entr(x[0] - x[1]), [far, far])
+    (monitor := ns.Monitor()).record(problem.start, 0.0)
+    assert as_written(problem, monitor.result("stationary")).status == status

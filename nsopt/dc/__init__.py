@@ -30,6 +30,7 @@ from nsopt.dc._function import graph_of as graph_of
 from nsopt.dc._function import has_split as has_split
 from nsopt.dc._function import reads_an_oracle as reads_an_oracle
 from nsopt.dc._function import scalar_form as scalar_form
+from nsopt.dc._function import tape_of as tape_of
 from nsopt.dc._function import unsplit as unsplit
 from nsopt.dc._function import without_a_needless_split as without_a_needless_split
 from nsopt.dc._layout import Layout as Layout

@@ -21,7 +21,7 @@ from nsopt._checks import check_count
 from nsopt._memory import check_room
 from nsopt._typing import Floats, Ints, Matrix, Shape
 from nsopt.dc._foreign import as_array, is_of_a_matrix_class
-from nsopt.dc.graph import Form, MatrixProduct, Node, stays_an_array
+from nsopt.dc.graph import Form, MatrixProduct, Node, Pairs, Sides, stays_an_array
 
 _LONGEST_TEXT = 160  # A message shows so many characters of an expression.
 ENTRY_BYTES = 100  # An entry takes at least so much, in its form and on a tape.
@@ -75,12 +75,11 @@ class Expression:
     _is_nsopt_expression = True
     __hash__ = object.__hash__
     _recipe: Any = None  # Only an expression that depends on a Parameter has one.
+    _pairs: Pairs | None = None  # Only a `Table` has them.
 
     def __init__(self, form: Form, shape: Shape, text: str) -> None:
-        if len(text) > _LONGEST_TEXT:
-            text = f"{text[: _LONGEST_TEXT // 2]} … {text[-_LONGEST_TEXT // 3 :]}"
         self._form = form
-        self._text = text
+        self._text = _shortened(text)
         self.shape = shape
         self.size = form.size
         self.ndim = len(shape)
@@ -143,7 +142,7 @@ class Expression:
 
     @repeatable
     def __neg__(self) -> Expression:
-        return Expression(self._form * -1.0, self.shape, f"-{_tight(self)}")
+        return self._scaled(-1.0, f"-{_tight(self)}")
 
     def __pos__(self) -> Expression:
         return self
@@ -151,8 +150,7 @@ class Expression:
     @repeatable
     def __add__(self, other: Any) -> Expression:
         other = lift(other)
-        (a, b), shape = broadcast([self, other])
-        return Expression(a.added(b), shape, f"{self} + {other}")
+        return _added(self, other, f"{self} + {other}")
 
     def __radd__(self, other: Any) -> Expression:
         return lift(other) + self
@@ -160,8 +158,7 @@ class Expression:
     @repeatable
     def __sub__(self, other: Any) -> Expression:
         other = lift(other)
-        (a, b), shape = broadcast([self, -other])
-        return Expression(a.added(b), shape, f"{self} - {_tight(other)}")
+        return _added(self, -other, f"{self} - {_tight(other)}")
 
     def __rsub__(self, other: Any) -> Expression:
         return lift(other) - self
@@ -170,11 +167,11 @@ class Expression:
     def __mul__(self, other: Any) -> Expression:
         other = self._factor(other)
         text = f"{_tight(self)} * {_tight(other)}"
-        if self._form.terms and other._form.terms:
+        if self._has_variables and other._has_variables:
             return _atoms().multiply(self, other, text)  # type: ignore[no-any-return]
-        constant, term = (other, self) if self._form.terms else (self, other)
+        constant, term = (other, self) if self._has_variables else (self, other)
         if not constant.shape:
-            return Expression(term._form * float(constant._form.offset[0]), term.shape, text)
+            return term._scaled(float(constant._form.offset[0]), text)
         (factor, form), shape = broadcast([constant, term])
         return Expression(form * factor.offset, shape, text)
 
@@ -240,6 +237,13 @@ class Expression:
         """This expression with the current values in place of its parameters."""
         return self
 
+    @property
+    def _has_variables(self) -> bool:
+        return self._pairs is not None or bool(self._form.terms)
+
+    def _scaled(self, factor: float, text: str) -> Expression:
+        return Expression(self._form * factor, self.shape, text)
+
     def _factor(self, other: Any) -> Expression:
         """The other side of ``*``, unless it would read that as another product than we do."""
         if self.shape and is_of_a_matrix_class(other):
@@ -262,6 +266,29 @@ class Expression:
     @repeatable
     def _named(self, text: str) -> Expression:
         return Expression(self._form, self.shape, text)
+
+
+class Table(Expression):
+    """A large matrix of `Pairs`. It is spelled out only for an operation that those do not have."""
+
+    _pairs: Pairs
+
+    def __init__(self, pairs: Pairs, spell_out: Callable[[], Form], text: str) -> None:
+        self._pairs, self._spell_out, self._text = pairs, spell_out, _shortened(text)
+        self.shape, self.size, self.ndim = pairs.shape, math.prod(pairs.shape), 2
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expression, (self._form, self.shape, self._text)
+
+    @cached_property
+    def _form(self) -> Form:  # type: ignore[override]
+        return self._spell_out()
+
+    def _scaled(self, factor: float, text: str) -> Expression:
+        return Table(self._pairs.times(factor), lambda: self._form * factor, text)
+
+    def _named(self, text: str) -> Expression:
+        return Table(self._pairs, lambda: self._form, text)
 
 
 class Variable(Expression):
@@ -476,6 +503,37 @@ def broadcast(
     return [_stretch(term, shape) for term in terms], shape
 
 
+def pairs_of(terms: Sequence[Expression]) -> list[Pairs] | None:
+    """The terms as `Pairs` of one shape, if each is a table, or an affine column, row or scalar."""
+    shapes = [(1, 1, *term.shape)[-2:] for term in terms]
+    m, n = map(max, zip(*shapes, strict=True))
+    found = []
+    for term, shape in zip(terms, shapes, strict=True):
+        if term._pairs is not None and shape == (m, n):
+            found.append(term._pairs)
+        elif term.ndim > 2 or shape not in ((m, 1), (1, n), (1, 1)) or not term._form.is_affine:
+            return None
+        elif shape[1] == 1:
+            found.append(Pairs(Sides(_stretch(term, (m, 1)), Form(np.zeros(n)))))
+        else:
+            found.append(Pairs(Sides(Form(np.zeros(m)), term._form)))
+    return found
+
+
+def _added(a: Expression, b: Expression, text: str) -> Expression:
+    def spelled_out() -> Expression:
+        (first, second), shape = broadcast([a, b])
+        return Expression(first.added(second), shape, text)
+
+    has_a_table = a._pairs is not None or b._pairs is not None
+    is_outer = a.shape != b.shape and (1,) in (a.shape[1:], b.shape[1:])
+    if (has_a_table or is_outer) and (found := pairs_of([a, b])):
+        pairs = found[0].plus(found[1])
+        if has_a_table or pairs.are_many:
+            return Table(pairs, lambda: spelled_out()._form, text)
+    return spelled_out()
+
+
 def _stretch(term: Expression, shape: Shape) -> Form:
     size = math.prod(shape)
     if term.size == size:
@@ -507,6 +565,12 @@ def _product(matrix: Matrix, term: Expression) -> Expression:
 
 def _describe(array: Matrix) -> str:
     return f"array{array.shape}" if array.ndim else f"{float(array):g}"
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _LONGEST_TEXT:
+        return text
+    return f"{text[: _LONGEST_TEXT // 2]} … {text[-_LONGEST_TEXT // 3 :]}"
 
 
 def _tight(term: Expression) -> str:

@@ -282,13 +282,18 @@ def graph_of(function: DCFunction) -> Graph | None:
     return function._graph
 
 
-def compiled_of(function: DCFunction) -> Compiled | None:
-    """The tape that a solver should run, unless f needs Python. That of a convex f has f2 = 0."""
+def tape_of(function: DCFunction) -> Compiled | None:
+    """The tape of f, if it has one. That of a convex f has f2 = 0."""
     if function._oracles is not None or (function._graph and function._graph.has_large_products):
         return None
     program = function._value_tape if function.is_convex else function._split_tape
-    compiled = program if isinstance(program, Compiled) else program.compiled
-    return None if compiled is None or compiled.interpreted else compiled
+    return program if isinstance(program, Compiled) else program.compiled
+
+
+def compiled_of(function: DCFunction) -> Compiled | None:
+    """The tape, if a kernel can run it with no help from Python."""
+    tape = tape_of(function)
+    return None if tape is None or tape.interpreted else tape
 
 
 def reads_an_oracle(function: DCFunction) -> bool:

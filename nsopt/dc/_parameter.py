@@ -80,7 +80,7 @@ class _Recipe:
         made = self.call(given)
         if self.shape not in (None, made.shape):
             raise ValueError(f"the shape of {made} would change from {self.shape} to {made.shape}")
-        if not (made._form.terms or np.isfinite(made._form.offset).all()):
+        if not (made._has_variables or np.isfinite(made._form.offset).all()):
             raise ValueError(f"{made} is not finite")
         return made
 
@@ -205,7 +205,7 @@ def recorded(
             made = recipe.call([each._stand_in(1.0) for each in inputs])
         except ValueError:
             made = recipe.call([each._stand_in(2.0) for each in inputs])
-    return Parametric(recipe, made.shape, made._text, is_constant=not made._form.terms)
+    return Parametric(recipe, made.shape, made._text, is_constant=not made._has_variables)
 
 
 def parameters_of(*items: Any) -> tuple[Parameter, ...]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from nsopt._rounding import EPSILON
 from nsopt._typing import Floats
-from nsopt.dc import DCFunction, compiled_of
+from nsopt.dc import DCFunction, tape_of
 from nsopt.solvers.certificates._duality import NO_PROOF, Gap
 
 if TYPE_CHECKING:
@@ -54,8 +54,7 @@ class Evidence(NamedTuple):
 
 def rounding_errors(function: DCFunction, x: Floats) -> tuple[float, Floats | float]:
     """The rounding error in f(x), and the sizes of the terms of its slope. Oracles hide both."""
-    compiled = compiled_of(function)
-    if compiled is None:
+    if (tape := tape_of(function)) is None:
         return 0.0, 0.0
-    size, terms = compiled.magnitudes(x)
+    size, terms = tape.magnitudes(x)
     return EPSILON * size, terms

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from nsopt.dc._expression import Expression, broadcast, lift, repeatable
+from nsopt.dc._expression import Expression, Table, broadcast, lift, pairs_of, repeatable
 from nsopt.dc.atoms._support import atom, interleaved, lift_all, like, listing
 from nsopt.dc.graph import Form
 from nsopt.dc.primitives import Max
@@ -19,8 +19,11 @@ def maximum(x: Any, y: Any, *others: Any) -> Any:
     """The elementwise maximum of two or more terms, which broadcast together."""
     given = [x, y, *others]
     terms = lift_all(given)
+    text = f"maximum({listing(terms)})"
+    if (table := _maximum_of_pairs(terms, text)) is not None:
+        return table
     forms, shape = broadcast(terms)
-    return like(Expression(_highest(forms), shape, f"maximum({listing(terms)})"), given)
+    return like(Expression(_highest(forms), shape, text), given)
 
 
 def minimum(x: Any, y: Any, *others: Any) -> Any:
@@ -34,7 +37,10 @@ def minimum(x: Any, y: Any, *others: Any) -> Any:
 @atom
 def pos(x: Any) -> Any:
     """max(x, 0), elementwise."""
-    return Expression(_highest([Form(np.zeros(x.size)), x._form]), x.shape, f"pos({x})")
+    text = f"pos({x})"
+    if x._pairs is not None and (table := _maximum_of_pairs([lift(0), x], text)) is not None:
+        return table
+    return Expression(_highest([Form(np.zeros(x.size)), x._form]), x.shape, text)
 
 
 def clipped(x: Expression) -> Expression:
@@ -48,15 +54,20 @@ def clipped(x: Expression) -> Expression:
 @atom
 def abs(x: Any) -> Any:
     """|x|, elementwise."""
-    form = x._form
+    if x._pairs is not None and (pairs := x._pairs.magnitude()) is not None:
+        return Table(pairs, lambda: _magnitude(x._form), f"abs({x})")
+    return Expression(_magnitude(x._form), x.shape, f"abs({x})")
+
+
+def _magnitude(form: Form) -> Form:
     if form.is_affine:
-        return Expression(_highest([form, form * -1.0], least=0), x.shape, f"abs({x})")
+        return _highest([form, form * -1.0], least=0)
     # Where the sign is known, both branches take it, and so the curvature is kept.
     lower, upper = form.interval()
     first = np.where(upper <= 0, -1.0, 1.0)
     second = np.where((lower >= 0) | (upper <= 0), first, -1.0)
     branches = [form * first] if (first == second).all() else [form * first, form * second]
-    return Expression(_highest(branches, least=0), x.shape, f"abs({x})")
+    return _highest(branches, least=0)
 
 
 def clip(x: Any, low: Any = None, high: Any = None) -> Any:
@@ -66,6 +77,16 @@ def clip(x: Any, low: Any = None, high: Any = None) -> Any:
         if limit is not None and not (isinstance(limit, float) and limit == endless):
             term = extreme(term, lift(limit))
     return like(term._named(f"clip({lift(x, finite=False)})"), [x, low, high])
+
+
+def _maximum_of_pairs(terms: Sequence[Expression], text: str) -> Table | None:
+    if len(terms) != 2 or all(term._pairs is None for term in terms):
+        return None
+    # The table goes first, so that a constant beside it is the part outside the hinge.
+    found = pairs_of(sorted(terms, key=lambda term: term._pairs is None))
+    if not found or (pairs := found[0].maximum(found[1])) is None:
+        return None
+    return Table(pairs, lambda: _highest(broadcast(terms)[0]), text)
 
 
 def _highest(forms: Sequence[Form], least: float = -math.inf) -> Form:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nsopt._checks import check_count
 from nsopt.dc._expression import Expression, numbers_in
+from nsopt.dc.atoms._pairs import mean_of_pairs
 from nsopt.dc.atoms._support import Axis, atom, segments_of
 from nsopt.dc.primitives import Max, SumLargest
 
@@ -19,6 +20,8 @@ def sum(x: Any, axis: Axis = None, *, groups: Any = None) -> Any:
     ``groups`` labels each position along the first axis, or along `axis`. The result has one
     entry for each label, in the order of ``np.unique(groups)``.
     """
+    if x._pairs is not None and axis is None and groups is None:
+        return Expression(mean_of_pairs(x._pairs, f"sum({x})") * float(x.size), (), f"sum({x})")
     form, segments, shape = segments_of(x, axis, groups)
     return Expression(form.summed(segments), shape, f"sum({x})")
 
@@ -26,6 +29,8 @@ def sum(x: Any, axis: Axis = None, *, groups: Any = None) -> Any:
 @atom
 def mean(x: Any, axis: Axis = None, *, groups: Any = None) -> Any:
     """The mean, with `axis` and `groups` as in `sum`."""
+    if x._pairs is not None and axis is None and groups is None:
+        return Expression(mean_of_pairs(x._pairs, f"mean({x})"), (), f"mean({x})")
     form, segments, shape = segments_of(x, axis, groups, filled="mean")
     return Expression(form.summed(segments) * (1 / np.diff(segments)), shape, f"mean({x})")
 

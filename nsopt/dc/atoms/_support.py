@@ -141,7 +141,7 @@ def lift_all(given: Sequence[Any]) -> list[Expression]:
 def like(result: Expression, given: Sequence[Any]) -> Any:
     """The result, as a plain array if all that was given is plain. Its text names its new terms."""
     if any(isinstance(term, Expression) for term in given):
-        for node in result._form.terms if result._recipe is None else ():
+        for node in result._form.terms if result._recipe is None and result._pairs is None else ():
             node.text = node.text or ("" if node.is_affine else str(result))
         return result
     return result._form.offset.reshape(result.shape)[()]

@@ -11,6 +11,8 @@ from nsopt.dc.graph._form import (
     nodes_of,
     outline_nodes_of,
 )
+from nsopt.dc.graph._pairs import Pairs as Pairs
+from nsopt.dc.graph._pairs import Sides as Sides
 from nsopt.dc.graph._product import PRODUCT_BYTES, MatrixProduct, stays_an_array
 from nsopt.dc.graph._rewrite import rewritten
 from nsopt.dc.graph._rows import Rows, pointers, ranges

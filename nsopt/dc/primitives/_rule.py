@@ -20,7 +20,9 @@ INTERPRETED = 0
 RULES: list[Callable[..., float]] = []
 """Those of all the compiled primitives."""
 
-_TIE_FLOOR = 1e-2  # scores near 0 tie on the scale of a margin, not of their own rounding noise
+TIE_FLOOR = 1e-2
+"""Scores near 0 tie on this scale, that of a margin, and not on that of their own rounding."""
+
 _POINTER = types.CPointer(types.float64)
 _SIGNATURE = types.float64(_POINTER, _POINTER, types.int64, types.float64, types.float64)
 
@@ -38,7 +40,7 @@ def address_of(rule: Callable[..., float]) -> int:
 @inlined
 def tie_window(level: float, ties: float) -> float:
     """How close to `level` an argument must be to tie with it."""
-    return ties * max(abs(level), _TIE_FLOOR) if ties > 0.0 else 0.0
+    return ties * max(abs(level), TIE_FLOOR) if ties > 0.0 else 0.0
 
 
 def _indirect_call() -> Any:

@@ -152,7 +152,7 @@ class Descent:
         s = self.state
         error, terms = rounding_errors(self.problem.function, self.bundle.center)
         if self._compiled is None:
-            error = EPSILON * (abs(s.f1) + abs(s.f2) + s.rounding) + s.noise
+            error = max(error, EPSILON * (abs(s.f1) + abs(s.f2) + s.rounding) + s.noise)
         return float(error), terms
 
     def equilibrated(self) -> Descent:

@@ -251,3 +251,9 @@ def test_only_auto_takes_it_and_no_fast_path_is_said_to_be_lost():
     assert "1. forward-backward" in text and "fast path" not in text
     assert "forward-backward" not in ns.explain(softmax(X), method="dca")
     assert "forward-backward" not in ns.explain(ns.sum_squares(X @ W - 1) + ns.norm(W, 1))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_norm_of_weight_zero_is_no_ball():
+    balls = [np.arange(4) * ns.norm(W, axis=0) <= 1]
+    assert splitting_of(ns.Problem(softmax(X), constraints=balls)) is None

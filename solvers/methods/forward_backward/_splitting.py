@@ -240,9 +240,12 @@ def _balls(form: Form, layout: Layout) -> Iterator[Blocks | None]:
     if np.any(sum(rows.counts for rows in form.terms.values()) != 1):
         yield None
     for node, rows in form.terms.items():
+        if not (rows.val > 0).all():
+            yield None
+            continue
         radius, ratios = np.zeros(node.size), -form.offset.repeat(rows.counts) / rows.val
         radius[rows.col] = ratios
-        is_ball = (ratios > 0).all() and (rows.val > 0).all() and np.bincount(rows.col).max() == 1
+        is_ball = (ratios > 0).all() and np.bincount(rows.col).max() == 1
         yield _blocks(node, radius, layout) if is_ball and node.primitive == Norm() else None
 
 

@@ -272,23 +272,37 @@ class Table(Expression):
     """A large matrix of `Pairs`. It is spelled out only for an operation that those do not have."""
 
     _pairs: Pairs
+    _spelled_out: Form
+    _pending: tuple[Callable[[], Form], Sequence[Expression]] | None
+    """How to spell it out, and the terms whose forms that reads. It is None once that is done."""
 
-    def __init__(self, pairs: Pairs, spell_out: Callable[[], Form], text: str) -> None:
-        self._pairs, self._spell_out, self._text = pairs, spell_out, _shortened(text)
+    def __init__(
+        self, pairs: Pairs, spell_out: Callable[[], Form], terms: Sequence[Expression], text: str
+    ) -> None:
+        self._pairs, self._pending, self._text = pairs, (spell_out, terms), _shortened(text)
         self.shape, self.size, self.ndim = pairs.shape, math.prod(pairs.shape), 2
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Expression, (self._form, self.shape, self._text)
 
-    @cached_property
+    @property
     def _form(self) -> Form:  # type: ignore[override]
-        return self._spell_out()
+        """The tables below go first, without recursion, since a loop may have built thousands."""
+        stack = [self]
+        while stack:
+            if (pending := stack[-1]._pending) is None:
+                stack.pop()
+            elif below := [t for t in pending[1] if isinstance(t, Table) and t._pending]:
+                stack += below
+            else:
+                stack[-1]._spelled_out, stack[-1]._pending = pending[0](), None
+        return self._spelled_out
 
     def _scaled(self, factor: float, text: str) -> Expression:
-        return Table(self._pairs.times(factor), lambda: self._form * factor, text)
+        return Table(self._pairs.times(factor), lambda: self._form * factor, [self], text)
 
     def _named(self, text: str) -> Expression:
-        return Table(self._pairs, lambda: self._form, text)
+        return Table(self._pairs, lambda: self._form, [self], text)
 
 
 class Variable(Expression):
@@ -530,7 +544,7 @@ def _added(a: Expression, b: Expression, text: str) -> Expression:
     if (has_a_table or is_outer) and (found := pairs_of([a, b])):
         pairs = found[0].plus(found[1])
         if has_a_table or pairs.are_many:
-            return Table(pairs, lambda: spelled_out()._form, text)
+            return Table(pairs, lambda: spelled_out()._form, [a, b], text)
     return spelled_out()
 
 

@@ -104,3 +104,28 @@ def test_an_intercept_cancels_exactly_and_so_stays_where_it_starts(seed):
     ramp = np.clip(1 - (A[:, 1:] @ v)[:, None] + B[:, 1:] @ v, 0, 1).mean()
     assert result.success and abs(result.x[0]) < 100
     assert result.fun == pytest.approx(v @ v / 100 + ramp, rel=1e-12)
+
+
+FIRST = np.eye(150)[0]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda a, b: np.maximum((a - 1e14 * FIRST)[:, None] - b, 0).mean(),
+        lambda a, b: np.maximum((a - 1e14 * FIRST * a[0])[:, None] - b, 0).mean(),
+        lambda a, b: np.minimum(a[:, None] - b, 1e15).mean(),
+        lambda a, b: np.maximum(-1e15 * FIRST[:, None], a[:, None] - b).mean(),
+    ],
+)
+def test_a_huge_entry_outside_the_loss_costs_no_digits(formula):
+    (A, B), w = data(), ns.Variable(N)
+    f, point = formula(A @ w, B @ w), A[0]
+    assert is_sorted(f)
+    assert value(f, w, point) == pytest.approx(formula(A @ point, B @ point), rel=1e-12)
+
+
+def test_a_table_that_a_long_loop_has_built_is_spelled_out():
+    (A, B), w, point = data(), ns.Variable(N), np.ones(N)
+    table = sum([0.5] * 1100, start=(A @ w)[:, None] - B @ w)
+    assert value(table[3, 5], w, point) == pytest.approx(550 + (A[3] - B[5]) @ point)

@@ -22,16 +22,20 @@ def mean_of_pairs(pairs: Pairs, text: str) -> Form:
 
 
 def _balanced(sides: Sides) -> Form:
-    """u − u₀ and v + u₀, end to end, which make the same table.
+    """u − c and v + c, end to end, which make the same table.
 
     What all pairs share, such as an intercept, so cancels exactly. Otherwise rounding would leave
-    it a slope, which a solver could follow for ever.
+    it a slope, which a solver could follow for ever. Each coefficient of c is the one nearest 0 in
+    the range of u's, so that no outlier's rounding error reaches the other entries.
     """
     if not (both := Form.stack(sides)).terms:
         return both
-    layout, sign = Layout.of([both]), np.repeat([1.0, -1.0], [sides.u.size, sides.v.size])
+    layout, m = Layout.of([both]), sides.u.size
+    sign = np.repeat([1.0, -1.0], [m, sides.v.size])
     matrix, offset = layout.affine_map(both)
-    matrix = matrix - scipy.sparse.csr_array(sign[:, None]) @ matrix[[0]]
+    first = matrix[:m]
+    shared = np.clip(0, first.min(axis=0).toarray(), first.max(axis=0).toarray()).reshape(1, -1)
+    matrix = matrix - scipy.sparse.csr_array(sign[:, None]) @ scipy.sparse.csr_array(shared)
     is_dense = matrix.nnz >= _DENSE * both.size * layout.size
     linear = layout.form.product(matrix.toarray() if is_dense else matrix, 1)
-    return linear + Form(offset - sign * offset[0])
+    return linear + Form(offset - sign * np.clip(0, offset[:m].min(), offset[:m].max()))

@@ -55,7 +55,7 @@ def clipped(x: Expression) -> Expression:
 def abs(x: Any) -> Any:
     """|x|, elementwise."""
     if x._pairs is not None and (pairs := x._pairs.magnitude()) is not None:
-        return Table(pairs, lambda: _magnitude(x._form), f"abs({x})")
+        return Table(pairs, lambda: _magnitude(x._form), [x], f"abs({x})")
     return Expression(_magnitude(x._form), x.shape, f"abs({x})")
 
 
@@ -86,7 +86,7 @@ def _maximum_of_pairs(terms: Sequence[Expression], text: str) -> Table | None:
     found = pairs_of(sorted(terms, key=lambda term: term._pairs is None))
     if not found or (pairs := found[0].maximum(found[1])) is None:
         return None
-    return Table(pairs, lambda: _highest(broadcast(terms)[0]), text)
+    return Table(pairs, lambda: _highest(broadcast(terms)[0]), terms, text)
 
 
 def _highest(forms: Sequence[Form], least: float = -math.inf) -> Form:

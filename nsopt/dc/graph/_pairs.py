@@ -15,6 +15,7 @@ from nsopt.dc.graph._form import Form
 _FEWEST = 20_000  # Fewer pairs than this are solved as quickly one by one, and more exactly.
 _SHORTEST_SIDE = 30  # With a shorter side, the pairs are hardly more than the entries to sort.
 _PER_SQUARED_UNKNOWN = 5  # A sort leaves the bundle method, whose cost grows with that square.
+_FAR = 1e4  # Adding and subtracting a larger constant would cost digits that a solver needs.
 
 
 class Sides(NamedTuple):
@@ -28,6 +29,10 @@ class Sides(NamedTuple):
 
     def times(self, factor: float) -> Sides:
         return Sides(self.u * factor, self.v * factor)
+
+    @property
+    def least_offset(self) -> float:
+        return float(self.u.offset.min() + self.v.offset.min())
 
 
 class Pairs(NamedTuple):
@@ -58,9 +63,11 @@ class Pairs(NamedTuple):
         return Pairs(self.affine.times(factor), hinges)
 
     def maximum(self, other: Pairs) -> Pairs | None:
-        """max(a, b) = b + (a − b)₊, if both are affine."""
+        """max(a, b) = b + (a − b)₊, if both are affine. They swap if b lies far below."""
         if self.hinges or other.hinges:
             return None
+        if other.affine.least_offset < min(-_FAR, self.affine.least_offset):
+            return other.maximum(self)
         return Pairs(other.affine, ((1.0, self.affine.plus(other.affine.times(-1.0))),))
 
     def magnitude(self) -> Pairs | None:

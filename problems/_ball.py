@@ -57,7 +57,7 @@ class WithinBall:
         bracket, convex = _Bracket(self.radius, problem.variables[0].size, x), problem.is_convex
         monitor.record(x, problem.function(x), t=t)
         while not monitor.expired():
-            result = runs.minimize(1 / t, bracket.latest.x, monitor.tol / 4)
+            result = runs.minimize(1 / t, bracket.latest.x, monitor.tol / 40)
             x = bracket.add(t, result.x)
             monitor.record(x, problem.function(x), evaluations=result.nfev, t=bracket.latest.t)
             if result.status in ("max_iter", "time_limit"):

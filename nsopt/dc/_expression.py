@@ -21,7 +21,7 @@ from nsopt._checks import check_count
 from nsopt._memory import check_room
 from nsopt._typing import Floats, Ints, Matrix, Shape
 from nsopt.dc._foreign import as_array, is_of_a_matrix_class
-from nsopt.dc.graph import Form, MatrixProduct, Node, Pairs, Sides, stays_an_array
+from nsopt.dc.graph import Form, MatrixProduct, Node, Pairs, stays_an_array
 
 _LONGEST_TEXT = 160  # A message shows so many characters of an expression.
 ENTRY_BYTES = 100  # An entry takes at least so much, in its form and on a tape.
@@ -79,7 +79,7 @@ class Expression:
 
     def __init__(self, form: Form, shape: Shape, text: str) -> None:
         self._form = form
-        self._text = _shortened(text)
+        self._text = shortened(text)
         self.shape = shape
         self.size = form.size
         self.ndim = len(shape)
@@ -266,43 +266,6 @@ class Expression:
     @repeatable
     def _named(self, text: str) -> Expression:
         return Expression(self._form, self.shape, text)
-
-
-class Table(Expression):
-    """A large matrix of `Pairs`. It is spelled out only for an operation that those do not have."""
-
-    _pairs: Pairs
-    _spelled_out: Form
-    _pending: tuple[Callable[[], Form], Sequence[Expression]] | None
-    """How to spell it out, and the terms whose forms that reads. It is None once that is done."""
-
-    def __init__(
-        self, pairs: Pairs, spell_out: Callable[[], Form], terms: Sequence[Expression], text: str
-    ) -> None:
-        self._pairs, self._pending, self._text = pairs, (spell_out, terms), _shortened(text)
-        self.shape, self.size, self.ndim = pairs.shape, math.prod(pairs.shape), 2
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Expression, (self._form, self.shape, self._text)
-
-    @property
-    def _form(self) -> Form:  # type: ignore[override]
-        """The tables below go first, without recursion, since a loop may have built thousands."""
-        stack = [self]
-        while stack:
-            if (pending := stack[-1]._pending) is None:
-                stack.pop()
-            elif below := [t for t in pending[1] if isinstance(t, Table) and t._pending]:
-                stack += below
-            else:
-                stack[-1]._spelled_out, stack[-1]._pending = pending[0](), None
-        return self._spelled_out
-
-    def _scaled(self, factor: float, text: str) -> Expression:
-        return Table(self._pairs.times(factor), lambda: self._form * factor, [self], text)
-
-    def _named(self, text: str) -> Expression:
-        return Table(self._pairs, lambda: self._form, [self], text)
 
 
 class Variable(Expression):
@@ -514,41 +477,21 @@ def broadcast(
         listed = " and ".join(f"{term}, of shape {term.shape}," for term in terms)
         raise ValueError(f"{listed} do not broadcast together") from None
     check_room(f"an expression of shape {shape}", math.prod(shape), entry_bytes)
-    return [_stretch(term, shape) for term in terms], shape
-
-
-def pairs_of(terms: Sequence[Expression]) -> list[Pairs] | None:
-    """The terms as `Pairs` of one shape, if each is a table, or an affine column, row or scalar."""
-    shapes = [(1, 1, *term.shape)[-2:] for term in terms]
-    m, n = map(max, zip(*shapes, strict=True))
-    found = []
-    for term, shape in zip(terms, shapes, strict=True):
-        if term._pairs is not None and shape == (m, n):
-            found.append(term._pairs)
-        elif term.ndim > 2 or shape not in ((m, 1), (1, n), (1, 1)) or not term._form.is_affine:
-            return None
-        elif shape[1] == 1:
-            found.append(Pairs(Sides(_stretch(term, (m, 1)), Form(np.zeros(n)))))
-        else:
-            found.append(Pairs(Sides(Form(np.zeros(m)), term._form)))
-    return found
+    return [stretched(term, shape) for term in terms], shape
 
 
 def _added(a: Expression, b: Expression, text: str) -> Expression:
-    def spelled_out() -> Expression:
-        (first, second), shape = broadcast([a, b])
-        return Expression(first.added(second), shape, text)
-
-    has_a_table = a._pairs is not None or b._pairs is not None
     is_outer = a.shape != b.shape and (1,) in (a.shape[1:], b.shape[1:])
-    if (has_a_table or is_outer) and (found := pairs_of([a, b])):
-        pairs = found[0].plus(found[1])
-        if has_a_table or pairs.are_many:
-            return Table(pairs, lambda: spelled_out()._form, [a, b], text)
-    return spelled_out()
+    if is_outer or a._pairs is not None or b._pairs is not None:
+        from nsopt.dc._table import table_of_a_sum
+
+        if (table := table_of_a_sum(a, b, text)) is not None:
+            return table
+    (first, second), shape = broadcast([a, b])
+    return Expression(first.added(second), shape, text)
 
 
-def _stretch(term: Expression, shape: Shape) -> Form:
+def stretched(term: Expression, shape: Shape) -> Form:
     size = math.prod(shape)
     if term.size == size:
         return term._form
@@ -581,7 +524,7 @@ def _describe(array: Matrix) -> str:
     return f"array{array.shape}" if array.ndim else f"{float(array):g}"
 
 
-def _shortened(text: str) -> str:
+def shortened(text: str) -> str:
     if len(text) <= _LONGEST_TEXT:
         return text
     return f"{text[: _LONGEST_TEXT // 2]} … {text[-_LONGEST_TEXT // 3 :]}"

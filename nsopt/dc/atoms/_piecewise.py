@@ -8,7 +8,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from nsopt.dc._expression import Expression, Table, broadcast, lift, pairs_of, repeatable
+from nsopt.dc._expression import Expression, broadcast, lift, repeatable
+from nsopt.dc._table import Table, pairs_of
 from nsopt.dc.atoms._support import atom, interleaved, lift_all, like, listing
 from nsopt.dc.graph import Form
 from nsopt.dc.primitives import Max

@@ -8,7 +8,7 @@ import numpy as np
 
 from nsopt._checks import check_count
 from nsopt.dc._expression import Expression, numbers_in
-from nsopt.dc.atoms._pairs import mean_of_pairs
+from nsopt.dc._table import mean_of_pairs
 from nsopt.dc.atoms._support import Axis, atom, segments_of
 from nsopt.dc.primitives import Max, SumLargest
 

@@ -63,6 +63,8 @@ def _shared(slopes: Floats) -> Floats:
 def _least_slope(function: DCFunction, points: list[Floats]) -> float:
     """The shortest mixture of the gradients at one or two points. A kink between them cancels."""
     gradients = [at.g1 - at.g2 for at in map(function.evaluate, points)]
+    if not np.isfinite(gradients).all():
+        return math.inf
     first, change = gradients[0], gradients[-1] - gradients[0]
     share = np.clip(-(first @ change) / (change @ change or 1.0), 0, 1)
     return float(np.linalg.norm(first + share * change))

@@ -481,7 +481,7 @@ def broadcast(
 
 
 def _added(a: Expression, b: Expression, text: str) -> Expression:
-    is_outer = a.shape != b.shape and (1,) in (a.shape[1:], b.shape[1:])
+    is_outer = a.shape != b.shape and (1,) in (a.shape[1:], b.shape[1:]) and min(a.size, b.size) > 1
     if is_outer or a._pairs is not None or b._pairs is not None:
         from nsopt.dc._table import table_of_a_sum
 

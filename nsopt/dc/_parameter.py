@@ -22,7 +22,7 @@ import numpy as np
 
 from nsopt._typing import Shape
 from nsopt.dc._expression import Constraint, Expression, checked_shape, lift
-from nsopt.dc.graph import Form, Node, NotDCError, lending, snapshot
+from nsopt.dc.graph import Form, Node, NotDCError, bottom_up, lending, snapshot
 
 _created = itertools.count()
 
@@ -263,12 +263,4 @@ def _described(parameter: Parameter) -> str:
 
 def _bottom_up(roots: Iterable[_Recipe], latest: object = False) -> list[_Recipe]:
     """Every recipe that these need, each after its inputs, except those that have seen `latest`."""
-    found: dict[_Recipe, None] = {}
-    pending = [(recipe, False) for recipe in roots][::-1]
-    while pending:
-        recipe, is_ready = pending.pop()
-        if is_ready:
-            found[recipe] = None
-        elif recipe not in found and recipe.seen is not latest:
-            pending += [(recipe, True), *((each, False) for each in reversed(recipe.inputs))]
-    return list(found)
+    return bottom_up(roots, lambda each: reversed(each.inputs), lambda each: each.seen is latest)

@@ -74,8 +74,7 @@ def after_an_overflow(context: Context, error: NotFinite) -> Result:
 
 def clearances(problem: Problem, nodes: list[Node], x: Floats) -> dict[Node, float]:
     """How far inside each node's domain x is, as a multiple of what rounding could account for."""
-    assert problem.layout is not None
-    rooms, blurs = (at(nodes, problem.layout, x) for at in (rooms_at, blurs_at))
+    rooms, blurs = _rooms_and_blurs(problem, nodes, x)
     with np.errstate(over="ignore"):
         return {n: float((rooms[n] / np.maximum(blurs[n], math.ulp(0))).min()) for n in nodes}
 
@@ -84,16 +83,23 @@ def is_near_a_pole(problem: Problem, x: Floats) -> bool:
     return _pole(problem, x, _NEAR_THE_POLE) is not None
 
 
+def _rooms_and_blurs(
+    problem: Problem, nodes: list[Node], x: Floats
+) -> tuple[dict[Node, Floats], dict[Node, Floats]]:
+    assert problem.layout is not None
+    return rooms_at(nodes, problem.layout, x), blurs_at(nodes, problem.layout, x)
+
+
 def _at_an_edge(problem: Problem, result: Result) -> Node | None:
     """A term that coarse rounding could take out of its domain, as it can far out on a ray.
 
     At a root, the chords make this check.
     """
-    nodes = [node for node in restricted(problem.forms) if not is_root(node)]
-    if result.bound > -math.inf or not nodes:
+    if result.bound > -math.inf:
         return None
-    assert problem.layout is not None
-    rooms, blurs = (at(nodes, problem.layout, result.x) for at in (rooms_at, blurs_at))
+    if not (nodes := [node for node in restricted(problem.forms) if not is_root(node)]):
+        return None
+    rooms, blurs = _rooms_and_blurs(problem, nodes, result.x)
     return next((n for n in nodes if (blurs[n] >= np.maximum(rooms[n], _COARSE)).any()), None)
 
 

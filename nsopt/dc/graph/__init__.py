@@ -11,13 +11,13 @@ from nsopt.dc.graph._form import (
     nodes_of,
     outline_nodes_of,
 )
-from nsopt.dc.graph._pairs import Pairs as Pairs
-from nsopt.dc.graph._pairs import Sides as Sides
+from nsopt.dc.graph._pairs import Pairs, Sides
 from nsopt.dc.graph._product import PRODUCT_BYTES, MatrixProduct, stays_an_array
 from nsopt.dc.graph._rewrite import rewritten
 from nsopt.dc.graph._rows import Rows, pointers, ranges
 from nsopt.dc.graph._sides import ABOVE, BELOW, EXACT, outer_terms, sides_needed, sides_of_term
 from nsopt.dc.graph._snapshot import lending, snapshot
+from nsopt.dc.graph._walk import bottom_up
 
 __all__ = [
     "ABOVE",
@@ -29,10 +29,13 @@ __all__ = [
     "MatrixProduct",
     "Node",
     "NotDCError",
+    "Pairs",
     "Rows",
+    "Sides",
     "absolute_of",
     "all_nodes_of",
     "are_equal",
+    "bottom_up",
     "explicit_split",
     "has_loose_split",
     "lending",

@@ -24,6 +24,7 @@ from nsopt.dc.graph._cancelling import cancelling
 from nsopt.dc.graph._rows import ENTRY_BYTES, Rows
 from nsopt.dc.graph._snapshot import snapshot
 from nsopt.dc.graph._terms import Terms, is_read_over_and_over, plus, times, total
+from nsopt.dc.graph._walk import bottom_up
 from nsopt.dc.primitives import (
     Curvature,
     Max,
@@ -557,14 +558,4 @@ def _bottom_up(
     children: Callable[[Node], Iterable[Node]],
     done: Callable[[Node], bool] | None = None,
 ) -> list[Node]:
-    found: dict[Node, None] = {}
-    pending = [(node, False) for form in forms for node in form.terms]
-    pending.reverse()
-    while pending:
-        node, is_ready = pending.pop()
-        if is_ready:
-            found[node] = None
-        elif node not in found and not (done and done(node)):
-            pending.append((node, True))
-            pending += [(child, False) for child in children(node)]
-    return list(found)
+    return bottom_up([node for form in forms for node in form.terms], children, done)

@@ -47,12 +47,8 @@ class _Workspace(Workspace):
 
     def minimise(self, majorant: Majorant, goal: Goal) -> Solution:
         context, (method, first) = self._context, self._aimed_at(majorant)
-        is_convex, x, decrease, proof = (
-            context.problem.function.is_convex,
-            majorant.x,
-            0.0,
-            NO_PROOF,
-        )
+        is_convex = context.problem.function.is_convex
+        x, decrease, proof = majorant.x, 0.0, NO_PROOF
 
         def consider(y: Floats) -> None:
             nonlocal x, decrease

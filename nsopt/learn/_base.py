@@ -119,6 +119,8 @@ class DCEstimator(KernelFeatures, Generic[S]):
         `previous` is a solution to start from, or None, and `options` are keywords of
         `nsopt.minimize`. By default, one run of that solves the problem of the other hooks.
         """
+        if data._dual is not None and (proved := data._dual.settle(self, data, options)):
+            return proved
         stages = Stages(options)
         return self._formulate(data).solve(previous, stages, data._earlier)
 
@@ -161,14 +163,9 @@ class DCEstimator(KernelFeatures, Generic[S]):
             self.scores, X, {**self._optional_variables, **values}, residual=residual
         )
 
-    @property
-    def _is_hinges(self) -> bool:
-        """Whether each problem is known to be `Hinges`, which the next two methods then give."""
-        return False
-
-    def _hinges(self, data: TrainingData, lengths: Floats) -> Hinges:
-        """The problem, for rows of these squared lengths."""
-        raise NotImplementedError
+    def _hinges(self, data: TrainingData, lengths: Floats) -> Hinges | None:
+        """The problem for rows of these squared lengths, if the hooks' formula is known as one."""
+        return None
 
     def _from_hinges(self, data: TrainingData, w: Floats, b: float) -> Solution:
         return {"w": w, "b": b}

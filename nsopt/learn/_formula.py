@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 _Question: TypeAlias = "Callable[[DCEstimator[Any], TrainingData], bool]"
 
-_HOOKS = "variables", "scores", "objective", "constraints", "start", "find_solution"
 _ROUNDING = 1e-12  # Two spellings of one formula agree to this share of their largest entry.
 
 
@@ -53,11 +52,6 @@ def _no_on_error(question: _Question) -> _Question:
 def is_plain(model: DCEstimator[Any], data: TrainingData) -> bool:
     """Whether the hooks state the built-in problem."""
     return has_plain_objective(model, data) and is_unconstrained(model, data)
-
-
-def has_hooks_of(model: DCEstimator[Any], family: type, *hooks: str) -> bool:
-    """Whether these hooks, or else all, are the family's own functions, which need no reading."""
-    return all(getattr(model, k) == getattr(family, k).__get__(model) for k in hooks or _HOOKS)
 
 
 @_no_on_error

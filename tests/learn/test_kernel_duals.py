@@ -191,11 +191,17 @@ def test_the_formula_decides_the_answer_and_the_class_does_not(rows):
         def objective(self, data, w, b):
             return self.C * ns.sum(ns.pos(1 - data.y * (data.X @ w + b))) + ns.sum_squares(w) / 2
 
-    X, y = waves(rows, classes=4)
+    class Watched(SVMClassifier):
+        def find_solution(self, data, previous, options):
+            seen.append(data)
+            return super().find_solution(data, previous, options)
+
+    (X, y), seen = waves(rows, classes=4), []
     settings = {"kernel": "rbf", "tol": 1e-8}
     expected = SVMClassifier(**settings).fit(X, y).decision_function(NEW)
-    assert_array_equal(Renamed(**settings).fit(X, y).decision_function(NEW), expected)
-    assert_allclose(Respelt(**settings).fit(X, y).decision_function(NEW), expected, atol=5e-3)
+    for same in (Renamed, Respelt, Watched):
+        assert_array_equal(same(**settings).fit(X, y).decision_function(NEW), expected)
+    assert len(seen) == 6
     patched = SVMClassifier(**settings)
     patched.objective = Respelt(C=10).objective
     scores = SVC(C=10, **settings).fit(X, y > 1).decision_function(NEW)
@@ -376,3 +382,20 @@ def test_constant_rows_give_a_model_without_landmarks(tmp_path):
 def test_a_bad_tol_is_named_before_the_dual_uses_it():
     with pytest.raises(ValueError, match="tol must be"):
         SVMClassifier(kernel="rbf", tol="small").fit(*waves(120))
+
+
+@pytest.mark.parametrize("model", [SVMClassifier(), Varied()], ids=repr)
+def test_max_iter_bounds_the_rounds_of_a_dual(model):
+    X, y = waves(2000)
+    whole = model.set_params(kernel="rbf").fit(X, y).result_.fun
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        assert model.set_params(max_iter=2).fit(X, y).result_.fun > 1.01 * whole
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_a_dual_proves_the_fit_whichever_class_is_the_positive_one(positive, monkeypatch):
+    X, y = waves(120)
+    monkeypatch.setattr(SVMClassifier, "_formulate", None)
+    model = SVMClassifier(kernel="rbf", tol=1e-8, positive=positive).fit(X, y)
+    expected = SVC(tol=1e-8).fit(X, y).decision_function(NEW)
+    assert_allclose(model.decision_function(NEW), expected, atol=5e-3)

@@ -5,13 +5,13 @@ linear loss of the scores, the dual solver finds each w as a combination of the 
 loss. Those rows become the landmarks, and the directions of the w's become the features. The model
 is then fitted on these few features like on any others, and must reach the dual's value there.
 
-A model that is known to be `Hinges` needs neither of those calls, which would take most of the
-time of a small problem.
+If the hooks' formula is known to be `Hinges`, neither of the two expressions has to be built, which
+would take most of the time of a small problem.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -27,12 +27,12 @@ from nsopt.learn._kernel import EXACT_ROWS, left_out
 from nsopt.learn._solving import Starts
 from nsopt.learn._training import Solved, TrainingData
 from nsopt.learn.kernels._axes import Axes, axes_of, vectors_of, with_vectors
+from nsopt.learn.kernels._hinge_dual import HingeDual
 from nsopt.learn.kernels._space import Space
 from nsopt.learn.kernels._span import SpanMap, keeps_the_scores
-from nsopt.solvers.core import Budget, Monitor
+from nsopt.solvers.core import Budget, Status
 from nsopt.solvers.reductions import change_of
-from nsopt.solvers.subsolvers.piecewise import Expansion, KernelForm, Piecewise, kernel_form
-from nsopt.solvers.verify import by_bound
+from nsopt.solvers.subsolvers.piecewise import Hinges, KernelForm, kernel_form
 
 if TYPE_CHECKING:
     from nsopt.learn._base import DCEstimator
@@ -61,16 +61,31 @@ class _Reading(NamedTuple):
 
 
 def solve_duals(
-    model: DCEstimator[Any], each_problem: Iterable[TrainingData], _: Starts, budget: Budget
+    model: DCEstimator[Any],
+    each_problem: Iterable[TrainingData],
+    _: Starts,
+    budget: Budget,
+    *,
+    may_read: bool,
 ) -> list[Solved]:
-    """Give the model a map for these problems, and solve them on it; or raise `NoKernelForm`."""
+    """Give the model a map for these problems, and solve them on it; or raise `NoKernelForm`.
+
+    Unless it `may_read` their duals from the expressions, the problems must be `Hinges`.
+    """
     model._options(budget.remaining)  # This names a bad parameter.
     problems = list(each_problem)
     space = problems[0]._space
     assert space is not None
-    axes = _HINGE_AXES if model._is_hinges else _checked_axes(model, problems[0], space)
+    hinges = [model._hinges(data, space.diagonal[data._rows]) for data in problems]
+    if all(hinges):
+        axes: Axes = _HINGE_AXES
+    elif may_read:
+        axes, hinges = _checked_axes(model, problems[0], space), [None] * len(problems)
+    else:
+        raise NoKernelForm
     allowed = Budget(_TIME_SHARE * budget.remaining)
-    found = _in_turns(partial(_Dual, model, axes, space, allowed), problems, allowed)
+    begun = map(partial(_Dual, model, axes, space, allowed), problems, hinges)
+    found = _in_turns(begun, len(problems), allowed)
     if not any(each.expansion.coefficients.any() for each in found):
         raise NoKernelForm  # There is no progress to keep, and no feature to try the hooks on.
     groups = [found] if problems[0]._parts is None else [[each] for each in found]
@@ -85,54 +100,67 @@ def solve_duals(
             seconds = budget.remaining / (len(problems) - len(solved))
             solved.append(each.on_the_span(data, start, seconds))
     model.feature_map_ = span = _map_of(space, weights)
-    if not all(each.expansion.is_solved for each in found):
+    if limit := next((each.limit for each in found if not each.expansion.is_solved), None):
         count = f"{span.landmarks.shape[0]:,} of {space.count:,} landmarks"
-        message = f"time_limit left time for only {count}, so the kernel is coarser"
-        _outcome.warn(f"{message}; raise time_limit", ConvergenceWarning)
+        message = f"{limit} left time for only {count}, so the kernel is coarser"
+        _outcome.warn(f"{message}; raise {limit}", ConvergenceWarning)
     return solved
 
 
-def _in_turns(
-    begin: Callable[[TrainingData], _Dual], problems: list[TrainingData], budget: Budget
-) -> list[_Dual]:
+def _in_turns(begun: Iterator[_Dual], count: int, budget: Budget) -> list[_Dual]:
     """Give each dual an equal share of the time, and then share what is left among the unsolved."""
     duals = []
-    for i, data in enumerate(problems):
-        duals.append(begin(data))
-        duals[-1].advance(budget.remaining / (len(problems) - i))
-    while not budget.expired() and (left := [d for d in duals if not d.expansion.is_solved]):
+    for i, dual in enumerate(begun):
+        duals.append(dual)
+        dual.advance(budget.remaining / (count - i))
+    while not budget.expired() and (left := [dual for dual in duals if dual.wants_time]):
         for i, dual in enumerate(left):
             dual.advance(budget.remaining / (len(left) - i))
     return duals
 
 
 class _Dual:
-    """One problem's dual, whose solving can be taken up again."""
+    """One problem's dual, whose solving can be taken up again. Each round is an iteration."""
 
     def __init__(
-        self, model: DCEstimator[Any], axes: Axes, space: Space, budget: Budget, data: TrainingData
+        self,
+        model: DCEstimator[Any],
+        axes: Axes,
+        space: Space,
+        budget: Budget,
+        data: TrainingData,
+        hinges: Hinges | None,
     ) -> None:
         self.data, self._model, self._axes, self._budget = data, model, axes, budget
         gram = space.gram(data._parts or [np.arange(space.count)], budget)
-        self.rows, self._longest = gram.rows, float(gram.diagonal.max())
-        self._hinges = model._hinges(data, gram.diagonal) if model._is_hinges else None
-        if self._hinges is None:
+        self.rows, self._lengths = gram.rows, None if hinges is None else gram.diagonal
+        if hinges is None:
             form, self._places, self._change = _read(model, axes, data, space)
         else:
-            form, self._change, size = self._hinges.form(), None, len(self.rows)
+            form, self._change, size = hinges.form(), None, len(self.rows)
             self._places = {"w": np.arange(size + 1), "b": size + 1}
         space.check_kernel()
         self._rounds = enumerate(form.rounds(gram, _TOL_SHARE * model.tol, budget))
-        self.expansion = next(self._rounds)[1]
+        self._count, self.expansion = next(self._rounds)
+
+    @property
+    def limit(self) -> Status:
+        """What has stopped it, if it is not solved."""
+        most = self._model.max_iter
+        return "max_iter" if most is not None and self._count >= most else "time_limit"
+
+    @property
+    def wants_time(self) -> bool:
+        return not self.expansion.is_solved and self.limit == "time_limit"
 
     def advance(self, seconds: float) -> None:
         """It takes two rounds even without time, since the first may miss a rare class."""
         share = Budget(seconds)
-        for count, expansion in self._rounds:
-            self.expansion = expansion
-            if count > 1 and share.expired() and not expansion.is_solved:
+        while self.wants_time and (latest := next(self._rounds, None)):
+            self._count, self.expansion = latest
+            if self._count > 1 and share.expired():
                 return
-        if not (self.expansion.is_solved or self._budget.expired()):
+        if self.wants_time and not self._budget.expired():
             raise NoKernelForm
 
     def values(self) -> Solution:
@@ -145,23 +173,23 @@ class _Dual:
         return {name: x[at] for name, at in self._places.items()}
 
     def on_the_span(self, data: TrainingData, start: Solution, seconds: float) -> Solved:
-        """Hinges need no further fit if their dual proves them, or if no time is left."""
-        model, hinges, found = self._model, self._hinges, self.expansion
-        if hinges is None:
-            data = replace(data, _earlier=found.as_start())
-            return _confirmed(model, data, found, start, seconds)
-        w, b = start["w"], float(start["b"])
-        x, fun = np.append(w, b), hinges.value(data.X, w, b)
-        monitor = Monitor(tol=model.tol, max_iter=model.max_iter)
-        monitor.record(np.zeros(len(x)), float(hinges.cost @ hinges.margin))
-        monitor.record(x, fun)
-        monitor.x, monitor.fun = x, fun  # It predicts better than 0 does, even if f is higher.
-        bound, solution = hinges.bound(found, self._longest), model._from_hinges(data, w, b)
-        if (result := by_bound(monitor, bound, abs(fun))) is None:
-            if seconds:
-                return _confirmed(model, data, found, solution, seconds)
-            result = monitor.result("time_limit", bound=bound)
-        result.subsolver = Piecewise.name
+        """The model's own fit. It ends at another value if the hooks do more with X than they
+        seemed to, or if the strategy solves another problem."""
+        model, found = self._model, self.expansion
+        if self._lengths is None:
+            data, previous = replace(data, _earlier=found.as_start()), start
+        else:
+            w, b = start["w"], float(start["b"])
+            dual = HingeDual(data.X, data.y, self._lengths, found, w, b, self._count)
+            data, previous = replace(data, _dual=dual), None
+        options = model._options(seconds)
+        try:
+            solution, result = model._solve_one(data, previous, options)
+        except Exception as error:
+            raise NoKernelForm from error
+        slack = (2 * model.tol + _ROUNDING) * abs(found.fun)
+        if not -found.gap - slack <= result.fun - found.fun <= slack:
+            raise NoKernelForm
         return Solved(data, solution, result)
 
 
@@ -241,26 +269,6 @@ def _span(group: list[_Dual], axes: Axes) -> tuple[Floats, Floats, Iterator[Solu
     vectors = (products @ turn).reshape(len(group), -1, turn.shape[1])
     starts = (with_vectors(each, axes, v) for each, v in zip(values, vectors, strict=True))
     return weights, scores.T @ turn, starts
-
-
-def _confirmed(
-    model: DCEstimator[Any],
-    data: TrainingData,
-    expansion: Expansion,
-    start: Solution,
-    seconds: float,
-) -> Solved:
-    """The fit on the span. It ends at another value if the hooks do more with X than they seemed
-    to, or if the strategy solves another problem."""
-    options = model._options(seconds)
-    try:
-        solution, result = model._solve_one(data, start, options)
-    except Exception as error:
-        raise NoKernelForm from error
-    slack = (2 * model.tol + _ROUNDING) * abs(expansion.fun)
-    if not -expansion.gap - slack <= result.fun - expansion.fun <= slack:
-        raise NoKernelForm
-    return Solved(data, solution, result)
 
 
 def _map_of(space: Space, weights: list[tuple[Ints, Floats]]) -> SpanMap:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from nsopt.learn import _hooks
@@ -33,11 +34,11 @@ def solve_with_kernel(
     assert space is not None
     if space.kernel.is_precomputed and _hooks.asks_for(model.scores, "residual"):
         space.kernel.diagonal(space.X)  # This refuses a model that could not predict.
-    few = _FEW_HINGES if model._is_hinges else _FEW_ROWS
-    if space.size is None and space.count > few and model.solver == "auto":
+    if space.size is None and space.count > _FEW_HINGES and model.solver == "auto":
         before = dict(vars(model))
         try:
-            return model._solve(samples, shared, budget, solve_duals)
+            duals = partial(solve_duals, may_read=space.count > _FEW_ROWS)
+            return model._solve(samples, shared, budget, duals)
         except NoKernelForm:
             model.__dict__ = before
 

@@ -85,6 +85,8 @@ class SphericalOutlierDetector(DCOutlierDetector):
         self, data: TrainingData, previous: Solution | None, options: dict[str, Any]
     ) -> tuple[Solution, Result]:
         """The built-in formula ends with the best radius for its centre, so ν holds exactly."""
+        if data._dual is not None and (proved := data._dual.settle(self, data, options)):
+            return proved
         stages = Stages(options)
         if not _formula.is_plain(self, data):
             return super().find_solution(data, previous, stages.options)
@@ -98,11 +100,9 @@ class SphericalOutlierDetector(DCOutlierDetector):
         )
         return self._final(data, center), result
 
-    @property
-    def _is_hinges(self) -> bool:
-        return self.takes == "rows" and _formula.has_hooks_of(self, SphericalOutlierDetector)
-
-    def _hinges(self, data: TrainingData, lengths: Floats) -> Hinges:
+    def _hinges(self, data: TrainingData, lengths: Floats) -> Hinges | None:
+        if self.takes != "rows" or not _formula.is_plain(self, data):
+            return None
         return description.hinges(lengths, self.nu, data.weight)
 
     def _from_hinges(self, data: TrainingData, w: Floats, b: float) -> Solution:

@@ -62,23 +62,18 @@ class SVMClassifier(HyperplaneClassifier):
     def _treats_classes_alike(self, data: TrainingData) -> bool:
         return _formula.is_plain(self, data)
 
-    @property
-    def _is_hinges(self) -> bool:
-        is_binary = self.takes == "rows" and not self._is_joint
-        return is_binary and _formula.has_hooks_of(self, SVMClassifier)
-
-    def _hinges(self, data: TrainingData, lengths: Floats) -> Hinges:
+    def _hinges(self, data: TrainingData, lengths: Floats) -> Hinges | None:
+        if self.takes != "rows" or self._is_joint or not _formula.is_plain(self, data):
+            return None
         return svm.hinges(data.y, self._cost(data), data.weight)
 
     def _goes_by_pairs(self, samples: ClassSamples, shared: TrainingData) -> bool:
         """Another formula may count on all the rows, and own methods on a w for each class."""
         if self._form is not None or self.feature_map_ is None or self.takes != "rows":
             return super()._goes_by_pairs(samples, shared)
-        if self._has_own_methods or not _formula.has_hooks_of(self, SVMClassifier, "find_solution"):
-            return False
         whole = self._with_labels(samples, shared)
         pair = whole._of_parts([np.flatnonzero(samples.codes == k) for k in self.tie_order_[:2]])
-        return self._is_hinges or all(_formula.is_plain(self, data) for data in (whole, pair))
+        return not self._has_own_methods and all(_formula.is_plain(self, d) for d in (whole, pair))
 
     def _cost(self, data: TrainingData) -> Any:
         """C, for this problem."""

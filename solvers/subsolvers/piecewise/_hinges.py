@@ -13,7 +13,7 @@ import numpy as np
 
 from nsopt._rounding import ROUNDING
 from nsopt._typing import Floats
-from nsopt.solvers.subsolvers.piecewise._gram import Expansion, KernelForm
+from nsopt.solvers.subsolvers.piecewise._gram import KernelForm
 from nsopt.solvers.subsolvers.piecewise._pieces import new_pieces
 
 
@@ -43,13 +43,14 @@ class Hinges(NamedTuple):
         m.sparse_val[:] = -self.y.repeat(2)
         return KernelForm(m, float(self.cost @ self.margin), steps[None])
 
-    def bound(self, found: Expansion, longest: float) -> float:
-        """A lower bound on the minimum, if no row has a squared length above `longest`.
+    def bound(self, coefficients: Floats, scores: Floats, longest: float) -> float:
+        """A lower bound on the minimum, from any w as a combination of the rows, and its products
+        with them. No row may have a squared length above `longest`.
 
         The weights first move towards their limits until they balance. That takes from w a vector
         whose product with w is known, and which is no longer than the moved weight times a row.
         """
-        y, coefficients, scores = self.y, found.coefficients[0], found.x[:-2]
+        y = self.y
         alpha = np.clip(self.curvature * y * coefficients, 0, self.cost)
         if excess := float(y @ alpha) - self.tilt:
             way = np.where(y * excess < 0, self.cost, 0) - alpha

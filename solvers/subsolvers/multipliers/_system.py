@@ -18,6 +18,7 @@ from scipy.linalg import blas, lapack
 from nsopt._typing import Floats, Matrix
 from nsopt.dc.primitives import SpectralBend
 from nsopt.solvers.core import Budget
+from nsopt.solvers.subsolvers.multipliers._spectral import SymmetricHessian
 
 _RIDGES = 1e-14, 1e-11, 1e-8  # These shares of the diagonal are added in turn, against rounding.
 _FEW = 0.5  # With fewer rows than this share of the variables, the rows' side is the cheaper.
@@ -77,10 +78,11 @@ class System:
     def factorised(self, budget: Budget) -> Solve | None:
         """The function that solves the system, or None if rounding has spoilt it."""
         n, count = len(self.diagonal), sum(rows.shape[0] for rows, _ in self._blocks)
+        symmetric = [SymmetricHessian(*each) for each in self._spectra if each[1].odd is None]
+        count += sum(each.count for each in symmetric) + n * (len(self._spectra) - len(symmetric))
         if self._packed is not None:
+            self._spell_out(symmetric)
             return budget.run(self._on_variables, costs(n, n + count, 0)[0])
-        if not (count := count + n * len(self._spectra)):
-            return lambda right: right / self.diagonal
         entries = sum(rows.size for rows, _ in self._blocks)
         entries += sum(rows.size + spectral_entries(rows.shape[0]) for rows, _, _ in self._spectra)
         direct, iterative = costs(
@@ -88,7 +90,17 @@ class System:
         )
         if iterative < direct:
             return self._by_gradients(budget)
+        self._spell_out(symmetric)
+        if not count:
+            return lambda right: right / self.diagonal
         return budget.run(self._on_rows if count < _FEW * n else self._on_variables, direct)
+
+    def _spell_out(self, symmetric: list[SymmetricHessian]) -> None:
+        self._spectra = [each for each in self._spectra if each[1].odd is not None]
+        for each in symmetric:
+            self.diagonal = self.diagonal + each.diagonal
+            for rows, sign in each.blocks():
+                self.add(rows, sign)
 
     def _products(self) -> Floats:
         """All but the `diagonal`. Only the lower triangle counts."""

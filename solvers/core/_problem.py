@@ -397,8 +397,7 @@ def _on_the_polyhedron(function: DCFunction, graph: Graph, polyhedron: Polyhedro
     form = with_signs_on(polyhedron, graph.layout, graph.form)
     if not polyhedron.is_everything and restricted([form]):
         # A term of weight 0 keeps its domain, but must not make f NaN at the end of that.
-        terms = {node: rows.where(rows.val != 0) for node, rows in form.terms.items()}
-        form = Form(form.offset, {node: rows for node, rows in terms.items() if len(rows.val)})
+        form = form.pruned(zeros=True)
         return function_of(graph._replace(form=form, box=(polyhedron.lower, polyhedron.upper)))
     return function if form is graph.form else function_of(graph._replace(form=form))
 

@@ -333,6 +333,11 @@ class Form:
         replaced = (forms[node].mapped(rows) for node, rows in self.terms.items() if node in forms)
         return Form.total([kept, *replaced])
 
+    def pruned(self, *, zeros: bool = False) -> Form:
+        """Without the terms that have no coefficients. With `zeros`, those of 0 go first."""
+        terms = ((n, r.where(r.val != 0) if zeros else r) for n, r in self.terms.items())
+        return Form(self.offset, {node: rows for node, rows in terms if len(rows.col)})
+
     def affine_part(self) -> Form:
         """The offset, and the terms in variables and in their products."""
         terms = {node: rows for node, rows in self.terms.items() if node.is_affine}

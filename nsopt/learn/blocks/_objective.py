@@ -89,7 +89,7 @@ class _Reader:
         twice = np.sum(linear, axis=0)
         twice[np.abs(twice) <= _ROUNDING * np.abs(linear).sum(axis=0)] = 0
         slope = self.layout.form.mapped(Rows.from_dense(twice[None, 1:]))
-        reader = replace(self, common=Form(twice[:1], terms) + _without_zeros(slope))
+        reader = replace(self, common=Form(twice[:1], terms) + slope.pruned())
         # Halves are alike, and so may agree in a statistic in which the blocks differ.
         pieces = np.split(np.arange(sample.X.shape[0]), starts[1:])
         for each in halves, [_of_rows(sample, rows, sample.X[rows]) for rows in pieces]:
@@ -166,10 +166,6 @@ def _like(node: Node, rows: Rows, form: Form) -> Node | None:
         ):
             return other
     return None
-
-
-def _without_zeros(form: Form) -> Form:
-    return Form(form.offset, {node: rows for node, rows in form.terms.items() if len(rows.val)})
 
 
 def _expression(form: Form) -> ns.Expression:

@@ -148,9 +148,9 @@ def pieces_of(form: Form) -> tuple[Form, Ints]:
             splits &= rows.where(is_concave).counts == 0
         own = {node: rows.where(splits.repeat(rows.counts)) for node, rows in maxima.items()}
         kept = {node: rows.where(~splits.repeat(rows.counts)) for node, rows in maxima.items()}
-        terms = {node: rows for node, rows in (dict(form.terms) | kept).items() if len(rows.col)}
+        rest = Form(form.offset, dict(form.terms) | kept).pruned()
         if not splits.any():
-            return Form(form.offset, terms), owner
+            return rest, owner
         entries = [np.flatnonzero(~splits)]
         pieces = [Form(np.zeros(len(entries[0])))]
         for node, rows in own.items():
@@ -159,7 +159,7 @@ def pieces_of(form: Form) -> tuple[Form, Ints]:
             pieces.append(arguments * rows.val.repeat(sizes))
             entries.append(np.flatnonzero(rows.counts).repeat(sizes))
         entry = np.concatenate(entries)
-        form, owner = Form(form.offset, terms).take(entry) + Form.stack(pieces), owner[entry]
+        form, owner = rest.take(entry) + Form.stack(pieces), owner[entry]
     return form, owner
 
 

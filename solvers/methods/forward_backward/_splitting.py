@@ -67,23 +67,21 @@ def _read(problem: Problem) -> Splitting | None:
     if not _composes(prox):
         return None
     prox.blocks = _merged(prox.blocks)
-    total = Form.total(taken)
-    terms = {node: rows.where(rows.val != 0) for node, rows in total.terms.items()}
-    terms = {node: rows for node, rows in terms.items() if len(rows.col)}
+    rest = Form.total(taken).pruned(zeros=True)
     plain = {
         node: rows
-        for node, rows in terms.items()
+        for node, rows in rest.terms.items()
         if not (node in explained or (_is_kinked(node) and node.is_convex))
     }
-    sides = {side for _, side in _sides_of_kinks(Form(total.offset, terms), explained)}
+    sides = {side for _, side in _sides_of_kinks(rest, explained)}
 
-    def function(kept: dict[Node, Rows]) -> DCFunction:
-        return function_of(graph._replace(form=Form(total.offset, kept), parts=None))
+    def function(kept: Form) -> DCFunction:
+        return function_of(graph._replace(form=kept, parts=None))
 
     if prox.is_zero:
         return Splitting(problem.function, prox, problem.function, 1 in sides, -1 in sides)
-    smooth = function(terms)
-    without = smooth if len(plain) == len(terms) else function(plain)
+    smooth = function(rest)
+    without = smooth if len(plain) == len(rest.terms) else function(Form(rest.offset, plain))
     return Splitting(smooth, prox, without, 1 in sides, -1 in sides)
 
 

@@ -268,17 +268,13 @@ def _in_cones(form: Form) -> Iterator[tuple[Any, Form, Ints]]:
             k, factor = rows.col[rows.ptr[i]], float(rows.val[rows.ptr[i]])
             T = node.argument.take(np.arange(*node.segments[k : k + 2])).expanded * factor
             identity = Rows.from_dense(np.eye(math.isqrt(T.size)).reshape(-1, 1))
-            matrices.append(_pruned(T + rest.take(np.array([i])).mapped(identity)))
+            matrices.append((T + rest.take(np.array([i])).mapped(identity)).pruned())
             is_plain[i] = False
     if is_plain.any():
-        plain = _pruned(form.take(np.flatnonzero(is_plain))) if matrices else form
+        plain = form.take(np.flatnonzero(is_plain)).pruned() if matrices else form
         yield INEQUALITY, plain, np.arange(plain.size + 1)
     if matrices:
         yield _SEMIDEFINITE, Form.stack(matrices), pointers(np.array([T.size for T in matrices]))
-
-
-def _pruned(form: Form) -> Form:
-    return Form(form.offset, {node: rows for node, rows in form.terms.items() if len(rows.col)})
 
 
 def _with_polyhedron(terms: list[Term], polyhedron: Polyhedron) -> list[Term]:

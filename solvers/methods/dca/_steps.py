@@ -32,12 +32,12 @@ from nsopt.solvers.core import (
     has_open_shards,
 )
 from nsopt.solvers.methods.dca._iterate import Iterate
+from nsopt.solvers.methods.dca._looks import Looks, is_unshrunk
 from nsopt.solvers.subsolvers import Goal, Solution, Subsolver
 
 _LOOSENESS = 0.3  # A subproblem may keep a gap of this share of its decrease.
 _CONVEX_LOOSENESS = 0.01  # The share is this if f is convex, as the next majorant is the same one.
 _CRAWL = 8  # After each so many iterations, DCA looks whether its steps have stopped shrinking.
-_UNSHRUNK = 0.999  # They have if a decrease is at least this share of the one before.
 _SHORT = 1e-3  # Within this share of the length scale, evidence about a step's start still counts.
 _VANISHED = 1e-9  # An f that has fallen to this share of the first is compared with its floor.
 _PATIENCE = 1000  # DCA is left to reach a lower point by itself if so many of its steps would do.
@@ -81,7 +81,7 @@ class _Run:
         function = context.problem.function
         has_structure = graph_of(function) is not None or has_open_shards(function)
         self.is_convex = function.is_convex and has_structure
-        self.is_interior, self.decrease, self.next_look = False, 0.0, 0
+        self.is_interior, self.decrease, self.looks = False, 0.0, Looks()
         self.finer = 1.0
         """The share of the usual tolerance at which the steps count as settled."""
 
@@ -96,7 +96,7 @@ class _Run:
             decrease = self.decrease = f - at.f
             goes_on = decrease > 0 and solution.evidence is None
             is_due = monitor.nit % _CRAWL == _CRAWL - 1
-            crawls = goes_on and is_due and decrease >= _UNSHRUNK * before
+            crawls = goes_on and is_due and is_unshrunk(decrease, before)
             if (goes_on and options.boosted) or (crawls and options.is_free):
                 at.search(at.x - x, decrease)
             elif goes_on and options.is_free and at.majorant.is_curved:
@@ -194,8 +194,7 @@ class _Run:
             at.search(step, self.decrease)
             y, at.majorant = at.x, here
             self._go_to(y)
-        elif monitor.nit >= self.next_look:
-            self.next_look = 2 * monitor.nit
+        elif self.looks.take(monitor.nit):
             yield Heading(at.x, step)
 
     def _go_to(self, y: Floats | None) -> None:

@@ -25,13 +25,13 @@ from nsopt._typing import Floats
 from nsopt.dc import function_of, graph_of
 from nsopt.solvers.core import Context, Heading, Problem, Steps, finite_start
 from nsopt.solvers.methods.dca._anderson import Anderson
+from nsopt.solvers.methods.dca._looks import Looks, is_unshrunk
 from nsopt.solvers.methods.dca._majorants import Choice, Majorant, Majorants, NoMinimum
 from nsopt.solvers.methods.dca._sampling import row_count, row_sample
 
 _RESTART = 200  # Proximal steps lose their momentum after so many, as in their paper.
 _GROWTH = 1.5  # Each sample is so many times as large as the one before.
 _FIRST_LOOK = 8  # From this iteration on, at each doubling, steady steps are tested for a ray.
-_UNSHRUNK = 0.999  # Steps are steady if a decrease is at least this share of the one before.
 _LARGEST_SHARE = 0.5  # A larger sample saves too little beside a warm step on all the rows.
 
 Visits = Iterator[tuple[Floats, float, int]]
@@ -57,19 +57,19 @@ class Variant:
         monitor, f = context.monitor, finite_start(context.value(context.start))
         monitor.keeps_steps, was_still = True, False
         monitor.record(context.start, f, evaluations=0)
-        before, decrease, next_look = context.start, math.inf, _FIRST_LOOK
+        before, decrease, looks = context.start, math.inf, Looks(_FIRST_LOOK)
         with suppress(NoMinimum):  # Plain steps tell whether f itself has none.
             for x, new, inner in () if context.expired() else _Run(self, context).visits():
                 if not math.isfinite(new):
                     break
                 monitor.record(x, new, evaluations=0, inner=inner)
-                is_steady, decrease, f = f - new >= _UNSHRUNK * decrease > 0, f - new, new
+                is_steady = decrease > 0 and is_unshrunk(f - new, decrease)
+                decrease, f = f - new, new
                 is_still = abs(decrease) <= context.accuracy(f).wanted
                 if (is_still and was_still) or context.expired() or context.horizon.is_passed(x, f):
                     break
-                if is_steady and not is_still and monitor.nit >= next_look:
+                if is_steady and not is_still and looks.take(monitor.nit):
                     # Under a proximal term, a ray would be followed in short steps for ever.
-                    next_look = 2 * monitor.nit
                     yield Heading(x, x - before)
                 before, was_still = x, is_still
 

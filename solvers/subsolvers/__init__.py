@@ -4,7 +4,7 @@ To add a subsolver, list it in `SUBSOLVERS`.
 """
 
 from nsopt.solvers.subsolvers._general import Bundle, FromSolver
-from nsopt.solvers.subsolvers._protocol import Goal, Solution, Subsolver, Workspace
+from nsopt.solvers.subsolvers._protocol import LOOSENESS, Goal, Solution, Subsolver, Workspace
 from nsopt.solvers.subsolvers._register import SUBSOLVERS
 from nsopt.solvers.subsolvers.composite import Composite
 from nsopt.solvers.subsolvers.conic import Conic
@@ -12,6 +12,7 @@ from nsopt.solvers.subsolvers.multipliers import WithMultipliers
 from nsopt.solvers.subsolvers.piecewise import Method, Piecewise
 
 __all__ = [
+    "LOOSENESS",
     "SUBSOLVERS",
     "Bundle",
     "Composite",

@@ -11,6 +11,9 @@ from nsopt.dc import Majorant
 from nsopt.solvers.certificates import Evidence
 from nsopt.solvers.core import Context, Problem
 
+LOOSENESS = 0.3
+"""A step of DCA on a nonconvex f may keep a gap of this share of its change of f."""
+
 
 class Goal(NamedTuple):
     """How well to minimise one majorant."""

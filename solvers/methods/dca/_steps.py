@@ -33,10 +33,9 @@ from nsopt.solvers.core import (
 )
 from nsopt.solvers.methods.dca._iterate import Iterate
 from nsopt.solvers.methods.dca._looks import Looks, is_unshrunk
-from nsopt.solvers.subsolvers import Goal, Solution, Subsolver
+from nsopt.solvers.subsolvers import LOOSENESS, Goal, Solution, Subsolver
 
-_LOOSENESS = 0.3  # A subproblem may keep a gap of this share of its decrease.
-_CONVEX_LOOSENESS = 0.01  # The share is this if f is convex, as the next majorant is the same one.
+_CONVEX_LOOSENESS = 0.01  # A convex f is solved more finely, as its next majorant is the same one.
 _CRAWL = 8  # After each so many iterations, DCA looks whether its steps have stopped shrinking.
 _SHORT = 1e-3  # Within this share of the length scale, evidence about a step's start still counts.
 _VANISHED = 1e-9  # An f that has fallen to this share of the first is compared with its floor.
@@ -123,7 +122,7 @@ class _Run:
     def _goal(self, f: float, share: float = 1.0) -> Goal:
         accuracy = self.context.accuracy(f)
         proof = accuracy.wanted if self.is_convex else accuracy.tolerable()
-        looseness = _CONVEX_LOOSENESS if self.is_convex else _LOOSENESS
+        looseness = _CONVEX_LOOSENESS if self.is_convex else LOOSENESS
         enough = share * accuracy.wanted
         return Goal(enough / 2, enough, proof / 2, looseness)
 

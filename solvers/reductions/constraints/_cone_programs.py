@@ -103,10 +103,8 @@ class _Rounds(Rounds):
 
     def settle(self) -> Steps:
         at, best, outcome = self.latest, self.best, self.outcome
-        accuracy, probe = (
-            self.context.accuracy(at.f),
-            self._step(nudged(self.context, at.x), ties=0.0),
-        )
+        accuracy = self.context.accuracy(at.f)
+        probe = self._step(nudged(self.context, at.x), ties=0.0)
         # Off a smooth maximum the first step gains little, so a small gain is followed up once.
         is_new = best.f < self.rested_at - accuracy.tolerable()
         least, self.rested_at = accuracy.wanted if is_new else accuracy.tolerable(), best.f
@@ -117,8 +115,7 @@ class _Rounds(Rounds):
         if probe and self.options.concludes and not self.context.expired():
             gap, is_near, _ = self._evidence(outcome)
             if is_near and abs(outcome.possible) <= accuracy.tolerable(gap.noise):
-                majorant = Majorant(at.x, at.f, self.options.tape.touching(at.x, TIES)[1])
-                yield Settled(at.x, at.f, Evidence(converged=True), Model.MAJORANT, None, majorant)
+                yield at.settled(Majorant(at.x, at.f, self.options.tape.touching(at.x, TIES)[1]))
 
     def give_up(self) -> Steps:
         self.start_afresh_if_unsound()

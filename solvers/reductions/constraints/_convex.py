@@ -13,14 +13,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nsopt.dc import TIES, Majorant, graph_of
-from nsopt.solvers.certificates import Evidence
-from nsopt.solvers.core import Context, Heading, LowerBound, Model, Settled, Steps
+from nsopt.solvers.core import Context, Heading, LowerBound, Steps
 from nsopt.solvers.reductions.constraints._loop import Incumbent, nudged
+from nsopt.solvers.subsolvers import LOOSENESS
 from nsopt.solvers.subsolvers.multipliers import Multipliers, Terms, objective_of
 
-_LOOSENESS = 0.3  # A step of DCA may keep a gap of this share of its change of f.
 _FAR = 100.0  # A round is far from the end if its gap is so many times the one wanted.
-_MOST_STEPS = 200  # After so many of them, the majorants are taken to be too loose.
+_MOST_STEPS = 200  # After so many steps of DCA, the majorants are taken to be too loose.
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,7 @@ class _Run(Incumbent):
             elif best.f < rested_at - accuracy.tolerable():
                 x, ties, rested_at = nudged(context, best.x), 0.0, best.f
             else:
-                evidence, majorant = Evidence(converged=True), majoriser.at(best.x)
-                yield Settled(best.x, best.f, evidence, Model.MAJORANT, None, majorant)
+                yield best.settled(majoriser.at(best.x))
                 return
 
     def _step(self, majorant: Majorant) -> float | None:
@@ -87,7 +85,7 @@ class _Run(Incumbent):
         first = method.aim_at(majorant.x, *objective_of(method.share, self.terms, majorant))
         for value, gap in method.rounds():
             wanted = self.context.accuracy(majorant.value).wanted
-            if max(gap / _LOOSENESS, wanted) < abs(first - value):
+            if max(gap / LOOSENESS, wanted) < abs(first - value):
                 return -math.inf
             bound = self._proved(majorant.value - first, value, gap, bound)
             if not self.best.violation and self.best.f <= bound + wanted:

@@ -19,7 +19,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nsopt._typing import Floats
-from nsopt.solvers.core import Context, Ending, LowerBound, Steps, finite_start
+from nsopt.dc import Majorant
+from nsopt.solvers.certificates import Evidence
+from nsopt.solvers.core import Context, Ending, LowerBound, Model, Settled, Steps, finite_start
 
 _PROBE = 1e-4  # Other tangents are taken at this share of x from it.
 _PEAK = 1e-2  # A peak must be higher than the points at this share of the way on both sides.
@@ -30,6 +32,10 @@ class Point(NamedTuple):
     """0 if each constraint is within its tolerance."""
     f: float
     x: Floats
+
+    def settled(self, majorant: Majorant) -> Settled:
+        """The ending for a point at which DCA's steps have come to rest, without a proof."""
+        return Settled(self.x, self.f, Evidence(converged=True), Model.MAJORANT, None, majorant)
 
 
 class Round(NamedTuple):

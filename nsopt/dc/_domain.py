@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from nsopt.dc.graph import (
     ABOVE,
     BELOW,
     Form,
-    Interval,
     Node,
     pointers,
     rewritten,
@@ -24,22 +22,11 @@ from nsopt.dc.graph import (
 )
 from nsopt.dc.primitives import CappedRoot, Entropy, Limited, Max, Root
 
-_REACHING: WeakKeyDictionary[Node, bool] = WeakKeyDictionary()
-
 
 def restricted(forms: Iterable[Form]) -> list[Node]:
     """The nodes whose argument may reach the end of their domain, each after those it reads."""
     nodes = {node: None for form in forms for node in form.nodes if node.domain_end < np.inf}
-    _REACHING.update((node, _may_reach_the_end(node)) for node in nodes if node not in _REACHING)
-    return [node for node in nodes if _REACHING[node]]
-
-
-def _may_reach_the_end(node: Node, ranges: Mapping[Node, Interval] | None = None) -> bool:
-    assert node.primitive is not None
-    if node.primitive.limited is Limited.EIGENVALUES:
-        return True
-    upper = node.argument_interval(ranges)[1][node.segments[1:] - 1]
-    return bool((upper >= node.domain_end).any())
+    return [node for node in nodes if node.is_restricted]
 
 
 def rooms_at(nodes: Collection[Node], layout: Layout, x: Floats) -> dict[Node, Floats]:
@@ -80,7 +67,7 @@ def singular(graph: Graph) -> dict[Node, list[int]]:
     ranges, found = graph.ranges, {}
     for node, sides in sides_needed(graph.form, ABOVE, outline=True).items():
         reaches = node.domain_end < np.inf and (BELOW in sides or not node.is_convex)
-        if reaches and _may_reach_the_end(node, ranges):
+        if reaches and node.may_reach_the_end(ranges):
             found[node] = sides
     return found
 

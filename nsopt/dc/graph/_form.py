@@ -27,6 +27,7 @@ from nsopt.dc.graph._terms import Terms, is_read_over_and_over, plus, times, tot
 from nsopt.dc.graph._walk import bottom_up
 from nsopt.dc.primitives import (
     Curvature,
+    Limited,
     Max,
     Monotonicity,
     Primitive,
@@ -498,6 +499,19 @@ class Node:
     @property
     def domain_end(self) -> float:
         return math.inf if self.primitive is None else self.primitive.domain_end
+
+    @cached_property
+    def is_restricted(self) -> bool:
+        """Whether some x may take its argument to the end of its domain."""
+        return self.may_reach_the_end()
+
+    def may_reach_the_end(self, known: Mapping[Node, Interval] | None = None) -> bool:
+        """The same within `known` bounds on the nodes. It is only for a node that has a domain."""
+        assert self.primitive is not None
+        if self.primitive.limited is Limited.EIGENVALUES:
+            return True
+        upper = self.argument_interval(known)[1][self.segments[1:] - 1]
+        return bool((upper >= self.domain_end).any())
 
     @cached_property
     def interval(self) -> Interval:

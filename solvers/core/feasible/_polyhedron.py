@@ -114,8 +114,7 @@ class Polyhedron:
         terms = self._magnitudes @ np.abs(x) + np.abs(self.limit)
         trace = EPSILON * np.abs(x).max()  # Rounding leaves this in a row whose terms are all 0.
         size = np.minimum(terms + self._magnitudes @ seen + trace, self.unit)
-        rounding = np.maximum(self.rounding, EPSILON / _TERMS * np.diff(self._magnitudes.indptr))
-        return np.asarray(rounding * terms + share * size)
+        return np.asarray(np.maximum(self.rounding, self._sum_errors) * terms + share * size)
 
     def accepts(self, x: Floats, start: Floats) -> bool:
         """Whether x is feasible enough to be the result of a run from `start`."""
@@ -171,6 +170,11 @@ class Polyhedron:
     @cached_property
     def _magnitudes(self) -> Matrix:
         return abs(self.matrix)
+
+    @cached_property
+    def _sum_errors(self) -> Floats:
+        """The share of each row's terms by which its sum may err, from their number."""
+        return np.asarray(EPSILON / _TERMS * np.diff(self._magnitudes.indptr))
 
     @property
     def is_large(self) -> bool:

@@ -17,7 +17,13 @@ from nsopt.solvers.subsolvers.multipliers._hessian import add_hessian
 from nsopt.solvers.subsolvers.multipliers._smoothed import Smoothed, State
 from nsopt.solvers.subsolvers.multipliers._system import System
 from nsopt.solvers.subsolvers.multipliers._terms import Kind, Term
-from nsopt.solvers.subsolvers.multipliers._units import Sizes, Units, scales_of, sizes_of
+from nsopt.solvers.subsolvers.multipliers._units import (
+    Sizes,
+    Units,
+    scales_of,
+    sizes_of,
+    typical_of,
+)
 
 Tangents = dict[int, tuple[Floats, Floats]]
 """The slopes and the shift of each subtracted term, by its number."""
@@ -57,10 +63,13 @@ class Share:
         self._values = self.function.exact(self._images)
 
     def sizes(self) -> Sizes:
-        return sizes_of(self.function, self._images, self._values, self._slope, self._x)
+        self._typical = typical_of(self.function, self._images, self._values)
+        return sizes_of(self.function, self._typical, self._values, self._slope, self._x)
 
     def fit(self, units: Units) -> None:
-        self._scales = scales_of(self.function, self._images, self._values, units.unit)
+        """Scale the terms. It follows `sizes`, whose arrays it frees."""
+        self._scales = scales_of(self.function, self._typical, units.unit)
+        del self._typical
 
     def first(self, size: float) -> float:
         """Weigh the constraints for an f of this size, and return the value at the origin."""

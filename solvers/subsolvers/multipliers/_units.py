@@ -18,6 +18,8 @@ from nsopt.solvers.subsolvers.multipliers._terms import Interval, Kind, Term
 
 Sizes = tuple[Floats, Floats, float]
 """How steep and how curved some terms are along each variable, and how large they are."""
+Typical = list[tuple[Floats, Floats]]
+"""For each term, the sizes to expect of its slopes and of its second derivatives."""
 
 
 class Units(NamedTuple):
@@ -32,15 +34,16 @@ class Units(NamedTuple):
         return self.size / self.unit**2
 
 
+def typical_of(function: Smoothed, images: list[Floats], values: Floats) -> Typical:
+    return [_typical(function, k, image, values) for k, image in enumerate(images)]
+
+
 def sizes_of(
-    function: Smoothed, images: list[Floats], values: Floats, slope: Floats, x: Floats
+    function: Smoothed, typical: Typical, values: Floats, slope: Floats, x: Floats
 ) -> Sizes:
     weights, steepness, curvature = function.weights.copy(), np.abs(slope), np.zeros(len(x))
-    for k, term in reversed(list(enumerate(function.terms))):
-        weight, (slopes, bends) = (
-            term.spread(weights[term.span]),
-            _typical(function, k, images[k], values),
-        )
+    for term, (slopes, bends) in zip(function.terms[::-1], typical[::-1], strict=True):
+        weight = term.spread(weights[term.span])
         steepness = steepness + term.map.sizes_transposed(weight * slopes, 1)
         if term.kind is Kind.SMOOTH:
             curvature = curvature + term.map.sizes_transposed(weight * bends, 2)
@@ -58,16 +61,11 @@ def units_of(sizes: Sizes, proximal: float) -> Units:
     return Units(size / np.where(rates > 0, rates, usual), size)
 
 
-def scales_of(
-    function: Smoothed, images: list[Floats], values: Floats, unit: Floats
-) -> list[Floats]:
+def scales_of(function: Smoothed, typical: Typical, unit: Floats) -> list[Floats]:
     """For each term, the units of its argument. The entries of a segment share theirs."""
-    moves, scales = np.empty(len(values)), []
-    for k, term in enumerate(function.terms):
-        squared, (slopes, bends) = (
-            term.map.sizes_times(unit**2),
-            _typical(function, k, images[k], values),
-        )
+    moves, scales = np.empty(len(function.weights)), []
+    for term, (slopes, bends) in zip(function.terms, typical, strict=True):
+        squared = term.map.sizes_times(unit**2)
         for inner, link in term.links.items():
             squared = squared + link.sizes_times(moves[inner.span])
         moves[term.span] = term.summed(slopes**2 * squared + (bends * squared) ** 2)
@@ -80,7 +78,6 @@ def scales_of(
 
 
 def _typical(function: Smoothed, k: int, image: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """The sizes to expect of a term's slopes and of its second derivatives."""
     term: Term = function.terms[k]
     if term.kind is Kind.TANGENT:
         return np.abs(function.centres[k]), 0 * image

@@ -1,7 +1,7 @@
 """Parallel work through joblib, which neither hangs nor runs on after its caller has left."""
 
 from nsopt._parallel._backends import for_dask, shares_memory, sound_backend, why_unsendable
-from nsopt._parallel._held import Held, leave_the_pool, released_on_error
+from nsopt._parallel._held import Held, current_client, leave_the_pool, released_on_error
 from nsopt._parallel._local import forks_allowed, is_a_local_pool, on_threads, results_of
 from nsopt._parallel._stopping import Group, Interruptible, on_stop
 
@@ -9,6 +9,7 @@ __all__ = [
     "Group",
     "Held",
     "Interruptible",
+    "current_client",
     "for_dask",
     "forks_allowed",
     "is_a_local_pool",

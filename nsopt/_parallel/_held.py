@@ -137,6 +137,16 @@ def released_on_error(futures: list[Any]) -> Iterator[None]:
         raise
 
 
+def current_client() -> Any:
+    """Dask's default client, or None if there is none or Dask is not installed."""
+    try:
+        from distributed import get_client
+
+        return get_client()
+    except (ImportError, ValueError):
+        return None
+
+
 def leave_the_pool() -> None:
     """A task that is about to wait for other tasks must not keep its worker's thread from them."""
     from distributed import secede

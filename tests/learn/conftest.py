@@ -43,10 +43,41 @@ class OwnTransductive(RampSVM):
         return super().objective(data, w, b) + ns.sum(inside_margin) / 10
 
 
+@dataclass
+class Softmax(DCClassifier):
+    multiclass = "joint"
+
+    def variables(self, n_features, n_classes):
+        return {"W": (n_features, n_classes), "b": (n_classes,)}
+
+    def scores(self, X, W, b):
+        return X @ W + b
+
+    def objective(self, data, W, b):
+        scores = self.scores(data.X, W, b)
+        if data.groups is not None:
+            scores = self.pool(scores, data.groups)
+        loss = ns.log_sum_exp(scores, axis=1) - scores[np.arange(len(data.y)), data.y]
+        return ns.sum_squares(W) / 2 + ns.sum(data.weight * loss)
+
+
+class SoftmaxOfBags(Softmax):
+    takes = "bags"
+
+    def objective(self, data, W, b):
+        return super().objective(data, W, b) + ns.sum_squares(b) / 2
+
+
 @pytest.fixture(scope="session")
 def own():
     """Models as a user writes them."""
-    return SimpleNamespace(RampSVM=RampSVM, MIL=OwnMIL, Transductive=OwnTransductive)
+    return SimpleNamespace(
+        RampSVM=RampSVM,
+        MIL=OwnMIL,
+        Transductive=OwnTransductive,
+        Softmax=Softmax,
+        SoftmaxOfBags=SoftmaxOfBags,
+    )
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 import nsopt as ns
 from nsopt import learn
 from nsopt._parallel import Held
-from nsopt.learn import DCClassifier, DCRegressor, MILClassifier, SVMClassifier
+from nsopt.learn import DCRegressor, MILClassifier, SVMClassifier
 from nsopt.study import compare
 
 RNG = np.random.default_rng(0)
@@ -42,22 +42,6 @@ def client():
         Client(local) as started,
     ):
         yield started
-
-
-@dataclass
-class Softmax(DCClassifier):
-    multiclass = "joint"
-
-    def variables(self, n_features, n_classes):
-        return {"W": (n_features, n_classes), "b": (n_classes,)}
-
-    def scores(self, X, W, b):
-        return X @ W + b
-
-    def objective(self, data, W, b):
-        scores = self.scores(data.X, W, b)
-        losses = ns.log_sum_exp(scores, axis=1) - scores[np.arange(len(data.y)), data.y]
-        return ns.sum_squares(W) / 2 + ns.sum(data.weight * losses)
 
 
 @dataclass
@@ -112,8 +96,8 @@ def test_a_wrapper_that_lends_its_maps(client):
     assert ours == pytest.approx(theirs, abs=0.05)
 
 
-def test_a_joint_model_of_ones_own_is_scikit_learns(client):
-    ours = Softmax(tol=1e-8).fit(LAZY, CLASS)
+def test_a_joint_model_of_ones_own_is_scikit_learns(client, own):
+    ours = own.Softmax(tol=1e-8).fit(LAZY, CLASS)
     reference = LogisticRegression(tol=1e-10, max_iter=1000).fit(X, CLASS)
     assert ours.solutions_[0]["W"] == pytest.approx(reference.coef_.T, abs=1e-3)
     assert (ours.predict(LAZY) == reference.predict(X)).all()
@@ -257,7 +241,7 @@ def test_a_fit_survives_the_loss_of_a_worker(client, monkeypatch):
 
 
 def test_without_a_client_a_fit_gathers_the_rows(monkeypatch):
-    monkeypatch.setattr("nsopt.learn.blocks._collections._current_client", lambda: None)
+    monkeypatch.setattr("nsopt.learn.blocks._collections.current_client", lambda: None)
     frame = pd.DataFrame(X, columns=[*"abcd"])
     with dask.config.set(scheduler="sync"):
         model, _ = assert_one_fit(SVMClassifier(kernel="rbf"), LAZY, X, Y)

@@ -1,7 +1,5 @@
 """Joint multiclass models: one problem for all the classes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -16,31 +14,6 @@ from sklearn.svm import LinearSVC
 import nsopt as ns
 from nsopt import learn
 from nsopt.problems import svm
-
-
-@dataclass
-class Softmax(learn.DCClassifier):
-    multiclass = "joint"
-
-    def variables(self, n_features, n_classes):
-        return {"W": (n_features, n_classes), "b": (n_classes,)}
-
-    def scores(self, X, W, b):
-        return X @ W + b
-
-    def objective(self, data, W, b):
-        scores = self.scores(data.X, W, b)
-        if data.groups is not None:
-            scores = self.pool(scores, data.groups)
-        loss = ns.log_sum_exp(scores, axis=1) - scores[np.arange(len(data.y)), data.y]
-        return ns.sum_squares(W) / 2 + ns.sum(data.weight * loss)
-
-
-class SoftmaxOfBags(Softmax):
-    takes = "bags"
-
-    def objective(self, data, W, b):
-        return super().objective(data, W, b) + ns.sum_squares(b) / 2
 
 
 def joint(**params):
@@ -80,16 +53,16 @@ def test_a_kernel_is_the_linear_model_on_a_root_of_its_matrix(make_rows):
     assert_allclose(model.decision_function(X), peer.decision_function(root), atol=1e-3)
 
 
-def test_an_own_model_is_the_multinomial_regression(make_rows):
+def test_an_own_model_is_the_multinomial_regression(make_rows, own):
     X, y = make_rows(classes=4, spread=2)
-    scores = Softmax(tol=1e-9).fit(X, y).decision_function(X)
+    scores = own.Softmax(tol=1e-9).fit(X, y).decision_function(X)
     peer = LogisticRegression(tol=1e-10).fit(X, y)
     assert_allclose(softmax(scores, axis=1), peer.predict_proba(X), atol=1e-3)
 
 
 @pytest.mark.parametrize("positive", [None, "a", "b"])
-def test_the_positive_class_changes_no_score(positive, make_rows):
-    class Own(Softmax):
+def test_the_positive_class_changes_no_score(positive, make_rows, own):
+    class Own(own.Softmax):
         def predict(self, X):
             return self.classes_[self.scores(X, **self.solutions_[0]).argmax(axis=1)]
 
@@ -97,14 +70,14 @@ def test_the_positive_class_changes_no_score(positive, make_rows):
     labels = np.array(["b", "a"])[y]
     model = Own(positive=positive).fit(X, labels)
     assert model.orientation_ == 1 and positive in (None, model.positive_)
-    assert_allclose(model.decision_function(X), -Softmax().fit(X, y).decision_function(X), 1e-2)
+    assert_allclose(model.decision_function(X), -own.Softmax().fit(X, y).decision_function(X), 1e-2)
     assert model.score(X, labels) > 0.9
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_bags_are_pooled_for_each_class(classes, make_bags):
+def test_bags_are_pooled_for_each_class(classes, make_bags, own):
     bags, y = make_bags(classes=classes, spread=0.5)
-    model = SoftmaxOfBags().fit(bags, y)
+    model = own.SoftmaxOfBags().fit(bags, y)
     W, b = model.solutions_[0].values()
     pooled = np.array([(bag @ W + b).max(axis=0) for bag in bags])
     assert_allclose(model.decision_function(bags), pooled if classes > 2 else pooled @ [-1, 1])
@@ -115,9 +88,9 @@ def test_bags_are_pooled_for_each_class(classes, make_bags):
         assert np.mean((each.witnesses(bags) == last)[y > 0]) > 0.8
 
 
-def test_unlabelled_rows_get_classes(make_rows):
+def test_unlabelled_rows_get_classes(make_rows, own):
     X, y = make_rows(classes=3, spread=0.5)
-    model = type("Partial", (Softmax,), {"takes": "unlabeled"})()
+    model = type("Partial", (own.Softmax,), {"takes": "unlabeled"})()
     assert_array_equal(model.fit(X, np.where(np.arange(60) < 12, y, -1)).transduction_, y)
 
 
@@ -144,16 +117,16 @@ def test_a_warm_start_survives_a_change_of_form(classes, make_rows):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_saving(classes, make_rows, make_bags, tmp_path):
+def test_saving(classes, make_rows, make_bags, tmp_path, own):
     calibrated = learn.CalibratedClassifier(joint(), cv=2)
     for model, make in [
         (joint(kernel="rbf"), make_rows),
         (calibrated, make_rows),
-        (SoftmaxOfBags(), make_bags),
+        (own.SoftmaxOfBags(), make_bags),
     ]:
         X, y = make(classes=classes)
         learn.save(model.fit(X, y), tmp_path / "m")
-        loaded = learn.load(tmp_path / "m", SoftmaxOfBags)
+        loaded = learn.load(tmp_path / "m", own.SoftmaxOfBags)
         assert_array_equal(loaded.decision_function(X), model.decision_function(X))
 
 
@@ -171,11 +144,11 @@ def test_saving(classes, make_rows, make_bags, tmp_path):
         ),
     ],
 )
-def test_hooks_that_do_not_fit_the_form_are_named_at_fit(changes, message, make_bags):
+def test_hooks_that_do_not_fit_the_form_are_named_at_fit(changes, message, make_bags, own):
     def objective(self, data, W, b):
         return ns.sum_squares(W) + ns.sum_squares(b)
 
-    model = type("M", (SoftmaxOfBags,), {"objective": objective, **changes})()
+    model = type("M", (own.SoftmaxOfBags,), {"objective": objective, **changes})()
     with pytest.raises(ValueError, match=message):
         model.fit(*make_bags(classes=3))
     assert not hasattr(model, "solutions_")

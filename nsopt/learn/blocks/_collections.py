@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from nsopt._parallel import leave_the_pool, released_on_error
+from nsopt._parallel import current_client, leave_the_pool, released_on_error
 from nsopt._typing import Ints, Matrix
 from nsopt.learn.blocks._rows import RemoteRows
 
@@ -37,7 +37,7 @@ def computed(model: DCEstimator[Any], X: Any, *vectors: Any) -> tuple[Any, ...]:
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Computing mixed collections")
-        if not is_lazy(X) or _current_client() is None:
+        if not is_lazy(X) or current_client() is None:
             return tuple(dask.compute(X, *vectors, traverse=False))
         _check_model(model)
         leave_the_pool()
@@ -60,7 +60,7 @@ def by_blocks(method: Callable[[Any], _T], X: Any) -> list[_T]:
 
 def read(model: DCEstimator[Any], X: Any) -> tuple[Matrix, Ints | None]:
     """The rows and their bags, for a fit. The model gets the attributes of the features."""
-    client, reader = _current_client(), _UnlessEmpty(partial(_read, copy.copy(model)))
+    client, reader = current_client(), _UnlessEmpty(partial(_read, copy.copy(model)))
     blocks = [client.submit(reader, each, pure=False) for each in client.compute(_blocks_of(X))]
     with released_on_error(futures := [client.submit(_outline, each) for each in blocks]):
         outlines = client.gather(futures)
@@ -131,12 +131,3 @@ def _check_model(model: DCEstimator[Any]) -> None:
     raise ValueError(
         f"{type(model).__name__} cannot fit a Dask collection by shards: {cause}. Pass X.compute()."
     )
-
-
-def _current_client() -> Any:
-    try:
-        from distributed import get_client
-
-        return get_client()
-    except (ImportError, ValueError):
-        return None

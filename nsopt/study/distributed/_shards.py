@@ -50,14 +50,18 @@ class ShardedFunction(Sharded):
         timeout: float = 300.0,
     ) -> None:
         require("distributed")
-        from nsopt._parallel import Held
+        from nsopt._parallel import Held, current_client
 
         if not callable(term):
             raise TypeError(f"term must be a function of a shard and the variables, not {term!r}")
         listed = _listed_variables(variables)
         layout = Layout(listed)
         local = Shard(0.0 if common is None else common, layout, "common")
-        client, timeout = client or _current_client(), check_positive("timeout", timeout)
+        if (client := client or current_client()) is None:
+            raise ValueError(
+                "there is no Dask client; pass client=, or work within nsopt.study.cluster(address)"
+            )
+        timeout = check_positive("timeout", timeout)
         self._held = Held(partial(_shard, term, listed), _listed_shards(shards), client, timeout)
         super().__init__(local, self._held)
 
@@ -83,12 +87,3 @@ def _listed_shards(shards: Any) -> list[Any]:
     if not listed:
         raise ValueError("there are no shards")
     return listed
-
-
-def _current_client() -> Any:
-    try:
-        return require("distributed").get_client()
-    except ValueError:
-        raise ValueError(
-            "there is no Dask client; pass client=, or work within nsopt.study.cluster(address)"
-        ) from None

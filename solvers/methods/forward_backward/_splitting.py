@@ -88,11 +88,11 @@ def _read(problem: Problem) -> Splitting | None:
 def _on_a_polytope(problem: Problem) -> Splitting | None:
     """Other linear constraints leave no room for a term in g. A convex f has Newton's method."""
     f, box = problem.function, problem.polyhedron
-    if not (graph := graph_of(f)) or problem.nonlinear or f.is_convex or not box.clipping:
+    if not graph_of(f) or problem.nonlinear or f.is_convex or not box.clipping:
         return None
     zero = np.zeros(problem.size)
     prox = Prox(box.lower, box.upper, zero, zero, zero, polytope=Polytope(box))
-    sides = {side for _, side in _sides_of_kinks(graph.form.unmarked, set())}
+    sides = _sides(problem)
     return Splitting(f, prox, f, 1 in sides, -1 in sides)
 
 
@@ -109,6 +109,7 @@ def _on_shards(problem: Problem, f: Sharded) -> Splitting | None:
 
 
 def _sides(problem: Problem) -> set[int]:
+    """The signs with which kinks enter the objective, which must be an expression."""
     return {side for _, side in _sides_of_kinks(problem.forms[0].unmarked, set())}
 
 

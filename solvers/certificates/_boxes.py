@@ -18,11 +18,11 @@ _OUTWARDS = 16.0  # An endless side is split at so many times its finite end.
 _MARGIN = 1e-9  # A box is widened by this share of each end, against rounding.
 
 
-def boxes_prove_empty(problem: Problem, budget: Budget, *, split: bool = True) -> bool:
+def boxes_prove_empty(problem: Problem, budget: Budget) -> bool:
     """Whether no point meets the nonlinear constraints, with the bounds and the linear ones."""
     boxes = [(problem.polyhedron.lower, problem.polyhedron.upper)]
     with np.errstate(all="ignore"):
-        for _ in range(_MOST_BOXES if split and problem.size <= _MOST_VARIABLES else 1):
+        for _ in range(_MOST_BOXES if problem.size <= _MOST_VARIABLES else 1):
             lower, upper = boxes.pop(0)
             if not _is_excluded(problem, lower, upper):
                 boxes += _halves(lower, upper)

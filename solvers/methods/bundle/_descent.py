@@ -35,13 +35,13 @@ from nsopt.solvers.methods.bundle._step import (
     solve_qp,
 )
 from nsopt.solvers.methods.bundle._update import run_tape, update
+from nsopt.solvers.methods.quasi_newton import first_step_size
 from nsopt.solvers.qp import solve_with_cvxopt
 
 LOOKAHEAD = 100.0
 """The stopping test judges a slope over ten times the reach."""
 _BATCH_SECONDS = 0.03  # Compiled steps run so long before Python looks at Ctrl-C and the limits.
 _F2_CUTS = 4  # So many cuts of f2 are kept. Each may cost a QP before the descent stops.
-_SHORTEST_START = 1e-9  # The first step is at least this share of x, however close f is to 0.
 _MOST_FAILURES = 12  # The QP may fail so often at one centre, or a quarter as often near the end.
 _TRACE = 1e-12  # An interior point's weight counts as 0 below this share of t.
 _LIGHT = 1e-6  # When the QP fails, a cut may go whose weight is below this share of t.
@@ -94,13 +94,11 @@ class Descent:
         self._slots = None if self._compiled is None else self._compiled.slots()
         self._fill(x, at, Metric.euclidean(), at.g1[None], np.zeros(1), np.ones(1))
 
-        # The first step is as long as x, or shorter if the tangent reaches 0 long before that.
         s = self.state
         s.slope = float(max(np.linalg.norm(at.g1), np.linalg.norm(at.g2))) or 1.0
         s.rounding, s.reach = np.abs(at.g1) @ np.abs(x), float(np.linalg.norm(x)) or 1.0
         slope = float(np.linalg.norm(at.g1 - at.g2)) or s.slope
-        length = min(max(abs(at.f) / slope or math.inf, _SHORTEST_START * s.reach), s.reach)
-        self.resize(length / slope)
+        self.resize(first_step_size(at.f, slope, s.reach))
 
     @property
     def x(self) -> Floats:

@@ -7,6 +7,7 @@ from nsopt.solvers.methods.quasi_newton._limited_bundle import LimitedBundle
 from nsopt.solvers.methods.quasi_newton._line_search import (
     Gradient,
     Sample,
+    first_step_size,
     gradient_at,
     sample,
     visit,
@@ -24,6 +25,7 @@ __all__ = [
     "Metric",
     "OverKinks",
     "Sample",
+    "first_step_size",
     "fitted",
     "gradient_at",
     "has_clear_columns",

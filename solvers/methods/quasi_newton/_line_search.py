@@ -70,9 +70,13 @@ def visit(context: Context, at: Sample, stationarity: float) -> Steps:
 
 
 def first_length(at: Sample) -> float:
-    """The multiple of −g that is as long as x, or less if the tangent reaches 0 before that."""
-    slope, reach = float(dnrm2(at.g)) or 1.0, float(np.linalg.norm(at.x)) or 1.0
-    return min(max(abs(at.f) / slope or math.inf, _SHORTEST_START * reach), reach) / slope
+    return first_step_size(at.f, float(dnrm2(at.g)) or 1.0, float(np.linalg.norm(at.x)) or 1.0)
+
+
+def first_step_size(f: float, slope: float, reach: float) -> float:
+    """The multiple of a gradient of length `slope` that goes as far as `reach`, or less if the
+    tangent falls to 0 before that."""
+    return min(max(abs(f) / slope or math.inf, _SHORTEST_START * reach), reach) / slope
 
 
 def weak_wolfe(

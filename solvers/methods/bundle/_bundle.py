@@ -34,7 +34,7 @@ from nsopt.solvers.methods.bundle._probes import explore
 from nsopt.solvers.methods.bundle._state import MOST_CUTS
 
 _FAINT = 1e-150  # The square of so small a slope is about to underflow.
-_STEPS, _STEPS_PER_KINK = 200, 30  # A typical run takes so many steps, and so many for each kink.
+_STEPS, _STEPS_PER_KINK = 200, 30  # A typical run takes 200 steps, and 30 more for each kink.
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,8 @@ class BundleSteps:
             if (end := descent.run(self.trial)) is End.PAUSED or not self.concludes:
                 return
         elif is_late and (end := descent.run(_STEPS)) is End.PAUSED:
-            descent = descent.equilibrated()  # Earlier stages have used up the first metric's time.
+            # Earlier stages have spent the iterations that the Euclidean metric is allowed.
+            descent = descent.equilibrated()
         explores = self.escape and not function.is_convex
         while True:
             descent, end = to_the_end(descent) if end is End.PAUSED else (descent, end)

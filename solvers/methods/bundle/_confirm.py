@@ -17,16 +17,16 @@ from nsopt.solvers.methods.bundle._conjugate import FEW_SECANTS
 from nsopt.solvers.methods.bundle._descent import LOOKAHEAD, Descent, End
 from nsopt.solvers.methods.bundle._state import CONSTRAINT, F1
 
-_PROOF_LOOKAHEAD = 1e16  # With this, only a vanishing aggregate subgradient passes the test.
+_PROOF_LOOKAHEAD = 1e16  # With this lookahead, only a vanishing aggregate ends a descent.
 _ATTEMPTS = 3  # A proof is tried in so many metrics, each fitted to the cuts of the one before.
 _CHECK = 30  # So many iterations in a new metric suffice to find a hidden slope.
-_MOST_CHECK = 1000  # A convex function gets about 4n for its proof, but at most so many.
+_MOST_CHECK = 1000  # The proof for a convex f gets about 4n iterations, but at most so many.
 ALWAYS_CONJUGATED = 200  # Up to so many variables, a conjugate metric takes a tenth of a second.
-MOST_CONJUGATED = 2500  # For so many it takes some tens of seconds.
-_MOST_SECANTS = 1000  # So many may rule out a flat direction, where nothing else can.
-_EVEN = 1e2  # With columns within this ratio, the stopping test misses no more than is tolerable.
+MOST_CONJUGATED = 2500  # Beyond so many variables none is fitted, as it takes tens of seconds.
+_MOST_SECANTS = 1000  # Without that metric, up to so many secants may rule out a flat direction.
+_EVEN = 1e2  # If the columns' sizes are within this ratio, the stopping test can be trusted.
 _UNEVEN = 1e4  # Beyond this ratio, one column can hide the others' slopes altogether.
-_LONGER = 1.5  # Each further metric gets so many times as many iterations.
+_LONGER = 1.5  # Each new metric gets so many times the iterations of the one before.
 _REFIT = 200  # The first metric gets so many iterations, and a tenth as many for each variable.
 
 
@@ -127,7 +127,8 @@ def refit_after(n: int) -> int:
 
 
 def _gap(descent: Descent) -> Gap:
-    """What the QP's weights prove. The bounds count as they are, and not through their weights."""
+    """The gap that the QP's weights prove. The bounds enter as a box, so their weights are
+    ignored."""
     bundle, s, limits = descent.bundle, descent.state, descent.bundle.constraints
     if s.downshifts:
         return NO_PROOF

@@ -24,20 +24,20 @@ from nsopt.solvers.methods.bundle._metric import Metric
 
 _FIRST_LENGTH = 1e-3  # The first trial step is this share of a variable's size, or of 1.
 _LONGEST = 1e12  # Beyond so many times a variable's own length, rounding passes for curvature.
-_SLOPE_SHARE = 1e-4  # This share of a linear change counts as a rise, so that it too gets a length.
+_SLOPE_SHARE = 1e-4  # This share of a linear change counts as a rise, so flat steps get a length.
 _PROBES = 4  # No column's change vanishes by chance in so many random directions.
 _UNEXPLAINED = 1e-4  # A random slope has less along a flat direction with about this probability.
-FEW_SECANTS = 150  # So many explain a slope where the columns' condition number is below 25.
+FEW_SECANTS = 150  # So many secants fit a slope if the columns' condition number is below 25.
 _MOST_ENTRIES = 10_000_000  # So many entries of secants, or of their steps, take 80 MB.
 _SHORTER = 3.0  # A Newton step overshoots on a norm, so it is tried again so many times shorter.
 _DEPENDENT = 1e-10  # A new part of a change of gradient is rounding error below this share of it.
 
 _Secant = Callable[[Floats], tuple[float, Floats]]
-"""d -> how much f1 rises from x to x ± d, and the change of its gradient between the two."""
+"""Given d, it returns f1's rise from x to x ± d, and the gradient's change between those two."""
 
 
 def spend_an_evaluation(context: Context) -> None:
-    """Count the one that is about to be made, or raise `OutOfTime` at a limit."""
+    """Count the evaluation that is about to be made, or raise `OutOfTime` at a limit."""
     if context.expired():
         raise OutOfTime
     context.monitor.nfev += 1
@@ -145,11 +145,11 @@ class _Probe(NamedTuple):
     curvature: float
     """The change of gradient for each unit of length."""
     compliance: float
-    """The length that it takes to change the gradient by 1, in the way that is new."""
+    """The length of a step that changes the gradient by 1, orthogonally to the earlier changes."""
     unexplained: float
     """The length of what is left of the slope."""
     solution: Floats
-    """The step that changes the gradient by the rest of it."""
+    """The step that changes the gradient by the part of the slope that has been fitted."""
 
 
 def _explaining(
@@ -184,7 +184,7 @@ def _explaining(
 
 
 def _free_slope(context: Context, x: Floats, tilt: Floats) -> Floats:
-    """That of f1 less the tilt, but 0 where it presses a variable against a bound."""
+    """The slope of f1 less the tilt, but 0 where it presses a variable against a bound."""
     spend_an_evaluation(context)
     slope, polyhedron = context.problem.function.f1(x)[1] - tilt, context.problem.polyhedron
     return np.where(np.where(slope > 0, x <= polyhedron.lower, x >= polyhedron.upper), 0, slope)
@@ -198,7 +198,7 @@ def _length(secant: _Secant, step: Floats, rise: float, longest: float) -> tuple
 
 
 def _secant(context: Context, x: Floats, tilt: Floats) -> _Secant:
-    """An oracle is only asked about feasible points.
+    """The secants of f1 less the tilt at x. An oracle is only asked about feasible points.
 
     The rise is taken from the values too, since a bounded loss has no slope far out.
     """

@@ -12,8 +12,8 @@ from nsopt.solvers.methods.bundle._metric import whiten
 from nsopt.solvers.methods.bundle._state import CONSTRAINT, Bundle, Constraints
 
 MET, ADDED, MISSED, IGNORED = range(4)
-"""The step meets all constraints; or some were added to the QP; or the QP missed one that it
-holds, by its rounding error; or by more."""
+"""MET: the step meets all constraints. ADDED: some that it breaks have joined the QP. MISSED: it
+breaks one of the QP's by rounding. IGNORED: it breaks one by more, or the QP has no room for it."""
 
 _FEASIBLE = 1e-10  # A row may be broken by this share of its terms, which is far below tol.
 _TRACE = 1e-5  # A row whose terms are all near 0 counts with this share of x's largest entry.
@@ -22,7 +22,7 @@ _QP_ERROR = 1e-7  # A violation above this share of the step is no rounding erro
 
 @inner
 def check_constraints(bundle: Bundle) -> int:
-    """Add those that the move breaks, the worst first, for as long as there is room and time."""
+    """Add the constraints that the move breaks, the worst first, while there is room and time."""
     s, limits, qp = bundle.scalars[0], bundle.constraints, bundle.qp
     if len(limits.held) == 0:
         return MET
@@ -62,7 +62,8 @@ def slack_of(limits: Constraints, k: int, x: Floats) -> float:
 
 @inlined
 def _measure(limits: Constraints, x: Floats, move: Floats) -> int:
-    """Write the excess of those that the QP does not hold. `MISSED` tells of a row that it does."""
+    """Write by how much the move breaks each constraint that is not in the QP. Return `MISSED` if
+    it breaks a row that is, and otherwise `MET`."""
     n, largest, outcome = len(x), 0.0, MET
     for j in range(n):
         y = x[j] + move[j]

@@ -27,7 +27,7 @@ def add_f1_cut(bundle: Bundle, subgradient: Floats, error: float) -> None:
 
 @inner
 def add_f2_cut(bundle: Bundle, subgradient: Floats, error: float, serious: bool) -> None:
-    """Overwrite an equal cut, or else the oldest. The exact one goes only when the centre moves."""
+    """Overwrite an equal cut, or else the oldest. Only a serious step may replace the centre's."""
     s = bundle.scalars[0]
     slot, is_new = -1, True
     for j in range(1, 1 + s.subtracted):
@@ -74,7 +74,7 @@ def resize(s: Scalars, weight: Floats, t: float) -> None:
 def free_slot(s: Scalars, qp: Dual, idle: Ints, kind: int) -> int:
     """A slot that has long had no weight, else a new one, else any without weight; or −1.
 
-    One that is less than idle was filled for the QP in hand, and must stay for it.
+    A slot whose `idle` is negative was just filled for the current QP, and is never given away.
     """
     count, oldest = 0, -1
     for i in range(1 + s.subtracted, s.used):

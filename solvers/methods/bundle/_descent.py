@@ -39,16 +39,16 @@ from nsopt.solvers.methods.quasi_newton import first_step_size
 from nsopt.solvers.qp import solve_with_cvxopt
 
 LOOKAHEAD = 100.0
-"""The stopping test judges a slope over ten times the reach."""
+"""The stopping test follows a slope for √LOOKAHEAD times the reach, which is about x's size."""
 _BATCH_SECONDS = 0.03  # Compiled steps run so long before Python looks at Ctrl-C and the limits.
 _F2_CUTS = 4  # So many cuts of f2 are kept. Each may cost a QP before the descent stops.
 _MOST_FAILURES = 12  # The QP may fail so often at one centre, or a quarter as often near the end.
 _TRACE = 1e-12  # An interior point's weight counts as 0 below this share of t.
 _LIGHT = 1e-6  # When the QP fails, a cut may go whose weight is below this share of t.
 _SVD_WORK = 3e7  # A metric is fitted to as many cuts as so many multiplications allow.
-_CARRIED_WORK = 1e9  # The Gram matrix of the cuts that are carried over may take so many.
-_LEAST_CUTS = 4  # Both get at least so many cuts, however many variables there are.
-# After a failure, cvxopt rests for so many iterations and as many as have passed.
+_CARRIED_WORK = 1e9  # The Gram matrix of a new metric's cuts may take so many multiplications.
+_LEAST_CUTS = 4  # At least so many cuts are fitted and carried over, however large x is.
+# After a failure, cvxopt rests until the iterations have doubled, and for so many more.
 _CVXOPT_REST = 20
 _OUTGROWN = 1e3  # A cut of so many times the expected length costs the QP half its digits.
 _PROBING = 100.0  # The first step in a new metric aims to gain so many times the tolerable gap.
@@ -132,7 +132,7 @@ class Descent:
         return End.LIMIT if context.expired() else End.PAUSED
 
     def take(self, at: Evaluation) -> None:
-        """Make an iteration of the answer at the trial point."""
+        """Update the bundle with the evaluation at the trial point, and record an iteration."""
         update(self.bundle, *at)
         self._record(self.state.decrease)
 
@@ -140,7 +140,7 @@ class Descent:
         resize(self.state, self.bundle.qp.weight, float(t))
 
     def slots_of(self, kind: int) -> Ints:
-        """Those of f1's cuts or of the constraints: by their weight, and then the latest first."""
+        """The slots of f1's cuts or of the constraints, the heaviest first, and then the latest."""
         qp = self.bundle.qp
         slots = 1 + np.flatnonzero(qp.block[1 : self.state.used] == kind)
         return np.asarray(slots[np.lexsort((self.bundle.idle[slots], -qp.weight[slots]))])
@@ -168,7 +168,7 @@ class Descent:
         return self._in_metric(metric, noise)
 
     def conjugated(self) -> Descent:
-        """The same in a metric that is fitted to f1's curvature. It may raise `OutOfTime`."""
+        """Like `equilibrated`, but fitted to f1's curvature. It may raise `OutOfTime`."""
         noise = self.noise()[0]
         xi, rise = self._probing(noise)
         if self._conjugate is None or self._conjugate[0] != self.f:  # x moves only if f falls.
@@ -204,7 +204,8 @@ class Descent:
         return max(int(math.sqrt(_SVD_WORK / self.problem.size)), _LEAST_CUTS)
 
     def _in_metric(self, metric: Metric, noise: float, slope: float = 0.0) -> Descent:
-        """`slope` is the length to expect of cuts. Those at hand may raise it."""
+        """A copy of this descent in another metric. The length to expect of its cuts is `slope`,
+        or the median length of the present cuts if that is larger."""
         bundle, s, fork = self.bundle, self.state, copy.copy(self)
         slots, xi = self.slots_of(F1), bundle.gradients[s.exact]
         at = Evaluation(s.f, s.f1, xi, s.f2, xi)
@@ -266,7 +267,7 @@ class Descent:
         self._conjugate = None
 
     def _evaluate_trial(self, *, project: bool) -> Evaluation:
-        """An overflow, which shortens the step, stands for a point that cannot be had."""
+        """A point that cannot be projected or evaluated gets f = ∞, which shortens the step."""
         trial = self.bundle.trial
         nearest = self.context.nearest(trial) if project else trial
         if nearest is not None:
@@ -274,7 +275,8 @@ class Descent:
             try:
                 return self.problem.function.evaluate(trial)
             except (NotFinite, OverflowError):
-                # A convex part must be finite, unless the long step was ours to try.
+                # A user's convex part must be finite, so that is an error. But a bare function
+                # may have a domain, and a fitted metric takes very long steps on purpose.
                 is_bare = isinstance(self.problem.function, BareFunction)
                 if not (is_bare or len(self.bundle.metric.scale)):
                     raise
@@ -334,14 +336,14 @@ class Descent:
         return SOLVE
 
     def _has_outgrown_its_metric(self) -> bool:
-        """Whether the cuts are now far longer than those that it was fitted to."""
+        """Whether the cuts are now far longer than those that the metric was fitted to."""
         qp, s = self.bundle.qp, self.state
         if self.monitor.nit < self._filled_at + 2 or s.f >= self._refitted_at:
             return False
         return bool(qp.gram.diagonal()[qp.block == F1].max() > (_OUTGROWN * s.slope) ** 2)
 
     def _drop_spent_cuts(self) -> None:
-        """Those of hardly any weight that have been idle a while, or lie far below f."""
+        """Drop the cuts of hardly any weight that have been idle a while, or lie far below f."""
         bundle, qp, s = self.bundle, self.bundle.qp, self.state
         spent = (bundle.idle > _SPENT_AFTER) | (bundle.error > _FAR_BELOW * abs(s.f))
         heaviest = np.argmax(np.where(qp.block == F1, qp.weight, -1))

@@ -15,7 +15,7 @@ from nsopt._vectors import axpy, dot
 
 _TRACE = 1e-12  # An entry below this share of its column's largest says nothing of its scale.
 _WIDEST = 2.0**60  # A column is scaled by at most this factor, beside the median one.
-_MOST_ENTRIES = 1_000_000  # Linear constraints of up to so many entries have a say in the scales.
+_MOST_ENTRIES = 1_000_000  # Linear constraints of up to so many entries also set the scales.
 
 
 class Metric(NamedTuple):
@@ -28,9 +28,9 @@ class Metric(NamedTuple):
     axes: Floats
     stretch: Floats
     tilt: Floats
-    """Taken off the cuts of both f1 and f2, where it cancels."""
+    """This slope is subtracted from the cuts of both f1 and f2, which leaves f unchanged."""
     along: Floats
-    """Room for ``axes @ z``."""
+    """This is a work array for ``axes @ z``."""
 
     @classmethod
     def euclidean(cls) -> Metric:
@@ -67,12 +67,12 @@ class Metric(NamedTuple):
         return cls(scale, axes, 1 / singular[kept] - 1, tilt.copy(), np.empty(len(axes)))
 
     def slopes(self, gradients: Floats) -> Floats:
-        """Rows of slopes by x, as slopes by z."""
+        """Turn each row from a gradient with respect to x into one with respect to z."""
         scaled = gradients * self.scale
         return np.asarray(scaled + (scaled @ self.axes.T * self.stretch) @ self.axes)
 
     def step_for(self, move: Floats) -> Floats:
-        """The z that moves x so."""
+        """The step z that changes x by this move."""
         if not len(self.scale):
             return move.copy()
         scaled = move / self.scale

@@ -30,9 +30,9 @@ from nsopt.solvers.methods.bundle._descent import Descent, End
 from nsopt.solvers.methods.quasi_newton import quasi_newton, sample
 
 _BRIEF = 30  # So many iterations from a point nearby suffice to slide off a saddle.
-_BRIEF_PER_VARIABLE = 5  # In a conjugate metric, so many more learn the kinks again.
+_BRIEF_PER_VARIABLE = 5  # A conjugate metric adds so many for each variable, to relearn the kinks.
 _OTHER_VALLEY = 1e-3  # A fall by this share of f is more than the last digits of one minimum.
-_STINTS = 10  # Such a fall shows within so many brief descents.
+_STINTS = 10  # Such a fall is looked for in so many descents of `_BRIEF` iterations.
 _MOST_IDLE_ROUNDS = 5  # So many rounds in a row may gain next to nothing, without a certificate.
 
 _TOO_STEEP = (
@@ -108,7 +108,8 @@ def _finds_another_valley(descent: Descent, gained: float) -> bool:
 
 
 def _from_nearby(descent: Descent) -> Steps:
-    """This leaves a maximum or a saddle, and finds slopes that the units hide."""
+    """Run BFGS from a random point nearby, which leaves a maximum or a saddle, and finds slopes
+    that the variables' units hide."""
     context, monitor, n = descent.context, descent.monitor, descent.problem.size
     step, basis, iterations = monitor.rng.normal(size=n) / np.sqrt(n), None, _BRIEF
     if n <= ALWAYS_CONJUGATED:

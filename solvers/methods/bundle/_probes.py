@@ -14,14 +14,14 @@ from nsopt.solvers.methods.bundle._update import SERIOUS
 
 _DISTANCES = (1.0, 0.3, 1.0, 0.3)  # The pairs of points lie at these multiples of x's own size.
 _PROBE_ITERATIONS = 15  # A tangent that leads lower mostly shows it in so many iterations.
-_DEEPER = 100.0  # A fall of so many times tol is more than the end of the same descent.
+_DEEPER = 100.0  # A fall of so many times tol means a new valley, and not just more digits.
 
 
 def explore(descent: Descent) -> bool:
     """At a critical point, try tangents of f2 from far away. Return whether f fell.
 
     x is a global minimum exactly if no tangent of f2 gives a majorant that dips below f(x).
-    A few of them, in opposite pairs, leave many a shallow minimum.
+    A few tangents, from opposite directions, often suffice to leave a shallow minimum.
     """
     t, goal = descent.state.t, descent.f - _DEEPER * descent.accuracy.wanted
     for y in points_around(descent.context, descent.x, _DISTANCES):

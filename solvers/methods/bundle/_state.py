@@ -32,7 +32,7 @@ _SCALARS = np.dtype(
 )
 
 Scalars = Any
-"""One record of that type. `Bundle` explains its fields."""
+"""One record of the type `_SCALARS`. `Bundle` explains its fields."""
 
 
 class Constraints(NamedTuple):
@@ -51,9 +51,9 @@ class Constraints(NamedTuple):
     """By how much the step breaks each one that the QP does not hold."""
     held: Ints
     origin: Ints
-    """The constraint that a slot holds, and"""
+    """The number of the constraint that each slot holds."""
     factor: Floats
-    """what it is multiplied by there."""
+    """The factor by which each slot's constraint is scaled."""
 
 
 class Bundle(NamedTuple):
@@ -70,12 +70,13 @@ class Bundle(NamedTuple):
     - ``reach``: the distance over which a slope is judged, at least ``least_reach``.
     - ``horizon``, ``depth``: the size of x and the value of f at which to look for a ray.
     - ``noise``: the error in the oracles' values that null steps have revealed;
-      ``rounding``: Σ |g_j x_j|, of which rounding x alone changes f by an epsilon.
+      ``rounding``: Σ |g_j x_j|. Rounding x changes f by about this times the machine epsilon.
     - ``work``: the multiplications since Python last had control.
     - ``used``: the slots in use; ``subtracted``, ``most_cuts``: the room for f2 and for f1.
     - ``exact``: f2's cut at the centre; ``chosen``: the one in the QP; ``untried``: the last one
       that is still to be tried before stopping.
-    - ``streak``: serious steps in a row, or minus the null steps; ``serious``: the latest was.
+    - ``streak``: serious steps in a row, or minus the null steps; ``serious``: whether the
+      latest step moved the centre.
     - ``too_short``: nothing has yet shown that a longer step would not do better.
     - ``nonconvex``: 1 or 2, if f ``is_oracle`` and that component fell below one of its cuts.
     - ``downshifts``: f1 is not said to be convex, so a cut that lies above it at the centre is
@@ -96,13 +97,13 @@ class Bundle(NamedTuple):
     idle: Ints
     center: Floats
     position: Floats
-    """The centre in the metric, and"""
+    """The centre, in the metric."""
     travel: Floats
-    """its way from the start."""
+    """The way from the start to the centre, in the metric."""
     step: Floats
-    """In the metric, and"""
+    """The trial step, in the metric."""
     move: Floats
-    """in x."""
+    """The same step, as a change of x."""
     trial: Floats
     constraints: Constraints
 

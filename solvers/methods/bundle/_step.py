@@ -19,10 +19,10 @@ EVALUATE, PROJECT, SOLVE, CONVERGED, FAR, QP_FAILED = range(6)
 
 _REFINEMENTS = 3  # One QP may be solved so often, each time from the values of the last step.
 _QP_ACCURACY = 1e-3  # Primal and dual may differ by this share of the promised decrease.
-_QP_ROUNDING = 10 * EPSILON  # Pieces count as level within this share of their terms.
+_QP_ROUNDING = 10 * EPSILON  # Pieces count as equally high within this share of their terms.
 _BREACH = 1e-14  # Refining cannot mend a violation of this share of the step's length.
-_LEAST_PIVOTS = 8  # A call makes at least so many pivots, since each begins by levelling.
-_MOST_SOLVES = 100  # QPs for one trial point, beyond which they go in circles
+_LEAST_PIVOTS = 8  # A call makes at least so many pivots, to repay the cost of starting.
+_MOST_SOLVES = 100  # After so many QPs for one trial point, they are taken to be cycling.
 _USABLE = 0.5  # In the model, the step must achieve this share of the promised decrease.
 _LONGEST = 10.0  # A step is at most so many times the reach, as oracles may overflow beyond.
 _BETTER_CUT = 0.1  # Another cut of f2 is taken if it adds this share of the promised decrease.
@@ -199,7 +199,7 @@ def worthwhile(s: Scalars) -> float:
 
 @inner
 def _next_cut(s: Scalars, error: Floats) -> int:
-    """Nothing is to gain with the chosen cut of f2. Try each of the others before stopping."""
+    """The chosen cut of f2 promises no decrease, so try each of the others before stopping."""
     if s.chosen != s.exact:
         error[s.chosen] = VACANT
         if s.untried > s.subtracted:  # The exact cut has not been tried yet.

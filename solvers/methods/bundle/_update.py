@@ -15,20 +15,20 @@ from nsopt.solvers.methods.bundle._state import CONSTRAINT, F1, T_FACTOR, VACANT
 from nsopt.solvers.methods.bundle._step import EVALUATE, SOLVE, propose, solve_qp, worthwhile
 
 SERIOUS = 0.05
-"""The share of the predicted decrease that a serious step achieves."""
+"""A step is serious, and moves the centre, if it achieves this share of the predicted decrease."""
 _EXACT_MODEL = 0.9  # A step that gains this share of its promise may have been too short.
-_GOOD_MODEL = 0.5  # From this share of the promise, t grows.
+_GOOD_MODEL = 0.5  # t grows after a step that gains this share of the predicted decrease.
 # Steps that land exactly on a minimum along their line tend to land on kinks of f2, and then see
-# only one side of them.
+# only one side of them. So t grows to this multiple of what interpolation suggests.
 _OVERSHOOT = 1.5
 _STREAK = 3  # After so many steps of one kind in a row, t changes without further reason.
 _WILD = -1e3  # If f has risen by so many times the promise, t shrinks at once.
 _MOST_DETOURS = 15  # Other cuts of f2 can lead on for ever, so only so many are followed.
 _CONTRADICTION = 1e-5  # A cut that passes above f by this share of its size is no noise.
 _CANCELLED = 1e3 * EPSILON  # An oracle's own sums may err by this share of a cut's terms.
-_BLOCKING = 0.3  # A cut this share of the decrease above f cannot stop the same step.
+_BLOCKING = 0.3  # A cut that passes above f by this share of the decrease reveals noise in f.
 _NEARBY = 10.0  # Terms of over so many times f's size say nothing of the centre's rounding.
-_CUT_LIMITED = 0.99  # With this share of the decrease in the cuts' errors, a longer t is no use.
+_CUT_LIMITED = 0.99  # If the cuts' errors make up this share of the decrease, t does not grow.
 _OVERSHOT = 10.0  # A cut whose error is so many times the decrease comes from too long a step.
 
 

@@ -10,7 +10,7 @@ from scipy.linalg.blas import dnrm2
 from nsopt._typing import Floats
 
 _MEMORY = 15  # Remembering more steps than this gains little for its cost.
-_MOST_SHRINKS = 15  # After so many SR1 terms at one point the metric rests, so that null steps end.
+_MOST_SHRINKS = 15  # The metric takes at most so many SR1 terms at a point, so null steps end.
 _OBTUSE = 1e-10  # Below this cosine with its change of gradient, a step tells no curvature.
 
 

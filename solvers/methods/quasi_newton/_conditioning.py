@@ -30,7 +30,8 @@ def has_clear_columns(problem: Problem) -> bool:
 
 
 def stays_clear(problem: Problem, x: Floats) -> bool:
-    """The same among the rows on which f depends at x. A censored row tells no columns apart."""
+    """Whether the columns stay independent on the rows that have a slope at x. A row whose loss
+    is flat there does not help to tell them apart."""
     return all(problem.each(partial(_stays_clear, x)))
 
 
@@ -68,7 +69,7 @@ def _adds_like_terms(form: Form) -> bool:
     """Whether each entry reads one dense product at most, and weighs its terms in the same
     proportions as the other entries do. Those are sums, differences and intercepts, and no data.
 
-    A nonlinear value that only an entry or two read is no column.
+    A nonlinear node is ignored if each of its values is read by at most two entries.
     """
     terms = [
         (node, rows)

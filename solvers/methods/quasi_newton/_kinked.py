@@ -30,7 +30,7 @@ _FAR = 10 * PUSH  # A change by this share of f is more than a push explains.
 _QUIET = 0.3  # f has stopped falling if a window gains less than this share of tol.
 _WINDOW = 0.25  # A window is this share of the iterations so far.
 _LEAST_WINDOW, _MOST_WINDOW = 3, 30  # Its length is kept within this range.
-_FINER = 1.0, 0.1, 0.01  # Until there is a certificate, it goes on to these shares of that.
+_FINER = 1.0, 0.1, 0.01  # Without a certificate, BFGS goes on to these shares of `_QUIET`.
 _OTHER_UNITS = 1e4  # BFGS begins afresh if two variables' steps have changed by such a ratio.
 
 

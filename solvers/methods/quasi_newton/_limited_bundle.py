@@ -30,8 +30,8 @@ _SHORTEST_CUT, _LONGEST_CUT = 0.1, 0.5  # A step that has failed is cut to betwe
 _MOST_TRIALS = 30  # So many trials of one search span every scale that rounding allows.
 _RETRIES = 2  # So many shorter steps are tried before a null step, since x should rather move.
 _WINDOW = 200  # Progress is judged over so many iterations.
-_MOST_FAINT = 10  # So many steps in a row must promise less than tol, as one may just be short.
-# The constraints may bend so many steps in a row, which teach the metric nothing.
+_MOST_FAINT = 10  # A run ends after so many steps in a row that promise less than tol.
+# The method hands over after so many projected steps in a row, as they teach the metric nothing.
 _MOST_BLOCKED = 5
 
 

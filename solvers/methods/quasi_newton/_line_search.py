@@ -53,7 +53,7 @@ def gradient_at(context: Context, function: DCFunction, x: Floats) -> tuple[floa
 
 
 def sample(context: Context, x: Floats) -> Sample | None:
-    """The same for f, at the nearest feasible point."""
+    """Evaluate f at the feasible point nearest to x. It gives None where a `Gradient` does."""
     y = context.nearest(x) if np.isfinite(x).all() else None
     if y is None or (at := gradient_at(context, context.problem.function, y)) is None:
         return None
@@ -61,7 +61,7 @@ def sample(context: Context, x: Floats) -> Sample | None:
 
 
 def visit(context: Context, at: Sample, stationarity: float) -> Steps:
-    """Make an iteration of the lowest point so far, and report a descent that has gone far."""
+    """Record the lowest point so far as an iteration, and report a point beyond the horizon."""
     monitor = context.monitor
     lowest = (at.x, at.f) if at.f <= monitor.fun else (monitor.x, monitor.fun)
     monitor.record(*lowest, evaluations=0, stationarity=stationarity)

@@ -29,7 +29,7 @@ from nsopt.solvers.methods.quasi_newton._line_search import (
 _LEAST_WINDOW = 10  # Progress is judged over so many iterations, and one more for each variable.
 _MOST_WINDOW = 200  # That window is at most this long, so that a large problem does not idle.
 _HEADROOM = 4.0  # While the metric overshoots, a search starts at so many times the latest length.
-_MOST_BLIND = 5  # So many steps in a row may teach the metric nothing, as those along a constraint.
+_MOST_BLIND = 5  # BFGS stops after so many steps in a row without an update, as on a constraint.
 
 
 class BFGS:

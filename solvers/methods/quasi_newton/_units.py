@@ -16,14 +16,14 @@ from nsopt._typing import Floats, Ints
 from nsopt.solvers.core import Context
 from nsopt.solvers.methods.quasi_newton._line_search import Gradient, Sample
 
-_PROBES = 4  # So many gradients tell nearly every row's length to within the factors below.
-_SHORT, _LONG = math.log(1 / 8), math.log(3)  # Within these, a row counts as like the median one.
+_PROBES = 4  # So many gradients give nearly every row's length within the next two factors.
+_SHORT, _LONG = math.log(1 / 8), math.log(3)  # A row this near the median is scaled as that one.
 _RISE = 1e-4  # A probe aims to change the function by this share of f, beyond its tangent.
-_FAR = math.log(1e4)  # A sweep that misses that aim by more than this is repeated.
-_MOST_SWEEPS = 10  # Each halves the logarithms' errors, so these undo any units.
+_FAR = math.log(1e4)  # A sweep is repeated if it misses that aim by more than this factor.
+_MOST_SWEEPS = 10  # A sweep halves the errors of the logarithms, so this many suit any units.
 PUSH = 1e-2
-"""A push raises f by about this share, which is also as far as "where it began" goes."""
-_LEAST_PUSH = 1e-3  # It is at least this share of x, since a stiff term may hide soft directions.
+"""A push, which is a random move off a point of rest, raises f by about this share."""
+_LEAST_PUSH = 1e-3  # A push is at least this share of x, as a stiff term may hide soft directions.
 
 
 class Metric(NamedTuple):

@@ -43,8 +43,8 @@ class Sweeps(NamedTuple):
     reach: Floats
     curvature: Floats
     pair: Ints
-    """For each block, the pair of pieces that its `curvature` was found for; or that its
-    shadows have not been found yet."""
+    """For each block, the pair of pieces that its `curvature` was found for. It is `_NO_PAIR` if
+    there is none yet, and `_UNSEEN` if the block's shadows are missing too."""
     active: Indices
     scratch: Floats
     seed: Ints

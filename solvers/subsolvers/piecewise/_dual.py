@@ -22,7 +22,7 @@ from nsopt.solvers.subsolvers.piecewise._weights import (
 )
 from nsopt.solvers.subsolvers.piecewise._working_set import WorkingSet
 
-# Exact steps begin with the first damping. Less is faster, and less stable.
+# The damping weighs the proximal term of exact steps. A lower one is faster, but less stable.
 _FIRST_DAMPING, _LEAST_DAMPING = 1e-5, 1e-10
 _NEAR_TIE = 1e-3  # Pieces tie within this share of the typical distance between them.
 # Cold weights are split over many rows, so exact steps cost only this share of their estimate.
@@ -43,7 +43,7 @@ class Assessment(NamedTuple):
 
 
 class DualIterate:
-    """It stays warm from one majorant to the next."""
+    """The dual weights and the step, which are carried over from one majorant to the next."""
 
     m: Pieces
     metric: Metric
@@ -100,7 +100,8 @@ class DualIterate:
     def residual(self, slope: Floats, astray: Floats) -> float:
         """An estimate of how far the Lagrangian could fall along its gradient.
 
-        Each variable may go back by as much as d is `astray` of the best point, and its reach on.
+        Each variable is allowed to move by its reach, plus its entry of `astray`, which is the way
+        from the best point to the end of d.
         """
         size = np.abs(self.metric.centred_slope(slope))
         reach = self.metric.reach + np.abs(self.metric.centred(astray))
@@ -135,7 +136,11 @@ class DualIterate:
     def exact_step(
         self, turn: Turn, slope: Floats, residual: float, slackness: float, gap: float
     ) -> bool:
-        """The proximal centre moves once its own problem is solved, and loosens if that is slow."""
+        """Solve the dual on a working set, and return whether that succeeded.
+
+        The proximal centre moves once the proximal problem is nearly solved. The damping falls if
+        the residual has shrunk too little since the last move.
+        """
         jump = np.zeros(len(self.x))
         if turn.drift == math.inf or slackness <= residual / _GAIN:
             if residual > turn.drift / _GAIN:
@@ -170,7 +175,7 @@ class DualIterate:
         return float(self.weight.compress(self.filled).sum())
 
     def _rescale(self, damping: float, *, balanced: bool) -> None:
-        """Fit the metric to the weight on the rows or, before there is any, what there could be."""
+        """Fit the metric to the rows' total weight or, while that is 0, to the blocks' total."""
         m, total = self.m, self._total_weight()
         total = total or float(m.weight[np.isfinite(m.weight)].sum() or np.abs(m.linear).max())
         self._descent = None

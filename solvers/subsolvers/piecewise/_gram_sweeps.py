@@ -32,7 +32,7 @@ class GramSweeps(NamedTuple):
     """For each row of the data, its place among those rows."""
     row: Ints
     column: Ints
-    """For each variable, whose score it is. An offset has the row −1."""
+    """With `row`, it tells which score each variable is. An offset has the row −1."""
     inverse: Floats
     """For each variable, 1 over its curvature, or for a free offset, over its proximal weight."""
     offsets: Ints

@@ -21,8 +21,8 @@ SMALL = 100
 """The active-set method finishes so many pieces in about one round."""
 _PYTHON = 3e5  # A round's Python takes as long as so many multiplications.
 _PROGRESS = 0.99  # A gap counts as better once it is this share of the best.
-_SPARE_MEMBERS, _SPARE_ROWS = 10, 40  # A working set has so many even when no weight is split.
-_ROWS_PER_SPLIT = 1.5  # With the new pieces, it has so many rows for each piece that is split.
+_SPARE_MEMBERS, _SPARE_ROWS = 10, 40  # The cost estimate adds so many active pieces and rows.
+_ROWS_PER_SPLIT = 1.5  # A working set has about so many rows for each piece with split weight.
 _BLAS_SPEED = 12  # BLAS multiplies so many times faster than a pivot's loops.
 _CACHED_ROWS, _CACHE_SPEED = 500, 4  # Pivots on fewer rows than these are so many times faster.
 
@@ -34,7 +34,7 @@ class Method(Enum):
 
 
 NEXT = {Method.COORDINATE: Method.ACTIVE_SET, Method.ACTIVE_SET: Method.CVXOPT}
-"""To which method each hands over."""
+"""Each method hands over to this one when it gives up."""
 _PATIENCE = {Method.COORDINATE: 24, Method.ACTIVE_SET: 24, Method.CVXOPT: 4}
 """A method gives up after so many rounds without a better gap."""
 _MOST_ROUNDS = {Method.COORDINATE: 5000, Method.ACTIVE_SET: 300, Method.CVXOPT: 300}
@@ -69,7 +69,8 @@ def first_method(m: Pieces, metric: Metric) -> Method:
 
 
 def active_set_cost(m: Pieces, split: int) -> float:
-    """About what that method would need from here, where `split` pieces share a block's weight."""
+    """About the multiplications that the active-set method would need from here, where `split`
+    pieces share a block's weight."""
     n = len(m.linear)
     rank, rows = (
         min(split, n) + _SPARE_MEMBERS,

@@ -15,7 +15,7 @@ from nsopt._typing import Bools, Floats
 from nsopt.dc.tape import Indices
 from nsopt.solvers.subsolvers.piecewise._pieces import Pieces, combine, combine_sizes, times
 
-_MOST_OFFSETS = 16  # More are not centred, since each adds two products to every visit to a row.
+_MOST_OFFSETS = 16  # With more offsets none is centred, as each adds two products to every row.
 _COLLINEAR = 1e-13  # Rounding in the centring leaves up to this share of a column's squares.
 # For coordinate descent, an offset makes up this share of a row's squared length.
 _OFFSET_SHARE = 0.1

@@ -13,7 +13,7 @@ from nsopt.solvers.subsolvers.piecewise._pieces import Pieces, combine, filled
 
 
 class Blocks(NamedTuple):
-    """What the weights of a majorant that is gone refer to."""
+    """The blocks of an earlier majorant, which tell to which pieces its weights belong."""
 
     origin: Indices
     start: Indices

@@ -36,7 +36,7 @@ WIDE = 2000
 """Beyond so many variables, sparse rows are not gathered into a dense matrix."""
 _MOST_ENTRIES = 30_000_000  # That matrix has at most so many entries, which take 240 MB.
 _TRACE = 1e-13  # An interior point's weight counts as 0 below this share of the largest.
-_LEAST_ROWS = 20  # Fewer rows make no headway, so these are taken whatever their memory.
+_LEAST_ROWS = 20  # A working set may have so many rows whatever their memory, or it would stall.
 # More new pieces make each pivot dearer, but save rounds, each a pass over the data.
 _NEW_PER_SPLIT = 0.7  # A round adds so many pieces for each one with split weight.
 _NEW_SHARE = 40  # If that is more, it adds one in so many of all the pieces.
@@ -87,7 +87,7 @@ class WorkingSet:
         return bool(np.isfinite(d).all())
 
     def cvxopt_step(self, d: Floats, jump: Floats) -> bool:
-        """An interior point, on as many pieces as memory allows."""
+        """Solve by an interior-point method, on as many pieces as memory allows."""
         most = max(_MOST_ENTRIES // len(d), _LEAST_ROWS)
         chosen, block, rows_of = choose(self.m, self.weight, self.value, self.split, most, most)
         if not len(rows_of):
@@ -123,7 +123,7 @@ def choose(
     most: int,
     rng: np.random.Generator | None = None,
 ) -> tuple[Ints, Ints, Ints]:
-    """The pieces to optimise, their blocks numbered from 0, and the first few: those not zero.
+    """The pieces to optimise, their blocks numbered from 0, and the nonzero ones, which lead.
 
     They are those with split weight, if they fit, and the ones that most deserve some: all
     that are too high, but at least `room` and at most `most` of them. With `rng`, those that are

@@ -39,17 +39,18 @@ from nsopt.solvers.subsolvers.piecewise._recognise import Recogniser, adds_a_cur
 # The gap is closed to these shares of the goal's, until it is proved.
 _TIGHTENINGS = (1e-1, 1e-3, 1e-6)
 _POLISH = 1e-9  # A small problem goes on to this share of the goal's gap, while that is quick.
-# A loose gap refers to at most this share of f, or it would pick DCA's minimum.
+# A loose gap is a share of the decrease, which counts up to this share of f. Rougher steps would
+# change the local minimum that DCA reaches.
 _VALUE_SHARE = 1 / 6
-_ASTRAY = 1e6  # A step that goes uphill by so many times the gap is no start for the next method.
-_NEARLY_FEASIBLE = 1e-2  # Beyond this share of the step, a projection is dear and of no use.
+_ASTRAY = 1e6  # The next method starts from the best point if d rises by so many times the gap.
+_NEARLY_FEASIBLE = 1e-2  # A step that is infeasible by more than this share of it is not projected.
 _FEW_ROWS = 10  # A projection on so many rows is always cheap.
 _PIVOT_AIM = 0.3  # Pivots aim at this share of a loose gap, and leave the rest to the other pieces.
 _CROWDED = 500  # From so many rows with weight, and two for each variable, pivots are slow.
 _QUICK = 10  # Polishing goes on while each round closes the gap by this factor.
 # Sweeps understate their gap, so they aim at this share of the one that is needed.
 _SWEEP_AIM = 0.3
-_SWEEP_GAIN = 20  # They aim to close the gap by at most this factor, before it is measured again.
+_SWEEP_GAIN = 20  # Sweeps close the gap by at most this factor before it is measured again.
 
 
 @dataclass(frozen=True)

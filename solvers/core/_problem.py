@@ -127,9 +127,12 @@ class Problem:
         elif all(each.value is not None for each in self.parameters):
             self.frozen()  # This finds any error now.
 
+    def _constraint_forms(self) -> list[Form]:
+        return [sides_of(item)[0] for item in self.all_constraints if isinstance(item, Constraint)]
+
     def _compiled(self) -> dict[str, Any]:
         """The attributes that follow from the objective and the constraints."""
-        sides = [sides_of(item)[0] for item in self.all_constraints if isinstance(item, Constraint)]
+        sides = self._constraint_forms()
         function, layout = _function_and_layout(self.objective, sides)
         size = layout.size if layout else function.size or len(_flat_start(self.x0, None, None))
         graph, items = graph_of(function), list(self.all_constraints)
@@ -155,7 +158,7 @@ class Problem:
         """
         if not self.parameters:
             return self
-        forms = [sides_of(item)[0] for item in self.all_constraints if isinstance(item, Constraint)]
+        forms = self._constraint_forms()
         forms += [form_of(self.objective)] if isinstance(self.objective, Expression) else []
         compiled = self.kept("compiled", self._compiled, *forms)
         return self._with(

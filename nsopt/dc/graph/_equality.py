@@ -3,7 +3,6 @@
 import numpy as np
 
 from nsopt.dc.graph._form import Form, Node
-from nsopt.dc.primitives import Max
 
 
 def are_equal(first: Form, second: Form) -> bool:
@@ -31,7 +30,7 @@ def are_equal(first: Form, second: Form) -> bool:
 
 def absolute_of(node: Node) -> Form | None:
     """The t for which a node is |t|."""
-    if node.primitive != Max() or (np.diff(node.segments) != 2).any():
+    if not node.is_max_of_two:
         return None
     first, second = (node.argument.take(node.segments[:-1] + k) for k in (0, 1))
     return first if are_equal(first, second * -1.0) else None

@@ -472,6 +472,11 @@ class Node:
         return self.is_relay and self.least == -math.inf
 
     @property
+    def is_max_of_two(self) -> bool:
+        """Whether each entry is the larger of two pieces, as in |t| and t₊."""
+        return self.primitive == Max() and not np.count_nonzero(np.diff(self.segments) != 2)
+
+    @property
     def gains(self) -> tuple[float, float]:
         """The least and the largest factor by which a linear node multiplies its operand."""
         return 1.0, 1.0

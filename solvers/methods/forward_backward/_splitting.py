@@ -333,7 +333,7 @@ def _is_kinked_at_0(form: Form) -> bool:
     if (only := _only_node(form)) is None:
         return False
     node = only[0]
-    if node.primitive != Max() or (np.diff(node.segments) != 2).any():
+    if not node.is_max_of_two:
         return isinstance(node.primitive, Norm)
     # Two linear forms that agree at a random point are the same.
     rng, pieces = np.random.default_rng(0), node.argument

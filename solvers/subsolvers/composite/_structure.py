@@ -136,7 +136,7 @@ def _square(structure: Structure, node: Node, slots: Ints, layout: Layout) -> bo
 
 def _kink(structure: Structure, node: Node, slots: Ints, layout: Layout) -> bool:
     """max(a, b) = (a + b)/2 + |a − b|/2."""
-    t = layout.selection(node.argument) if _is_pair(node) else None
+    t = layout.selection(node.argument) if node.is_max_of_two else None
     if t is None:
         return False
     (i, j), (a, b), (c, d) = ((part[::2], part[1::2]) for part in t)
@@ -177,18 +177,13 @@ def _separable(t: Selection, size: Floats, slope: Floats, slots: Ints) -> _Separ
     return _Separable(t.variable[kept], size[kept], centre, slope[kept], slots[kept])
 
 
-def _is_pair(node: Node) -> bool:
-    is_maximum = node.primitive is not None and node.primitive.role is Role.MAXIMUM
-    return is_maximum and not np.count_nonzero(node.segments[1:] - node.segments[:-1] != 2)
-
-
 def _within_pos(primitive: Primitive, argument: Form) -> Form | None:
     """The affine t for which the argument is max(t, 0), if φ of that is smooth."""
     if primitive.monotonicity is not Monotonicity.IN_MAGNITUDE or len(argument.terms) != 1:
         return None
     ((node, rows),) = argument.terms.items()
     is_plain = not argument.offset.any() and (rows.counts == 1).all() and (rows.val > 0).all()
-    if not (is_plain and _is_pair(node) and node.argument.is_affine):
+    if not (is_plain and node.is_max_of_two and node.argument.is_affine):
         return None
     for zero in (0, 1):
         branch = node.argument.take(2 * rows.col + zero)

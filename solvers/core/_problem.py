@@ -127,9 +127,12 @@ class Problem:
         elif all(each.value is not None for each in self.parameters):
             self.frozen()  # This finds any error now.
 
+    def _constraint_forms(self) -> list[Form]:
+        return [sides_of(item)[0] for item in self.all_constraints if isinstance(item, Constraint)]
+
     def _compiled(self) -> dict[str, Any]:
         """The attributes that follow from the objective and the constraints."""
-        sides = [sides_of(item)[0] for item in self.all_constraints if isinstance(item, Constraint)]
+        sides = self._constraint_forms()
         function, layout = _function_and_layout(self.objective, sides)
         size = layout.size if layout else function.size or len(_flat_start(self.x0, None, None))
         graph, items = graph_of(function), list(self.all_constraints)
@@ -155,7 +158,7 @@ class Problem:
         """
         if not self.parameters:
             return self
-        forms = [sides_of(item)[0] for item in self.all_constraints if isinstance(item, Constraint)]
+        forms = self._constraint_forms()
         forms += [form_of(self.objective)] if isinstance(self.objective, Expression) else []
         compiled = self.kept("compiled", self._compiled, *forms)
         return self._with(
@@ -397,8 +400,7 @@ def _on_the_polyhedron(function: DCFunction, graph: Graph, polyhedron: Polyhedro
     form = with_signs_on(polyhedron, graph.layout, graph.form)
     if not polyhedron.is_everything and restricted([form]):
         # A term of weight 0 keeps its domain, but must not make f NaN at the end of that.
-        terms = {node: rows.where(rows.val != 0) for node, rows in form.terms.items()}
-        form = Form(form.offset, {node: rows for node, rows in terms.items() if len(rows.val)})
+        form = form.pruned(zeros=True)
         return function_of(graph._replace(form=form, box=(polyhedron.lower, polyhedron.upper)))
     return function if form is graph.form else function_of(graph._replace(form=form))
 

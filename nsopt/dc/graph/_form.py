@@ -27,6 +27,7 @@ from nsopt.dc.graph._terms import Terms, is_read_over_and_over, plus, times, tot
 from nsopt.dc.graph._walk import bottom_up
 from nsopt.dc.primitives import (
     Curvature,
+    Limited,
     Max,
     Monotonicity,
     Primitive,
@@ -333,6 +334,11 @@ class Form:
         replaced = (forms[node].mapped(rows) for node, rows in self.terms.items() if node in forms)
         return Form.total([kept, *replaced])
 
+    def pruned(self, *, zeros: bool = False) -> Form:
+        """Without the terms that have no coefficients. With `zeros`, those of 0 go first."""
+        terms = ((n, r.where(r.val != 0) if zeros else r) for n, r in self.terms.items())
+        return Form(self.offset, {node: rows for node, rows in terms if len(rows.col)})
+
     def affine_part(self) -> Form:
         """The offset, and the terms in variables and in their products."""
         terms = {node: rows for node, rows in self.terms.items() if node.is_affine}
@@ -466,6 +472,11 @@ class Node:
         return self.is_relay and self.least == -math.inf
 
     @property
+    def is_max_of_two(self) -> bool:
+        """Whether each entry is the larger of two pieces, as in |t| and t₊."""
+        return self.primitive == Max() and not np.count_nonzero(np.diff(self.segments) != 2)
+
+    @property
     def gains(self) -> tuple[float, float]:
         """The least and the largest factor by which a linear node multiplies its operand."""
         return 1.0, 1.0
@@ -493,6 +504,19 @@ class Node:
     @property
     def domain_end(self) -> float:
         return math.inf if self.primitive is None else self.primitive.domain_end
+
+    @cached_property
+    def is_restricted(self) -> bool:
+        """Whether some x may take its argument to the end of its domain."""
+        return self.may_reach_the_end()
+
+    def may_reach_the_end(self, known: Mapping[Node, Interval] | None = None) -> bool:
+        """The same within `known` bounds on the nodes. It is only for a node that has a domain."""
+        assert self.primitive is not None
+        if self.primitive.limited is Limited.EIGENVALUES:
+            return True
+        upper = self.argument_interval(known)[1][self.segments[1:] - 1]
+        return bool((upper >= self.domain_end).any())
 
     @cached_property
     def interval(self) -> Interval:

@@ -67,34 +67,32 @@ def _read(problem: Problem) -> Splitting | None:
     if not _composes(prox):
         return None
     prox.blocks = _merged(prox.blocks)
-    total = Form.total(taken)
-    terms = {node: rows.where(rows.val != 0) for node, rows in total.terms.items()}
-    terms = {node: rows for node, rows in terms.items() if len(rows.col)}
+    rest = Form.total(taken).pruned(zeros=True)
     plain = {
         node: rows
-        for node, rows in terms.items()
+        for node, rows in rest.terms.items()
         if not (node in explained or (_is_kinked(node) and node.is_convex))
     }
-    sides = {side for _, side in _sides_of_kinks(Form(total.offset, terms), explained)}
+    sides = {side for _, side in _sides_of_kinks(rest, explained)}
 
-    def function(kept: dict[Node, Rows]) -> DCFunction:
-        return function_of(graph._replace(form=Form(total.offset, kept), parts=None))
+    def function(kept: Form) -> DCFunction:
+        return function_of(graph._replace(form=kept, parts=None))
 
     if prox.is_zero:
         return Splitting(problem.function, prox, problem.function, 1 in sides, -1 in sides)
-    smooth = function(terms)
-    without = smooth if len(plain) == len(terms) else function(plain)
+    smooth = function(rest)
+    without = smooth if len(plain) == len(rest.terms) else function(Form(rest.offset, plain))
     return Splitting(smooth, prox, without, 1 in sides, -1 in sides)
 
 
 def _on_a_polytope(problem: Problem) -> Splitting | None:
     """Other linear constraints leave no room for a term in g. A convex f has Newton's method."""
     f, box = problem.function, problem.polyhedron
-    if not (graph := graph_of(f)) or problem.nonlinear or f.is_convex or not box.clipping:
+    if not graph_of(f) or problem.nonlinear or f.is_convex or not box.clipping:
         return None
     zero = np.zeros(problem.size)
     prox = Prox(box.lower, box.upper, zero, zero, zero, polytope=Polytope(box))
-    sides = {side for _, side in _sides_of_kinks(graph.form.unmarked, set())}
+    sides = _sides(problem)
     return Splitting(f, prox, f, 1 in sides, -1 in sides)
 
 
@@ -111,6 +109,7 @@ def _on_shards(problem: Problem, f: Sharded) -> Splitting | None:
 
 
 def _sides(problem: Problem) -> set[int]:
+    """The signs with which kinks enter the objective, which must be an expression."""
     return {side for _, side in _sides_of_kinks(problem.forms[0].unmarked, set())}
 
 
@@ -334,7 +333,7 @@ def _is_kinked_at_0(form: Form) -> bool:
     if (only := _only_node(form)) is None:
         return False
     node = only[0]
-    if node.primitive != Max() or (np.diff(node.segments) != 2).any():
+    if not node.is_max_of_two:
         return isinstance(node.primitive, Norm)
     # Two linear forms that agree at a random point are the same.
     rng, pieces = np.random.default_rng(0), node.argument

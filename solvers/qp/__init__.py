@@ -11,6 +11,7 @@ from nsopt.solvers.qp._active_set import (
 )
 from nsopt.solvers.qp._clarabel import (
     VARIANTS,
+    Aim,
     Answer,
     Cones,
     ConeSolver,
@@ -30,6 +31,7 @@ from nsopt.solvers.qp._least_distance import (
 __all__ = [
     "OUTSIDE",
     "VARIANTS",
+    "Aim",
     "Answer",
     "ConeSolver",
     "Cones",

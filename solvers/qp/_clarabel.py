@@ -25,6 +25,7 @@ _SUPERNODAL = 10  # Clarabel factors a large system in dense blocks, which is so
 _DENSE_BLOCKS = 1e8  # Below so many multiplications, such blocks can take half as long again.
 _POLL = 0.05  # On Windows, a wait without end would not see Ctrl-C, so each takes so many seconds.
 _FEASIBLE = 1e-10  # Clarabel's 1e-8 would cost as much of f in each of many terms.
+_STRICT = 1e-12  # This is about the least error that Clarabel reaches.
 _ROUGH = 1e-7  # A QP reaches this gap without iterative refinement, in two thirds of the time.
 _ENDLESS = 1e17  # An inequality with so much room is left out, since it would swamp the others.
 _BLOCK_BYTES = 100  # An entry of a semidefinite cone's dense block takes so much, with its copies.
@@ -59,6 +60,27 @@ def numbering(cones: Sequence[Cones]) -> tuple[Ints, Bools]:
 
 def _heights(cones: Sequence[Cones]) -> list[int]:
     return [c.size * c.count for c in cones]
+
+
+class Aim(NamedTuple):
+    """A solve ends at a gap of this `share` of |level + its objective|, or at the `least` one."""
+
+    least: float
+    share: float = 0.0
+    level: float = 0.0
+    is_strict: bool = False
+    """Whether it goes on until the rows hold to about their rounding errors."""
+
+    def gap(self, objective: float) -> float:
+        return max(self.least, self.share * abs(self.level + objective))
+
+    def residual(self, gap: float) -> float:
+        """The relative error that the rows may keep beside this gap."""
+        return _STRICT if self.is_strict else max(gap / 100, _FEASIBLE)
+
+    def is_met(self, info: Any) -> bool:
+        gap, residual = self.gap(info.cost_primal), max(info.res_primal, info.res_dual)
+        return bool(info.gap_abs <= gap and residual <= self.residual(gap) and info.ktratio <= 1)
 
 
 class Answer(NamedTuple):
@@ -101,10 +123,10 @@ class ConeSolver:
         self._kept = np.empty(0, dtype=bool)
 
     def solve(
-        self, quadratic: Matrix, cost: Floats, A: Matrix, b: Floats, gap: float, budget: Budget
+        self, quadratic: Matrix, cost: Floats, A: Matrix, b: Floats, aim: Aim, budget: Budget
     ) -> Answer:
         """The matrices are CSC arrays. It may raise `OutOfTime`."""
-        solve = partial(self._solve, quadratic, cost, A, b, gap)
+        solve = partial(self._solve, quadratic, cost, A, b, aim)
         if self._work > _SUPERNODAL * LONG_CALL:
             return budget.run(solve, self._work)
         # Clarabel would swallow a Ctrl-C that arrived in its callback, so it gets a thread. On
@@ -125,10 +147,10 @@ class ConeSolver:
         cost: Floats,
         A: Matrix,
         b: Floats,
-        gap: float,
+        aim: Aim,
         must_stop: Callable[[], bool] = lambda: False,
     ) -> Answer:
-        settings = _settings(gap, self._kinds, self._work, self._variant)
+        settings = _settings(aim, self._kinds, self._work, self._variant)
         # A program with fewer rows is a relaxation, and 0 is a valid multiplier for the others.
         kept = ~(self._is_inequality & (b >= _ENDLESS))
         s, z = b.copy(), np.zeros(len(b))
@@ -140,10 +162,11 @@ class ConeSolver:
             self._solver = self._new(quadratic, cost, A, b, settings)
         else:
             self._solver.update(P=quadratic.data, q=cost, A=A.data, b=b, settings=settings)
-        self._solver.set_termination_callback(lambda _: must_stop())
+        self._solver.set_termination_callback(lambda info: aim.is_met(info) or must_stop())
         found = self._solver.solve()
         s[kept], z[kept] = found.s, found.z
-        return Answer(str(found.status), np.array(found.x), s, z, found.iterations)
+        status = "Solved" if aim.is_met(self._solver.get_info()) else str(found.status)
+        return Answer(status, np.array(found.x), s, z, found.iterations)
 
     def _new(self, quadratic: Matrix, cost: Floats, A: Matrix, b: Floats, settings: Any) -> Any:
         import clarabel
@@ -175,14 +198,15 @@ def iteration_work(A: Matrix, cones: Sequence[Cones], budget: Budget) -> float:
     return float(factoring + _PER_ROW * sum(A.shape) + _PER_ENTRY * A.nnz)
 
 
-def _settings(gap: float, kinds: set[str], work: float, variant: Mapping[str, Any]) -> Any:
+def _settings(aim: Aim, kinds: set[str], work: float, variant: Mapping[str, Any]) -> Any:
     import clarabel
 
     settings = clarabel.DefaultSettings()
     settings.verbose = settings.presolve_enable = settings.chordal_decomposition_enable = False
-    settings.max_threads, settings.tol_feas = 1, max(gap / 100, _FEASIBLE)
-    settings.tol_gap_abs, settings.tol_gap_rel = gap, 0.0
-    settings.iterative_refinement_enable = gap < _ROUGH or not kinds <= {"zero", "nonnegative"}
+    settings.max_threads, settings.tol_feas = 1, aim.residual(aim.least)
+    settings.tol_gap_abs, settings.tol_gap_rel = aim.least, 0.0
+    is_fine = max(aim.gap(0.0), aim.share) < _ROUGH
+    settings.iterative_refinement_enable = is_fine or not kinds <= {"zero", "nonnegative"}
     if work < _DENSE_BLOCKS and "semidefinite" not in kinds:
         settings.direct_solve_method = "qdldl"
     for name, value in variant.items():
@@ -197,5 +221,5 @@ def sparse_projection(rows: Matrix, room: Floats, equalities: int, budget: Budge
     cost = np.zeros(rows.shape[1])
     if (work := iteration_work(rows, cones, budget)) == math.inf:
         return None
-    answer = ConeSolver(cones, work).solve(unit, cost, rows.tocsc(), room, _FEASIBLE, budget)
+    answer = ConeSolver(cones, work).solve(unit, cost, rows.tocsc(), room, Aim(_FEASIBLE), budget)
     return answer.v if answer.is_point else None

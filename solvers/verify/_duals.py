@@ -32,6 +32,7 @@ from nsopt.dc.primitives import Max
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.core import Context, Monitor, Problem, root_of_tol, sampling_radius
 from nsopt.solvers.core.feasible import LinearRows, rows_of
+from nsopt.solvers.qp import Aim
 from nsopt.solvers.subsolvers.conic import Outcome, Program, has_conic_form
 
 _GAP = 1e-12  # The program is solved to this share of f, as multipliers err by its square root.
@@ -138,7 +139,9 @@ class Duals:
             tape = Compiled.of(Form.stack([*curved, objective]), self._layout, majorant=True)
             program = Program(tape, rows, np.zeros(sum(c.size for c in curved), bool), budget)
             gap = _GAP * max(abs(f), steepest * length)
-            outcome = program.solve(tape.touching(x, TIES)[1], gap, budget, proximal, np.empty(0))
+            outcome = program.solve(
+                tape.touching(x, TIES)[1], Aim(gap), budget, proximal, np.empty(0)
+            )
             if outcome is None or outcome.step is None or not outcome.answer.is_point:
                 break
             way = float(np.linalg.norm(outcome.step))

@@ -36,7 +36,7 @@ from nsopt.dc.primitives import (
     registered,
 )
 from nsopt.solvers.core import Budget
-from nsopt.solvers.qp import Cones, ConeSolver
+from nsopt.solvers.qp import Aim, Cones, ConeSolver
 
 # Each primitive's value on the last axis of t, with the parameter p.
 FORMULAS = {
@@ -257,7 +257,7 @@ def check_conic_form(primitive, formula, points):
     P, cost = scipy.sparse.csc_array((A.shape[1],) * 2), np.eye(A.shape[1])[0]
     for t in points[::4]:
         answer = ConeSolver(cones, 0).solve(
-            P, cost, A, rows[:, fixed] @ np.r_[1, t], 1e-8, Budget()
+            P, cost, A, rows[:, fixed] @ np.r_[1, t], Aim(1e-8), Budget()
         )
         assert "Solved" in answer.status
         assert answer.v[0] == pytest.approx(formula(t), rel=1e-6, abs=1e-6)

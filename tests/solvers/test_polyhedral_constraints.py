@@ -8,7 +8,7 @@ import scipy.sparse
 
 import nsopt as ns
 from nsopt.solvers.core import Budget
-from nsopt.solvers.qp import Cones, ConeSolver
+from nsopt.solvers.qp import Aim, Cones, ConeSolver
 
 A = np.random.default_rng(0).normal(size=(6, 4))
 TARGET = np.array([3.0, -2, 1, -4])
@@ -63,7 +63,9 @@ def test_an_endless_limit_is_left_out_only_while_it_is_endless():
     solver, P = ConeSolver([Cones("nonnegative", 2)], 0), scipy.sparse.eye_array(1, format="csc")
     rows = scipy.sparse.csc_array([[1.0], [-1.0]])
     for limits, v, z in (([1e20, 1], 2, [0, 0]), ([1, 1e20], 1, [1, 0]), ([1e20, 1e30], 2, [0, 0])):
-        answer = solver.solve(P, np.array([-2.0]), rows, np.array(limits, float), 1e-9, Budget())
+        answer = solver.solve(
+            P, np.array([-2.0]), rows, np.array(limits, float), Aim(1e-9), Budget()
+        )
         assert answer.status == "Solved"
         np.testing.assert_allclose([*answer.v, *answer.z], [v, *z], atol=1e-6)
 

@@ -19,7 +19,8 @@ MOST_ROWS = 1000
 
 _DENSE = 0.2  # From this share of entries that are not 0, BLAS is quicker than a sparse product.
 _MOST_STEPS = 60  # After so many steps, the rows are taken to conflict or to be badly scaled.
-_DAMPING = 0.1  # The Hessian gains this share of the relative excess, since it may be singular.
+# The Hessian may be singular, and gains this share of the relative excess; less after whole steps.
+_DAMPING = 0.1
 _LEAST_DAMPING = 1e-10  # It gains at least this, since rows may depend on one another.
 _OVERSHOOT = 0.3  # A step may end where the dual falls by this share of its first slope.
 _SHRINK, _MOST_TRIALS = 0.4, 30  # Otherwise it is shortened by this factor, at most so many times.
@@ -45,7 +46,7 @@ class Clipping:
         """
         size, x = np.linalg.norm(x), x - self._columns @ weight
         y, excess = self._clipped(x)
-        size += np.linalg.norm(y)
+        size, damping = size + np.linalg.norm(y), _DAMPING
         for _ in range(_MOST_STEPS):
             index = np.flatnonzero((weight > self._least) | (excess > 0))
             yield y, float(np.abs(excess[index]).max(initial=0)), weight
@@ -53,14 +54,15 @@ class Clipping:
             hessian, step = part.T @ part, np.zeros(len(weight))
             hessian = hessian if isinstance(hessian, np.ndarray) else hessian.toarray()
             hessian = hessian if len(index) == len(weight) else hessian[np.ix_(index, index)]
-            hessian[np.diag_indices(len(index))] += _DAMPING * norm / (norm + size) + _LEAST_DAMPING
+            hessian[np.diag_indices(len(index))] += damping * norm / (norm + size) + _LEAST_DAMPING
             step[index] = lapack.dposv(hessian.T, excess[index], overwrite_a=True)[1]
+            damping *= _SHRINK
             for _ in range(_MOST_TRIALS):
                 change = np.maximum(step, self._least - weight)
                 y, left = self._clipped(moved := x - self._columns @ change)
                 if left @ change >= -_OVERSHOOT * (excess @ change):
                     break
-                step *= _SHRINK
+                step, damping = _SHRINK * step, _DAMPING
             else:
                 return
             x, weight, excess = moved, weight + change, left

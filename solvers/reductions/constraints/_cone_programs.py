@@ -17,6 +17,7 @@ from nsopt.dc import TIES, Majorant
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.certificates import Evidence, Gap
 from nsopt.solvers.core import Context, LowerBound, Model, Settled, Steps
+from nsopt.solvers.qp import Aim
 from nsopt.solvers.reductions.constraints._loop import Point, Round, Rounds, Taking, nudged, size_of
 from nsopt.solvers.reductions.constraints._weights import typical_weights
 from nsopt.solvers.subsolvers.conic import Outcome, Program
@@ -136,12 +137,10 @@ class _Rounds(Rounds):
         self.contact, at = self.options.tape.touching(x, ties)
         accuracy, program, outcome = self.context.accuracy(self.contact), self.options.program, None
         fine, rough = accuracy.wanted / 4, _ROUGH * min(self._penalty(x), accuracy.scale / 100)
-        # An f of 0 at an infeasible point tells nothing of the scale of the minimum.
-        finest = self.monitor.tol / 4 if self.best.violation and not self.contact else 0.0
+        least = max(self.context.accuracy(0.0).wanted / 4, rough)
+        aim = Aim(least, self.monitor.tol / 4, self.contact)
         while self._level < _HEAVIEST:
-            outcome = program.solve(
-                at, max(fine, rough), self.monitor.budget, proximal, self.weights, finest
-            )
+            outcome = program.solve(at, aim, self.monitor.budget, proximal, self.weights)
             if not (outcome and outcome.answer.is_ray and self.soft.any()):
                 break
             self.weights = _LEAP * self.weights

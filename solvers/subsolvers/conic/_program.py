@@ -16,7 +16,7 @@ from nsopt._typing import Bools, Floats, Ints, Matrix
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.certificates import NO_PROOF, ConeProgram, Evidence, cone_evidence
 from nsopt.solvers.core import Budget, Problem
-from nsopt.solvers.qp import VARIANTS, Answer, Cones, ConeSolver, iteration_work
+from nsopt.solvers.qp import VARIANTS, Aim, Answer, Cones, ConeSolver, iteration_work
 from nsopt.solvers.subsolvers.conic._lifting import Entries, Lifting, dense_work, joined
 
 _NO_FLAGS = np.empty(0, dtype=bool)
@@ -146,18 +146,14 @@ class Program:
     def attempts(
         self,
         at: Compiled,
-        gap: float,
+        aim: Aim,
         budget: Budget,
         proximal: float = 0.0,
         weights: Floats = _NO_WEIGHTS,
-        finest: float = 0.0,
         tilt: Floats | None = None,
     ) -> Iterator[Outcome]:
         """Minimise the majorant that touches `at`, each time with other settings, for as long as
-        the caller asks and Clarabel falls short. There is none if its numbers are not finite.
-
-        The gap need not be less than the share `finest` of the largest cost.
-        """
+        the caller asks and Clarabel falls short. There is none if its numbers are not finite."""
         program = self._program(at, proximal, weights)
         quadratic, cost, A, b, *_ = program
         cost[: self._size] += 0 if tilt is None else tilt
@@ -168,23 +164,18 @@ class Program:
         curved = self._curved
         parts = program.quadratic[curved], curved, curved.searchsorted(np.arange(len(cost) + 1))
         P = scipy.sparse.csc_array(parts, shape=(len(cost),) * 2)
+        aim = aim._replace(least=max(aim.least / unit, _FINEST), level=aim.level / unit)
         for solver in self._solvers:
-            answer = solver.solve(P, program.cost, A, b, max(gap / unit, finest, _FINEST), budget)
+            answer = solver.solve(P, program.cost, A, b, aim, budget)
             step = answer.v[: self._size] if answer.is_point or answer.is_ray else None
             yield Outcome(step, answer, program, unit)
 
     def solve(
-        self,
-        at: Compiled,
-        gap: float,
-        budget: Budget,
-        proximal: float,
-        weights: Floats,
-        finest: float = 0.0,
+        self, at: Compiled, aim: Aim, budget: Budget, proximal: float, weights: Floats
     ) -> Outcome | None:
         """The first of the `attempts` that Clarabel has not given up on, or else the last."""
         outcome = None
-        for outcome in self.attempts(at, gap, budget, proximal, weights, finest):
+        for outcome in self.attempts(at, aim, budget, proximal, weights):
             if outcome.answer.is_finished:
                 break
         return outcome

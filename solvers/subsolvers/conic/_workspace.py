@@ -15,12 +15,13 @@ from nsopt.dc import Majorant
 from nsopt.dc.tape import Compiled
 from nsopt.solvers.certificates import Evidence, Gap
 from nsopt.solvers.core import Context, OutOfTime, Problem
+from nsopt.solvers.qp import Aim
 from nsopt.solvers.subsolvers._protocol import Goal, Solution, Workspace
 from nsopt.solvers.subsolvers.conic._lifting import has_conic_form
 from nsopt.solvers.subsolvers.conic._program import Outcome, Program, program_within
 
 _CAUTION = 1e-3  # A program aims at this share of the loose gap, as the next decrease may be tiny.
-_AHEAD = 0.05  # A convex f aims at this share of the gap, as a second solve would start afresh.
+_AHEAD = 0.3  # A convex f aims at this share of the gap, and leaves the rest to the proof.
 _DEAR = 3e8  # So many multiplications take some tenths of a second.
 _BEYOND = 10.0  # A ray is followed to so many times the horizon.
 
@@ -78,17 +79,23 @@ class _ConicWorkspace(Workspace):
         assert isinstance(base, Compiled)
         self._program = self._program or program_within(math.inf, base, self._problem, budget)
         is_convex = self._problem.function.is_convex
-        loose = max(goal.gap / 2, _CAUTION * goal.looseness * goal.expected)
-        gap = _AHEAD * goal.gap if is_convex else loose
+        aim = Aim(max(goal.gap / 2, _CAUTION * goal.looseness * goal.expected))
+        if is_convex:  # The gap follows f as it falls, since a second solve would start afresh.
+            accuracy = self._context.accuracy
+            share = _AHEAD * goal.gap / accuracy(majorant.value).scale
+            # A few more iterations can meet many inequalities, and spare a projection on them.
+            rows = self._problem.polyhedron
+            is_strict = rows.is_large and not (rows.standard_form[2] or rows.clipping)
+            aim = Aim(share * accuracy(0.0).scale, share, majorant.value, is_strict)
         best: _Solved | None = None
         program, rho, tilt = self._program, majorant.proximal, majorant.tilt
-        for outcome in program.attempts(base, gap, budget, rho, tilt=tilt) if program else ():
+        for outcome in program.attempts(base, aim, budget, rho, tilt=tilt) if program else ():
             self._monitor.inner_iterations += outcome.answer.iterations
             latest = _Solved(outcome, *self._lowest(majorant, outcome))
             if latest.decrease > goal.enough:
                 self._latest = latest if is_convex and _is_plain(majorant) else None
                 return Solution(latest.x, max(outcome.possible, latest.decrease))
-            if gap > goal.gap:
+            if aim.least > goal.gap:
                 return self._minimise(majorant, goal._replace(expected=0.0))
             if best is None or abs(outcome.possible) < abs(best.outcome.possible):
                 best = latest

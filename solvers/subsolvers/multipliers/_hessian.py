@@ -12,12 +12,14 @@ import numpy as np
 import scipy.sparse
 
 from nsopt._typing import Floats, Ints, Matrix
+from nsopt._work import check_limit
 from nsopt.dc.primitives import Bend, Role
 from nsopt.solvers.subsolvers._maps import Picks, is_dense, stored
 from nsopt.solvers.subsolvers.multipliers._smoothed import Smoothed, State
 from nsopt.solvers.subsolvers.multipliers._system import System
 from nsopt.solvers.subsolvers.multipliers._terms import Kind, Term
 
+_HELD = 2**21  # Dense rows of more entries than these are multiplied out in parts.
 _SAMPLE = 40  # Far from the solution, so many rows for each variable stand for all within kinks.
 
 
@@ -71,13 +73,24 @@ def _scaled(rows: Matrix, factors: Floats) -> Matrix:
     return rows
 
 
+def _product(
+    term: Term, index: Ints, root: Floats, gradients: dict[Term, Matrix], size: int
+) -> Floats:
+    """RᵀR, packed, for these rows of the Jacobian times `root`. Few of them are held at a time."""
+    (system := System()).begin(np.zeros(size))
+    for part in np.array_split(np.arange(len(index)), 1 + len(index) * size // _HELD):
+        check_limit()
+        system.add(_scaled(_jacobian(term, index[part], gradients), root[part]))
+        system.multiply_out()
+    return system.packed()
+
+
 def _gram(term: Term, weight: Floats, size: int) -> Floats:
     """The Hessian of weighted squares, which only other weights can change."""
     known = term.gram
     if known is None or not np.array_equal(known[0], weight):
-        (system := System()).begin(np.zeros(size))
-        system.add(_scaled(term.map.rows(np.arange(len(weight))), np.sqrt(weight)))
-        known = term.gram = weight, system.packed()
+        rows = np.arange(len(weight))
+        known = term.gram = weight, _product(term, rows, np.sqrt(weight), {}, size)
     return known[1]
 
 
@@ -105,12 +118,21 @@ def _add(
         return
     is_square = term.kind is Kind.SMOOTH and term.primitive.role is Role.SQUARE and not term.links
     size = len(system.diagonal)
-    if is_square and 2 * len(index) >= size and is_dense(picks.entries, len(weight), size):
+    is_tall = 2 * len(index) >= size and is_dense(picks.entries, len(weight), size)
+    if is_square and is_tall:
         system.add_packed(_gram(term, diagonal, size))
         return
     is_sampled = term.kind is Kind.KINKED and along is None and not term.links
-    stride = 1 + is_sampled * len(index) // (_SAMPLE * len(system.diagonal))
+    stride = 1 + is_sampled * len(index) // (_SAMPLE * size)
     root = np.sqrt(stride * diagonal[index := index[::stride]])
+    if (
+        is_tall
+        and along is None
+        and len(index) * size > _HELD
+        and system.would_factorise(len(index))
+    ):
+        system.add_packed(_product(term, index, root, gradients, size))
+        return
     rows = _scaled(_jacobian(term, index, gradients), root)
     if along is not None and along.any():
         # Each segment's rows lose their part along a unit vector. Dense rows do so before they are

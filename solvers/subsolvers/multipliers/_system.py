@@ -21,7 +21,6 @@ from nsopt.solvers.core import Budget
 from nsopt.solvers.subsolvers.multipliers._spectral import SymmetricHessian
 
 _RIDGES = 1e-14, 1e-11, 1e-8  # These shares of the diagonal are added in turn, against rounding.
-_FEW = 0.5  # With fewer rows than this share of the variables, the rows' side is the cheaper.
 _BLAS_SPEED = 40  # BLAS forms and factorises a symmetric product so many times as fast as a loop.
 _ITERATIONS = 200  # Conjugate gradients take at most so many iterations.
 _FIRST_ITERATIONS = 30  # On the first system, they are expected to take so many.
@@ -56,7 +55,7 @@ class System:
         self.diagonal = diagonal
         self._blocks: list[tuple[Matrix, float]] = []
         self._spectra: list[tuple[Matrix, SpectralBend, float]] = []
-        self._packed: Floats | None = None
+        self._summed: Floats | None = None
 
     def add(self, rows: Matrix, sign: float = 1.0) -> None:
         if rows.shape[0]:
@@ -66,6 +65,16 @@ class System:
         if weight > 0:
             self._spectra.append((rows, bend, weight))
 
+    def would_factorise(self, rows: int) -> bool:
+        """Whether so many dense rows make a factorisation cheaper than conjugate gradients."""
+        n = len(self.diagonal)
+        direct, iterative = costs(n, rows, rows * n, iterations=self._iterations)
+        return direct <= iterative
+
+    def multiply_out(self) -> None:
+        """Keep the products of the rows so far, and free those rows."""
+        self._summed, self._blocks, self._spectra = self._products(), [], []
+
     def packed(self) -> Floats:
         """The matrix as its lower triangle, in which form it can travel."""
         matrix = self._products()
@@ -73,14 +82,15 @@ class System:
         return np.asarray(lapack.dtrttp(matrix, uplo="L")[0])
 
     def add_packed(self, packed: Floats) -> None:
-        self._packed = packed if self._packed is None else self._packed + packed
+        matrix = lapack.dtpttr(len(self.diagonal), packed, uplo="L")[0]
+        self._summed = matrix if self._summed is None else self._summed + matrix
 
     def factorised(self, budget: Budget) -> Solve | None:
         """The function that solves the system, or None if rounding has spoilt it."""
         n, count = len(self.diagonal), sum(rows.shape[0] for rows, _ in self._blocks)
         symmetric = [SymmetricHessian(*each) for each in self._spectra if each[1].odd is None]
         count += sum(each.count for each in symmetric) + n * (len(self._spectra) - len(symmetric))
-        if self._packed is not None:
+        if self._summed is not None:
             self._spell_out(symmetric)
             return budget.run(self._on_variables, costs(n, n + count, 0)[0])
         entries = sum(rows.size for rows, _ in self._blocks)
@@ -93,7 +103,10 @@ class System:
         self._spell_out(symmetric)
         if not count:
             return lambda right: right / self.diagonal
-        return budget.run(self._on_rows if count < _FEW * n else self._on_variables, direct)
+        dense = sum(len(rows) for rows, _ in self._blocks if isinstance(rows, np.ndarray))
+        has_few_rows = count**2 * (n + 2 * count / 3) < n**2 * (min(dense, count) + n / 3)
+        is_on_rows = has_few_rows and not self._spectra
+        return budget.run(self._on_rows if is_on_rows else self._on_variables, direct)
 
     def _spell_out(self, symmetric: list[SymmetricHessian]) -> None:
         self._spectra = [each for each in self._spectra if each[1].odd is not None]
@@ -103,10 +116,10 @@ class System:
                 self.add(rows, sign)
 
     def _products(self) -> Floats:
-        """All but the `diagonal`. Only the lower triangle counts."""
-        matrix = np.zeros((len(self.diagonal),) * 2, order="F")
-        if self._packed is not None:
-            matrix += lapack.dtpttr(len(matrix), self._packed, uplo="L")[0]
+        """All but the `diagonal`, in place of the sum so far. Only the lower triangle counts."""
+        matrix = self._summed
+        if matrix is None:
+            matrix = np.zeros((len(self.diagonal),) * 2, order="F")
         for rows, sign in self._blocks:
             if isinstance(rows, np.ndarray):
                 matrix = blas.dsyrk(sign, rows.T, 1.0, matrix, lower=True, overwrite_c=True)

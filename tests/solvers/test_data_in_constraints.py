@@ -118,3 +118,15 @@ def test_a_capped_budget_is_met_although_large_entries_feel_no_multiplier():
     result = ns.minimize(ns.sum_squares(X @ w - y), constraints=[budget], max_nfev=2000)
     four = np.linalg.lstsq(X[:, 4:8], y)[1][0]
     assert np.minimum(abs(result.x), 0.2).sum() <= 1 + 1e-6 and result.fun <= four
+
+
+@pytest.mark.parametrize("start", [0.0, 0.3], ids=["inside", "outside"])
+@pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_nfev": 3}, {"callback": lambda _: True}])
+def test_a_limit_before_any_descent_has_met_the_budget_keeps_the_progress(start, limit):
+    budget = ns.sum(ns.mcp(w, 1, 3)) <= 1
+    problem = ns.Problem(ns.sum_squares(X @ w - Y), np.full(20, start), constraints=[budget])
+    assert "search for the multiplier" in str(ns.explain(problem))
+    result = ns.minimize(problem, **limit)
+    sizes = np.minimum(abs(result.x), 3)
+    assert not result.success and np.sum(sizes - sizes**2 / 6) <= 1 + 1e-8
+    assert result.fun == pytest.approx(np.sum((X @ result.x - Y) ** 2)) and result.fun < 0.9 * Y @ Y

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from nsopt._typing import Floats
 from nsopt.dc import DCFunction, function_of, graph_of
 from nsopt.solvers.core import Context, Descend, Inherited, Problem, Steps
-from nsopt.solvers.reductions.constraints._loop import Incumbent
+from nsopt.solvers.reductions.constraints._loop import Incumbent, moved
 from nsopt.solvers.reductions.constraints._weights import balancing_weights
 
 _LIGHT = 0.1  # μ begins at this share of what would balance f's slope, so that f picks the region.
@@ -47,15 +47,19 @@ class OneMultiplier:
         for count in range(1, _MOST_ROUNDS + 1):
             function = lagrangian(context.problem, weight)
             result = self.descend(context.inner(function, x))
+            context.monitor.nfev += result.nfev  # The descent may have used up max_nfev.
             if not result.success and not context.expired():
-                context.monitor.nfev += result.nfev
                 break
-            end = incumbent.record(x := result.x, result.nfev)
+            if False not in ends:
+                _cut_back(incumbent, result.x)
+            end = incumbent.record(x := result.x, 0)
             if context.expired():
                 return
             is_broken, wanted = end.violation > 0, context.accuracy(end.f).wanted
             ends[is_broken] = _End(math.log(weight), float(context.problem.excess(x)[0]), x)
-            between = _where_active(context, ends) if len(ends) == 2 else None
+            between = (
+                _where_active(context, ends[False].x, ends[True].x) if len(ends) == 2 else None
+            )
             if between is not None and abs(function(between) - result.fun) <= wanted:
                 end = incumbent.consider(between)
             # If c is 0 on the whole feasible set, far too heavy a μ would pass for the right one.
@@ -82,11 +86,24 @@ class _End(NamedTuple):
     x: Floats
 
 
-def _where_active(context: Context, ends: dict[bool, _End]) -> Floats:
-    """The point between the two ends at which c is 0. Descents alone would only come near it."""
+def _cut_back(incumbent: Incumbent, x: Floats) -> None:
+    """Consider as much of the way to x as the budget allows, lest a limit find only the start.
+
+    That way begins at the start if the budget has room there, and else where penalties are least.
+    """
+    context, excess = incumbent.context, incumbent.problem.excess
+    if incumbent.constraints.broken(x).any():
+        start = context.start
+        inside = start if excess(start)[0] < 0 else moved(context, start, -start)
+        if excess(inside)[0] < 0:
+            incumbent.consider(_where_active(context, inside, x))
+
+
+def _where_active(context: Context, inside: Floats, outside: Floats) -> Floats:
+    """The point between the two at which c is 0. Descents alone would only come near it."""
     from scipy.optimize import brentq
 
-    inside, way = ends[False].x, ends[True].x - ends[False].x
+    way = outside - inside
 
     def excess(share: float) -> float:
         return float(context.problem.excess(inside + share * way)[0])

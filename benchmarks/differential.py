@@ -20,6 +20,7 @@ from random_problems import (
     FAMILIES,
     METHODS,
     OUTCOMES,
+    ROUTED,
     STRUCTURED,
     VARIANTS,
     WIDE,
@@ -43,6 +44,7 @@ def arguments():
     parser.add_argument("--wide", action="store_true", help="30 to 80 variables, not 2 to 7")
     parser.add_argument("--curved", action="store_true", help="with roots, poles and products")
     parser.add_argument("--structured", action="store_true", help="with spectra, groups and chains")
+    parser.add_argument("--routed", action="store_true", help="with penalties, frames and budgets")
     parser.add_argument("--bare", action="store_true", help="as oracles with no split; not for dca")
     parser.add_argument("--family", nargs="+", choices=FAMILIES)
     parser.add_argument("--variant", nargs="+", choices=VARIANTS)
@@ -74,8 +76,8 @@ def main():
     first = options.seed * SEEDS_APART + options.wide * WIDE
     families = options.family or (WIDE_FAMILIES if options.wide else None)
     chosen = options.only or seeds(options.problems, first, families, options.variant)
-    if (options.curved or options.structured) and not options.only:
-        first += CURVED if options.curved else STRUCTURED
+    if (options.curved or options.structured or options.routed) and not options.only:
+        first += CURVED if options.curved else STRUCTURED if options.structured else ROUTED
         chosen = range(first, first + options.problems)
     trials = Parallel(options.jobs)(
         delayed(run)(seed, method, options.bare, time_limit=options.time_limit)

@@ -5,6 +5,7 @@ from random_problems import (
     CURVED,
     KINDS,
     METHODS,
+    ROUTED,
     STRUCTURED,
     VARIANTS,
     WIDE,
@@ -103,3 +104,7 @@ def test_a_fall_from_a_huge_value_leaves_its_rounding_in_no_bound(name):
 
 def test_spectra_groups_chains_simplices_surfaces_and_networks():
     check("auto", range(STRUCTURED, STRUCTURED + 28), may_give_up=0.1)
+
+
+def test_penalties_of_spectra_frames_spheres_budgets_and_manifolds():
+    check("auto", range(ROUTED + 20, ROUTED + 40), may_give_up=0.1)

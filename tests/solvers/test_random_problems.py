@@ -1,6 +1,7 @@
 """The differential tests' own references and judge."""
 
 import dataclasses
+import re
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -10,6 +11,8 @@ import pytest
 from random_problems import (
     CURVED,
     KINDS,
+    ROUTED,
+    ROUTES,
     STRUCTURED,
     WIDE,
     conic_form,
@@ -18,7 +21,6 @@ from random_problems import (
     false_structured_claims,
     generate,
     generate_curved,
-    generate_structured,
     keep,
     problem_of,
     seeds,
@@ -166,9 +168,20 @@ class Claim(dict):
     status, success, bound = "stationary", True, -np.inf
 
 
-@pytest.mark.parametrize("seed", range(STRUCTURED, STRUCTURED + 7))
+PLAIN_ROUTED = range(ROUTED + 20, ROUTED + 30)
+
+
+@pytest.mark.parametrize("seed", PLAIN_ROUTED)
+def test_each_family_takes_the_route_that_it_aims_at(seed):
+    case, family, variant = problem_of(seed)
+    route = {each.__name__: step for each, step in ROUTES.items()}[family]
+    steps = re.findall(r"^\d+\. ([^:]+):", str(ns.explain(case.problem())), re.MULTILINE)
+    assert variant == "plain" and steps[steps[0] == "project the start"] == route
+
+
+@pytest.mark.parametrize("seed", [*range(STRUCTURED, STRUCTURED + 7), *PLAIN_ROUTED])
 def test_the_judge_of_structured_problems_refutes_a_feasible_point_that_is_no_minimum(seed):
-    case, other = generate_structured(seed), generate_structured(seed)
+    case, other = problem_of(seed)[0], problem_of(seed)[0]
     other.data.append(case.planted + np.random.default_rng(0).normal(size=case.planted.shape) / 9)
     other.terms, other.start = ["sum((Z - D[-1]) ** 2)"], case.planted
     Z = ns.minimize(other.problem())[other.variable]
@@ -178,7 +191,7 @@ def test_the_judge_of_structured_problems_refutes_a_feasible_point_that_is_no_mi
 
 
 def test_a_stored_problem_is_the_drawn_one_to_the_last_bit(tmp_path):
-    for seed in [*range(0, len(KINDS), 9), WIDE, *range(CURVED, CURVED + 12), STRUCTURED]:
+    for seed in [*range(0, len(KINDS), 9), WIDE, *range(CURVED, CURVED + 12), STRUCTURED, ROUTED]:
         drawn = problem_of(seed)
         case, *labels = problem_of(keep(drawn, "group", tmp_path))
         fields, original = dataclasses.asdict(case), dataclasses.asdict(drawn[0])

@@ -10,6 +10,7 @@ from ._families import FAMILIES
 from ._judge import METHODS, OUTCOMES, Trial, false_claims, problem_of, run
 from ._model import value
 from ._reference import conic_form
+from ._routed import ROUTED, ROUTES, generate_routed
 from ._stored import keep, stored
 from ._structured import STRUCTURED, false_structured_claims, generate_structured
 from ._variants import KINDS, VARIANTS, WIDE, WIDE_FAMILIES, Case, generate, seeds
@@ -20,6 +21,8 @@ __all__ = [
     "KINDS",
     "METHODS",
     "OUTCOMES",
+    "ROUTED",
+    "ROUTES",
     "STRUCTURED",
     "VARIANTS",
     "WIDE",
@@ -32,6 +35,7 @@ __all__ = [
     "false_structured_claims",
     "generate",
     "generate_curved",
+    "generate_routed",
     "generate_structured",
     "keep",
     "problem_of",

@@ -15,6 +15,7 @@ import nsopt as ns
 from ._curved import CURVED, CURVED_KINDS, Curved, false_curved_claims, generate_curved
 from ._model import rounding, value
 from ._reference import Unreliable, distance_from_critical
+from ._routed import ROUTED, ROUTED_KINDS, generate_routed
 from ._stored import load
 from ._structured import (
     STRUCTURED,
@@ -71,6 +72,8 @@ def problem_of(source):
     make, kinds = (generate_curved, CURVED_KINDS) if source >= CURVED else (generate, KINDS)
     if source >= STRUCTURED:
         make, kinds = generate_structured, STRUCTURED_KINDS
+    if source >= ROUTED:
+        make, kinds = generate_routed, ROUTED_KINDS
     return make(source), *kinds[source % len(kinds)]
 
 

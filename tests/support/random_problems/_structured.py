@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import special
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import Bounds, approx_fprime, minimize
 
 import nsopt as ns
 
@@ -28,18 +28,28 @@ IN_NUMPY = {
     "ky_fan": lambda Z, k: np.linalg.svd(Z, compute_uv=False)[:k].sum(),
     "lambda_max": lambda Z: np.linalg.eigvalsh(Z)[-1],
     "lambda_min": lambda Z: np.linalg.eigvalsh(Z)[0],
+    "log": np.log,
+    "log1p": np.log1p,
     "log_det": lambda Z: np.log(np.linalg.eigvalsh(Z)).sum(),
     "log_sum_exp": special.logsumexp,
     "logistic": lambda a: np.logaddexp(0, a),
     "max": np.max,
+    "mcp": lambda t, lam, gamma: _folded(t, lam, gamma * lam, 0),
     "minimum": np.minimum,
     "norm": np.linalg.norm,
     "pos": lambda a: np.maximum(a, 0),
     "quad_over_lin": lambda a, t: np.sum(a**2) / t,
+    "scad": lambda t, lam, gamma: _folded(t, lam, gamma * lam, lam),
     "sum": np.sum,
     "sum_largest": lambda a, k: np.sort(a.ravel())[-k:].sum(),
 }
 IN_NSOPT = {name: getattr(ns, name) for name in IN_NUMPY}
+
+
+def _folded(t, slope, end, bend):
+    """The integral to |t| of a slope that falls evenly to 0 between the bend and the end."""
+    t = np.minimum(abs(t), end)
+    return slope * (t - np.maximum(t - bend, 0) ** 2 / (2 * (end - bend)))
 
 
 @dataclass
@@ -56,13 +66,18 @@ class Structured:
     """Formulas that must be at most 0."""
     equations: list = field(default_factory=list)
     is_convex: bool = True
+    """Whether every local minimum is as low as the planted point, as in a convex problem."""
     unit: float = 1.0
     start: np.ndarray | None = None
+    scale: float = 1.0
+    """Z is nsopt's variable times this power of 2."""
 
     def at(self, formula, Z):
         names = IN_NUMPY if isinstance(Z, np.ndarray) else IN_NSOPT
         with np.errstate(all="ignore"):
-            return eval(compiled(formula), {**names, "D": self.data, "Z": Z})
+            return eval(
+                compiled(formula), {**names, "svdvals": np.linalg.svdvals, "D": self.data, "Z": Z}
+            )
 
     def value(self, Z):
         return self.at(" + ".join(self.terms), Z)
@@ -85,14 +100,15 @@ class Structured:
         Z = self.variable = ns.Variable(
             self.planted.shape, **{self.kind: True} if self.kind else {}
         )
+        start = None if self.start is None else {Z: self.start / self.scale}
+        Z = Z if self.scale == 1 else self.scale * Z
         constraints = [self.at(g, Z) <= 0 for g in self.conditions]
         constraints += [self.at(h, Z) == 0 for h in self.equations]
-        start = None if self.start is None else {Z: self.start}
         return ns.Problem(self.unit * self.value(Z), start, constraints=constraints)
 
 
 @dataclass(kw_only=True)
-class _Growing(Structured):
+class Growing(Structured):
     """A problem to which the families add random terms."""
 
     rng: np.random.Generator
@@ -191,7 +207,7 @@ STRUCTURED_KINDS = [
 def generate_structured(seed):
     """The terms of a family, a loss on data, and a ridge that keeps f bounded far out."""
     rng, (_, variant) = np.random.default_rng(seed), STRUCTURED_KINDS[seed % len(STRUCTURED_KINDS)]
-    case = _Growing(rng.normal(size=(rng.integers(6, 13), rng.integers(4, 9))), rng=rng)
+    case = Growing(rng.normal(size=(rng.integers(6, 13), rng.integers(4, 9))), rng=rng)
     FAMILIES[seed % len(FAMILIES)](case)
     scores = case.scores(case.pick(5, 40, 400), 3 * (variant == "columns"))
     r = f"({scores} - {case.named(case.at(scores, case.planted))} + 0.3)"
@@ -203,10 +219,15 @@ def generate_structured(seed):
             f"sum({r}**2)", f"sum(logistic({r}))", f"sum(log_sum_exp({r}, axis=1))", f"norm({r})"
         )
     case.terms.append(f"{case.pick(0.01, 1)} * sum(Z**2)")
-    case.terms.append(f"sum({case.named(-_subgradient(case))} * Z)")
+    plant(case)
     case.unit = 2.0 ** rng.integers(-20, 21) if variant == "objective" else 1.0
     case.start = case.pick(None, case.shaped(rng.normal(size=case.planted.size)))
     return case
+
+
+def plant(case):
+    """Add the linear term that makes the planted point stationary."""
+    case.terms.append(f"sum({case.named(-_subgradient(case))} * Z)")
 
 
 def _subgradient(case):
@@ -228,7 +249,8 @@ def false_structured_claims(case, result):
     """A sentence for each claim of the result that is false."""
     if result.status in ("infeasible", "unbounded"):
         return [f"{result.status}, but the problem has a minimum"]
-    Z, f, planted = result[case.variable], result.fun / case.unit, case.value(case.planted)
+    Z, f = case.scale * result[case.variable], result.fun / case.unit
+    planted = case.value(case.planted)
     size = max(1, abs(planted), abs(f))
     if not result.bound / case.unit <= planted + 1e-7 * size:
         return [f"the bound {result.bound / case.unit:.10g} is above the value {planted:.10g}"]
@@ -241,21 +263,41 @@ def false_structured_claims(case, result):
     is_proved = result.status == "optimal"
     if (case.is_convex or is_proved) and f > planted + (1e-6 if is_proved else 1e-4) * size:
         return [f"{result.status} at {f:.10g}, but f takes the value {planted:.10g}"]
-    if not case.is_convex and (fall := _steady_fall(case, Z, f)) > 1e-4 * size:
-        return [f"{result.status} at {f:.10g}, from where f falls by {fall:.3g}"]
+    # Kinks at 0 can stop SLSQP, so it also tries with each entry kept from its change of sign.
+    narrow = np.minimum(RADIUS, abs(Z.ravel()) / 2)
+    radii = [RADIUS] if narrow.min() == RADIUS else [RADIUS, narrow]
+    for radius in () if case.is_convex else radii:
+        if (fall := _steady_fall(case, Z, f, radius)) > 1e-4 * size:
+            return [f"{result.status} at {f:.10g}, from where f falls by {fall:.3g}"]
     return []
 
 
-def _steady_fall(case, Z, f):
+def _steady_fall(case, Z, f, radius):
     """The fall to a feasible point nearby that SLSQP finds, if f falls along the whole way."""
     constraints = [
         {"type": "ineq", "fun": lambda z: -case.excesses(case.shaped(z))},
         {"type": "eq", "fun": lambda z: case.stacked(case.equations, case.shaped(z))},
     ]
     z, options = Z.ravel(), {"constraints": constraints, "options": {"maxiter": 10}}
-    box = Bounds(z - RADIUS, z + RADIUS)
+    box = Bounds(z - radius, z + radius)
     found = minimize(lambda z: case.value(case.shaped(z)), z, method="SLSQP", bounds=box, **options)
-    way, shares = case.shaped(found.x) - Z, 10.0 ** -np.arange(4)
+    way, shares = case.shaped(_mended(case, found.x, radius)) - Z, 10.0 ** -np.arange(4)
     falls = f - np.array([case.value(Z + share * way) for share in shares])
     is_feasible = case.violation(Z + way) <= case.violation(Z) + 1e-7
     return falls[0] if is_feasible and (falls >= shares * falls[0] / 3).all() else 0.0
+
+
+def _mended(case, z, radius):
+    """Newton's steps on the broken constraints, since few steps of SLSQP end off a curved set."""
+
+    def residuals(z):
+        return np.r_[case.excesses(Z := case.shaped(z)), case.stacked(case.equations, Z)]
+
+    held = np.arange(len(residuals(z))) >= len(case.excesses(case.shaped(z)))
+    for _ in range(4):
+        if not 1e-9 < case.violation(case.shaped(z)) < np.inf:
+            break
+        held |= (r := residuals(z)) > 0
+        slopes = np.atleast_2d(approx_fprime(z, residuals))[held] * radius
+        z = z - radius * np.linalg.lstsq(np.nan_to_num(slopes), r[held], rcond=1e-7)[0]
+    return z

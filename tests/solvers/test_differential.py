@@ -108,3 +108,9 @@ def test_spectra_groups_chains_simplices_surfaces_and_networks():
 
 def test_penalties_of_spectra_frames_spheres_budgets_and_manifolds():
     check("auto", range(ROUTED + 20, ROUTED + 40), may_give_up=0.1)
+
+
+@pytest.mark.parametrize("name", ["auto", "dca"])
+def test_large_singular_values_cost_their_penalty_no_digits(name):
+    trials = [run(source, name, **LIMITS) for source in stored("far-spectra")]
+    assert not [str(trial) for trial in trials if trial.claims]

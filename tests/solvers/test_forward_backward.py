@@ -370,3 +370,11 @@ def test_a_steep_penalty_of_the_spectrum_loses_no_digits(small):
     for penalty in lambda s: np.log(s + small), lambda s: -1 / (s + small):
         value = ns.Problem(ns.sum(penalty(np.linalg.svdvals(W)))).function({W: at})
         assert value == pytest.approx(penalty(np.linalg.svdvals(at)).sum(), abs=1e-8)
+
+
+@pytest.mark.parametrize("size", [1e-12, 1e12])
+def test_a_penalty_of_the_spectrum_loses_no_digits_at_any_size(size):
+    W, at = ns.Variable((12, 6)), size * np.random.default_rng(0).normal(size=(12, 6))
+    for penalty in np.log1p, lambda s: np.minimum(s, 1):
+        value = ns.Problem(ns.sum(penalty(np.linalg.svdvals(W)))).function({W: at})
+        assert value == pytest.approx(penalty(np.linalg.svdvals(at)).sum(), rel=1e-12, abs=0)

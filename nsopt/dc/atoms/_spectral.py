@@ -18,6 +18,7 @@ from nsopt.dc.primitives import (
     Shortfall,
     Smooth,
     SmoothShortfall,
+    SpectralPenalty,
 )
 
 
@@ -59,7 +60,7 @@ def log_det(x: Any) -> Any:
 
 
 def with_whole_spectra(total: Form) -> Form:
-    """A scalar, in which a concave penalty of each of a matrix's singular values has become the
+    """A scalar, in which a concave penalty of each of a matrix's singular values expands to the
     nuclear norm less a `Shortfall`. That has a prox, and takes two decompositions in all."""
     form, wholes = total.unmarked, {}
     for node, rows in form.terms.items():
@@ -101,8 +102,9 @@ def _penalty_of_a_spectrum(node: Node) -> Form | None:
     if not shortfall.is_gentle:
         return None
     first, slope = shortfall.at_zero
-    less = matrix.apply(shortfall, nuclear.segments) - Form.of(nuclear)
-    return less * slope + Form(np.array([node.size * first]))
+    parts = (Form.of(nuclear) - matrix.apply(shortfall, nuclear.segments)) * slope
+    penalty = matrix.apply(SpectralPenalty(0.0, shortfall), nuclear.segments, expansion=parts)
+    return Form(np.array([node.size * first])) - penalty
 
 
 def _check_square(x: Expression, lacked: str) -> None:

@@ -50,6 +50,7 @@ from nsopt.dc.primitives.interpreted import PairHinge as PairHinge
 from nsopt.dc.primitives.interpreted import Semidefinite as Semidefinite
 from nsopt.dc.primitives.interpreted import Shortfall as Shortfall
 from nsopt.dc.primitives.interpreted import SmoothShortfall as SmoothShortfall
+from nsopt.dc.primitives.interpreted import SpectralPenalty as SpectralPenalty
 from nsopt.dc.primitives.interpreted import Tilted as Tilted
 from nsopt.dc.primitives.interpreted import UserFunction as UserFunction
 from nsopt.dc.primitives.smooth import Exp as Exp

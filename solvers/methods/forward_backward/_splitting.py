@@ -16,7 +16,7 @@ from nsopt._typing import Floats, Ints
 from nsopt._work import interruptible
 from nsopt.dc import DCFunction, Layout, Selection, function_of, graph_of
 from nsopt.dc.graph import Form, Node, Rows, absolute_of, are_equal, nodes_of, pointers
-from nsopt.dc.primitives import Max, Monotonicity, Norm, Primitive, Smooth
+from nsopt.dc.primitives import Max, Monotonicity, Norm, Primitive, Smooth, SpectralPenalty
 from nsopt.solvers.core import Problem, Sharded, has_open_shards
 from nsopt.solvers.methods.forward_backward._prox import Blocks, Chain, Polytope, Prox
 from nsopt.solvers.methods.forward_backward._sets import is_even, sets_of
@@ -55,7 +55,7 @@ def _read(problem: Problem) -> Splitting | None:
     graph, box = graph_of(problem.function), problem.polyhedron
     if graph is None or (sets := sets_of(problem, graph.layout)) is None:
         return None
-    form, layout = graph.form.unmarked, graph.layout
+    form, layout = _with_open_spectra(graph.form.unmarked), graph.layout
     kink, left, right = np.zeros((3, problem.size))
     prox = Prox(np.array(box.lower), np.array(box.upper), kink, left, right, sets)
     taken, explained = [form], set()
@@ -83,6 +83,12 @@ def _read(problem: Problem) -> Splitting | None:
     smooth = function(rest)
     without = smooth if len(plain) == len(rest.terms) else function(Form(rest.offset, plain))
     return Splitting(smooth, prox, without, 1 in sides, -1 in sides)
+
+
+def _with_open_spectra(form: Form) -> Form:
+    """The prox of a penalty of the singular values is that of the nuclear norm in its expansion."""
+    spectra = [node for node in form.terms if isinstance(node.primitive, SpectralPenalty)]
+    return form.substituted({n: n.expansion for n in spectra if n.expansion}) if spectra else form
 
 
 def _on_a_polytope(problem: Problem) -> Splitting | None:

@@ -157,6 +157,9 @@ class _Run:
         """Record a step, and report its bound. Also say whether its slope is only rounding."""
         context, (steps, flat) = self._context, self._metric
         x, f, gradient, normal, noise = descent.here
+        if not self._is_convex and noise > context.accuracy(f).wanted:
+            f = context.value(x)  # Far out, s cancels most of g, and their sum has few digits left.
+            descent.here = descent.here._replace(f=f)
         slope, error = gradient + normal, np.empty(len(x))
         gain, rounding = _gains(x, gradient, slope, descent.steps, steps, error)
         if len(flat):  # With no curvature, a slope may go on for as long as x is, or further.

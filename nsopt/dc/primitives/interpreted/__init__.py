@@ -4,7 +4,7 @@ from nsopt.dc.primitives.interpreted._inner_product import InnerProduct
 from nsopt.dc.primitives.interpreted._log_det import LogDet
 from nsopt.dc.primitives.interpreted._oracle import UserFunction
 from nsopt.dc.primitives.interpreted._pair_hinge import PairHinge
-from nsopt.dc.primitives.interpreted._shortfall import Shortfall, SmoothShortfall
+from nsopt.dc.primitives.interpreted._shortfall import Shortfall, SmoothShortfall, SpectralPenalty
 from nsopt.dc.primitives.interpreted._spectral import KyFan, LambdaMax, Semidefinite
 from nsopt.dc.primitives.interpreted._tilted import Tilted
 
@@ -17,6 +17,7 @@ __all__ = [
     "Semidefinite",
     "Shortfall",
     "SmoothShortfall",
+    "SpectralPenalty",
     "Tilted",
     "UserFunction",
 ]

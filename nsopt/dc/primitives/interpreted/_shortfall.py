@@ -11,7 +11,7 @@ import numpy as np
 
 from nsopt._typing import Bools, Floats, Ints
 from nsopt.dc.primitives._max import Max
-from nsopt.dc.primitives._primitive import Monotonicity, Primitive, Sign, Smooth
+from nsopt.dc.primitives._primitive import Curvature, Monotonicity, Primitive, Sign, Smooth
 from nsopt.dc.primitives.interpreted._interpreted import Interpreted
 
 _STEEPEST = 1e3  # φ's slope at 0 may be so many times its fall from 0 to 1.
@@ -40,8 +40,8 @@ class Shortfall(Interpreted):
 
     @property
     def is_gentle(self) -> bool:
-        """Whether φ falls from 0, and not so steeply that its value would be lost in the difference
-        from the nuclear norm, as that of log(σ + ε) is for a tiny ε."""
+        """Whether φ falls from 0, and not so steeply that the convex parts would lose it in their
+        difference, as they would lose log(σ + ε) for a tiny ε."""
         first, slope = self.at_zero
         fall = first - float(self._inner_at(np.ones(1), 0.0)[0][0])
         return 0 < slope <= _STEEPEST * fall < np.inf
@@ -71,3 +71,30 @@ class SmoothShortfall(Shortfall, Smooth):
 
     sample_parameters = ()
     kinks = Smooth.kinks
+
+
+@dataclass(frozen=True)
+class SpectralPenalty(Interpreted):
+    """Σ φ(0) − φ(σᵢ), for the φ of a `Shortfall`. It gives only the value of a node that has an
+    expansion, in which large singular values would cancel."""
+
+    shortfall: Shortfall = field(default_factory=Shortfall)
+
+    curvature = Curvature.SADDLE
+    monotonicity = Monotonicity.NONE
+    sign = Sign.ANY
+    steepest = np.inf
+    sample_parameters = ()
+
+    def at(self, t: Floats, ties: float) -> tuple[float, Floats]:
+        matrix = t.reshape(-1, self.shortfall.columns)
+        left, values, right = np.linalg.svd(matrix, full_matrices=False)
+        own, slope = self.shortfall._inner_at(values, ties)
+        return float((self.shortfall.at_zero[0] - own).sum()), ((left * -slope) @ right).ravel()
+
+    def epigraph(self, size: int) -> None:
+        return
+
+    def kinks(self, slope: Floats, segments: Ints) -> Bools:
+        """Its slopes do not show whether a singular value is 0."""
+        return np.ones(len(segments) - 1, dtype=bool)

@@ -19,7 +19,7 @@ import numpy as np
 from nsopt._typing import Ints
 from nsopt._work import interruptible
 from nsopt.dc.graph import Form, Node, nodes_of, pointers
-from nsopt.dc.primitives import Max, Product, Selection, SumLargest
+from nsopt.dc.primitives import Max, Product, Selection, SpectralPenalty, SumLargest
 
 _MOST_ALIKE = 4  # A hinge is compared with so many others that have its slopes.
 _MOST_COPIES = 2  # An inner maximum stays a node if more would be made of its entries.
@@ -35,6 +35,8 @@ def tightly(form: Form) -> Form:
         argument, segments = _cancelled(node.argument.substituted(new)), node.segments
         if node.matrix is not None:
             new[node] = argument.folded_product(node.matrix, node.size // len(node.matrix))
+        elif isinstance(node.primitive, SpectralPenalty) and node.expansion:
+            new[node] = tightly(node.expansion)  # Only its convex parts have envelopes.
         elif node.is_array:
             pairs = np.arange(0, argument.size + 1, 2)
             products = Node(argument.size // 2, argument, pairs, Product())

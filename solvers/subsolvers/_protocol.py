@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from nsopt._typing import Bools, Floats
@@ -30,6 +31,15 @@ class Goal(NamedTuple):
     """The decrease of the step before, for a method that cannot tell its gap as it goes."""
     near: Floats | None = None
     """For a probe, which wants only the point: one that is nearer to it than the contact is."""
+    follows: Callable[[float], float] | None = None
+    """If the majorant is f itself, this gives the `gap` and the `proof` for any value of it."""
+
+    def at(self, value: float) -> Goal:
+        """The goal once the majorant has got to this value. One that was set at the contact would
+        be far too fine if f began near 0, and too coarse if f has fallen towards 0."""
+        if self.follows is None:
+            return self
+        return self._replace(gap=(gap := self.follows(value)), proof=gap)
 
 
 class Solution(NamedTuple):

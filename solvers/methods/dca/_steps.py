@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -126,10 +127,15 @@ class _Run:
         enough = share * accuracy.wanted
         return Goal(enough / 2, enough, proof / 2, looseness)
 
+    def _gap_at(self, share: float, f: float) -> float:
+        return self._goal(f, share).gap
+
     def _next(self, goal: Goal) -> Solution:
         """A step. Once a fixed gap hides all that is left to gain, only a finer one can end it."""
         if self.options.inner_tol is None:
-            return self._step(self.at.majorant, goal)
+            is_whole = self.is_convex and not self.options.proximal
+            follows = partial(self._gap_at, self.finer) if is_whole else None
+            return self._step(self.at.majorant, goal._replace(follows=follows))
         gap = self.options.inner_tol * self.context.accuracy(self.at.f).scale
         solution = self._step(self.at.majorant, goal._replace(gap=gap, looseness=0.0))
         if solution.evidence is None or gap <= goal.gap:

@@ -80,13 +80,12 @@ class _ConicWorkspace(Workspace):
         self._program = self._program or program_within(math.inf, base, self._problem, budget)
         is_convex = self._problem.function.is_convex
         aim = Aim(max(goal.gap / 2, _CAUTION * goal.looseness * goal.expected))
-        if is_convex:  # The gap follows f as it falls, since a second solve would start afresh.
-            accuracy = self._context.accuracy
-            share = _AHEAD * goal.gap / accuracy(majorant.value).scale
+        if goal.follows:  # A second solve, for the gap at the new f, would start afresh.
+            share = _AHEAD * goal.gap / self._context.accuracy(majorant.value).scale
             # A few more iterations can meet many inequalities, and spare a projection on them.
             rows = self._problem.polyhedron
             is_strict = rows.is_large and not (rows.standard_form[2] or rows.clipping)
-            aim = Aim(share * accuracy(0.0).scale, share, majorant.value, is_strict)
+            aim = Aim(_AHEAD * goal.follows(0.0), share, majorant.value, is_strict)
         best: _Solved | None = None
         program, rho, tilt = self._program, majorant.proximal, majorant.tilt
         for outcome in program.attempts(base, aim, budget, rho, tilt=tilt) if program else ():

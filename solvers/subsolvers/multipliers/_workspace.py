@@ -79,6 +79,7 @@ class _Workspace(Workspace):
 
         with suppress(OutOfTime):
             for value, gap in method.rounds():
+                goal = goal.at(majorant.value + value - first)
                 if gap > max(goal.gap, 0.0 if is_convex else goal.looseness * (first - value)):
                     continue
                 if is_convex or first - value <= goal.enough:

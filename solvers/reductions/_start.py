@@ -109,7 +109,13 @@ class InsideDomains:
         rooms = Form.stack([room_of(node) for node in nodes])
         excess = largest(Expression(without_flat_pieces(rooms * -1.0), (rooms.size,), ""))
         function = function_of(Graph(form_of(maximum(excess, -_MARGIN)), context.problem.layout))
-        return self.descend(context.inner(function, x, _ROUGH, _MOST_ITERATIONS)).x
+
+        def is_deep(y: Floats, *_: object) -> bool:
+            """A subsolver goes all the way at once, and the proof of that is not needed here."""
+            return inner.monitor.inner_iterations > 0 > inner.monitor.fun
+
+        inner = context.inner(function, x, _ROUGH, _MOST_ITERATIONS, is_deep)
+        return self.descend(inner).x
 
 
 def _near_the_identity(context: Context, node: Node, x: Floats) -> Iterator[Floats]:

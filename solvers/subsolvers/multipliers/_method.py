@@ -7,9 +7,10 @@ other terms, and a constraint is a term too. Each round
 2. makes each kinked term's slopes its new multipliers; and
 3. sharpens the kinks, by more if Newton's method has had an easy time.
 
-Only the rows that lie within a rounded kink enter a Newton system. The slopes of any round give a
-tangent that is nowhere above f. Once its gradient has been cancelled to rounding error, its value
-is a lower bound.
+Of a tall term, only the rows that lie within a rounded kink enter a Newton system. From a cold
+start, bounds and short terms also get a `Barrier`, which shrinks with the gap. The slopes of any
+round give a tangent that is nowhere above f. Once its gradient has been cancelled to rounding
+error, its value is a lower bound.
 
 The work on the rows is that of `Shares`, which may be in other processes.
 """
@@ -34,6 +35,8 @@ from nsopt.solvers.subsolvers.multipliers._units import Units, units_of
 _NAME = "multipliers"
 _FIRST = 5.0  # A width is its argument's unit divided by the sharpness, which begins at this.
 _GROWTH = 5.0  # The sharpness grows by this factor after a round of at most two steps.
+_BARRIER = 0.07  # From a cold start, a round's barriers leave this share of the last round's gap.
+_FIRST_GAP = 3.0  # The first round takes that gap to be so many times the size of f.
 _RELAXED = 30.0  # A new objective begins with kinks that are so many times less sharp.
 _SHARPEST = 1e9  # Beyond this sharpness, Newton's systems lose too many digits.
 _DAMPING = 1e-3  # This is the proximal term's weight in the variables' units, at the sharpness 1.
@@ -41,7 +44,7 @@ _INEXACT = 0.1  # A round ends once a step promises this share of what its multi
 _FINISHED = 1e-3  # Before a proof, it goes on to this share of the gap that is to be proved.
 _FLAT = 0.3  # A search ends where at most this share of the first slope is left.
 # So many rounds may pass without halving the gap, as they do if constraints conflict.
-_PATIENCE = 6
+_PATIENCE = 10
 _MOST_STEPS = 50  # A round may take so many Newton steps.
 _MOST_TRIALS = 40  # A search may try so many lengths.
 _CORRECTIONS = 6  # So many steps with one factorisation may go to cancel the tangent's gradient.
@@ -82,8 +85,8 @@ class Multipliers:
         if (units := self._units) is None:
             shares.tell(Share.fit, units := units_of(shares.total(Share.sizes), proximal))
         first = shares.total(Share.first, units.size)
-        if self._units is None and shares.far is None:
-            self._recall()
+        is_warm = self._units is not None or (shares.far is None and self._recall())
+        self._first_gap = 0.0 if is_warm else _FIRST_GAP * units.size
         self._units, self.sharpness = units, max(self.sharpness / _RELAXED, _FIRST)
         return first
 
@@ -95,7 +98,7 @@ class Multipliers:
         assert self._units is not None
         self._failures, stalled, least, shares = 0, 0, math.inf, self._shares
         while stalled < _PATIENCE:
-            shares.tell(Share.begin, self.sharpness)
+            shares.tell(Share.begin, self.sharpness, _BARRIER * min(least, self._first_gap))
             self._anchor, self._damping = self.x, _DAMPING / self.sharpness * self._units.damping
             steps, left = self._newton(lambda: _INEXACT * self._move(shares.move()))
             if left == math.inf:
@@ -142,7 +145,7 @@ class Multipliers:
         kept = {k: (state.pulls if terms[k].is_constraint else state.slopes)[k] for k in kinked}
         self._context.monitor.warm[_NAME] = self._shape, kept, self.sharpness
 
-    def _recall(self) -> None:
+    def _recall(self) -> bool:
         shape, kept, sharpness = self._context.monitor.warm.get(_NAME, (None, {}, _FIRST))
         if shape == self._shape:
             self.sharpness, share = sharpness, self.share
@@ -150,6 +153,7 @@ class Multipliers:
                 term = share.terms[k]
                 weight = term.spread(share.function.weights[term.span])
                 share.centres[k] = y / weight if term.is_constraint else y
+        return bool(shape == self._shape)
 
     def _rest(self, x: Floats) -> float:
         way = x - self._origin

@@ -13,10 +13,11 @@ import numpy as np
 from nsopt._typing import Floats
 from nsopt.dc.graph import ABOVE, Node
 from nsopt.solvers.subsolvers._maps import Picks
+from nsopt.solvers.subsolvers.multipliers._barrier import Barrier
 from nsopt.solvers.subsolvers.multipliers._hessian import add_hessian
 from nsopt.solvers.subsolvers.multipliers._smoothed import Smoothed, State
 from nsopt.solvers.subsolvers.multipliers._system import System
-from nsopt.solvers.subsolvers.multipliers._terms import Kind, Term
+from nsopt.solvers.subsolvers.multipliers._terms import EQUALITY, Interval, Kind, Term
 from nsopt.solvers.subsolvers.multipliers._units import (
     Sizes,
     Units,
@@ -24,6 +25,8 @@ from nsopt.solvers.subsolvers.multipliers._units import (
     sizes_of,
     typical_of,
 )
+
+_FEW_ROWS = 3  # A term with up to so many rows for each variable has many of them at a kink anyway.
 
 Tangents = dict[int, tuple[Floats, Floats]]
 """The slopes and the shift of each subtracted term, by its number."""
@@ -84,10 +87,24 @@ class Share:
 
     # A round.
 
-    def begin(self, sharpness: float) -> None:
+    def begin(self, sharpness: float, barrier: float) -> None:
+        """The barriers of all rows together leave a gap of this size in f, which may be 0."""
+        function, before = self.function, self.function.barriers
         for k in self.kinked:
-            self.function.widths[k] = self._scales[k] / sharpness
-        self.state = self.function.at(self._images)
+            function.widths[k] = self._scales[k] / sharpness
+        soft = [k for k in self.kinked if barrier and self._takes_a_barrier(self.terms[k])]
+        function.barriers, rows = {}, sum(len(self.centres[k]) for k in soft)
+        for k in soft:
+            term, weight = self.terms[k], function.weights[self.terms[k].span]
+            units = 1 / (np.where(weight > 0, weight, 1) * function.widths[k])
+            function.barriers[k] = Barrier(term.primitive, barrier / rows, units, before.get(k))
+        self.state = function.at(self._images)
+
+    def _takes_a_barrier(self, term: Term) -> bool:
+        """A barrier brings all the rows into Newton's system, so they must cost little there."""
+        is_affine = isinstance(term.primitive, Interval) and not (term.links or term.is_read)
+        is_cheap = isinstance(term.map, Picks) or term.map.height <= _FEW_ROWS * len(self._x)
+        return is_affine and is_cheap and term.primitive != EQUALITY
 
     def move(self, state: State) -> float:
         """Twice the size of this round's change of the multipliers, in units of f."""
@@ -111,7 +128,10 @@ class Share:
         x, state = self._x.copy(), self.state
         for k, term in enumerate(self.terms):
             if isinstance(picks := term.map, Picks) and term.kind is Kind.KINKED and not term.links:
-                is_inside = term.summed(1.0 * (state.points[k] != state.slopes[k])) == 0
+                point, slopes = state.points[k], state.slopes[k]
+                if k in self.function.barriers:
+                    slopes = term.primitive.project(point, term.segments)
+                is_inside = term.summed(1.0 * (point != slopes)) == 0
                 held = term.spread(is_inside & (state.weights[term.span] > 0)) & (picks.factor != 0)
                 x[picks.variable[held]] = 0 - term.offset[held] / picks.factor[held]
         return x
@@ -151,6 +171,10 @@ class Share:
             if self._trial is None or self._trial[0] != length:
                 self.rate(length)
             assert self._trial is not None
+            for k, barrier in self.function.barriers.items():
+                barrier.follow(
+                    self.state.points[k], self._changes[k] / self.function.widths[k], length
+                )
             self._x, (_, self._images, self.state) = self._x + length * self._step, self._trial
         self._trial, self._changes = None, []
 

@@ -11,13 +11,14 @@ rounding reaches, and the centre ŷ is the term's multiplier.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nsopt._typing import Floats
 from nsopt.dc.primitives import Bend
+from nsopt.solvers.subsolvers.multipliers._barrier import Barrier
 from nsopt.solvers.subsolvers.multipliers._terms import Kind, Term
 
 _STEEPEST = 1e100  # This takes the place of an infinite second derivative, as that of |t|^1.5 at 0.
@@ -51,6 +52,8 @@ class Smoothed:
     shifts: list[Any]
     """What is added to each term's values."""
     widths: list[Any]
+    barriers: dict[int, Barrier] = field(default_factory=dict)
+    """By their numbers, the terms whose projections have soft corners."""
 
     def at(self, images: list[Floats]) -> State:
         values, points, slopes, own = np.empty(len(self.weights)), [], [], []
@@ -59,6 +62,8 @@ class Smoothed:
             y, value = self.centres[k], a
             if term.kind is Kind.SMOOTH:
                 value, y = term.primitive.evaluate(point := _clipped(term, a), term.segments)
+            elif k in self.barriers:
+                y = self.barriers[k].slopes(point := y + a / self.widths[k])
             elif term.kind is Kind.KINKED:
                 y = self._projected(k, point := y + a / self.widths[k])
             if term.is_read:
@@ -115,10 +120,13 @@ class Smoothed:
     def bends(self, state: State) -> list[Bend | None]:
         """The Hessian of each smooth term, and the Jacobian of each kinked term's projection."""
         bends: list[Bend | None] = []
-        for term, point, y in zip(self.terms, state.points, state.slopes, strict=True):
+        for k, term in enumerate(self.terms):
+            point, y = state.points[k], state.slopes[k]
             if term.kind is Kind.SMOOTH:
                 bend = term.primitive.hessian(point, y, term.segments)
                 bends.append(bend._replace(diagonal=np.fmin(bend.diagonal, _STEEPEST)))
+            elif k in self.barriers:
+                bends.append(Bend(self.barriers[k].bend(point)))
             elif term.kind is Kind.KINKED:
                 bends.append(
                     term.primitive.projection_bend(_clipped(term, point), y, term.segments)

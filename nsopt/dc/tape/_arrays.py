@@ -21,6 +21,7 @@ from nsopt.dc.tape._compiled import Compiled, checked_point
 from nsopt.dc.tape._operations import Back, operands_of, operation
 
 _NODE_COST = 20_000  # A tape does about so many multiplications in the time of one node's calls.
+_COPIES = 10  # So many copied entries count as one multiplication, which each evaluation repeats.
 _SLOT_COST = 20  # It spends the time of so many on each of its slots, which arrays are spared.
 
 
@@ -30,10 +31,13 @@ def program_of(f: Form, layout: Layout, f2: Form | None = None) -> Compiled | Ar
 
 
 def suits_arrays(f: Form, *, for_gradients: bool = False) -> bool:
-    """Arrays take longer to set up, which only products of matrices or many gradients repay."""
+    """Arrays take longer to set up, which only products of matrices or many gradients repay; or
+    several large matrices, which a tape would copy into one pool."""
     nodes = f.nodes
     dense = (node for node in nodes if node.matrix is not None and node.size > len(node.matrix))
     work = sum(node.size * (node.matrix.shape[1] - 1) for node in dense)
+    sizes = {id(node.matrix): node.matrix.size for node in nodes if node.matrix is not None}
+    work += sum(sizes.values()) // _COPIES if len(sizes) > 1 else 0
     work += _SLOT_COST * sum(node.operand.size for node in nodes) if for_gradients else 0
     return work > _NODE_COST * len(nodes) or any(node.is_array for node in nodes)
 

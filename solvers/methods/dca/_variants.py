@@ -163,7 +163,9 @@ class _Run:
             sample = function_of(row_sample(graph, size / rows, rng))
             majorant = self._majorants_of(self._problem.with_function(sample, x))(x)
             with suppress(NoMinimum):  # A larger sample may have one.
-                x = self._step(majorant)
+                # The error of sampling far exceeds this gap, so a finer one would be wasted.
+                tol = self._options.inner_tol or max(1 / size, self._context.monitor.tol)
+                x = majorant.minimize(None, self._options.proximal, tol)
                 yield x, self._context.value(x), majorant.inner_iterations
             size *= _GROWTH
 

@@ -89,7 +89,7 @@ _LONG_CHAIN = 500  # From here on, a sparse factorisation beats coordinate desce
 _DEAR = 2000  # With so many entries in its terms, f costs more than a step's Python does.
 _ROWS_PER_VARIABLE = 3  # From so many, each kink is slight beside the curvature of all rows.
 _TALL = 2000  # From so many maxima, Newton's steps may beat coordinate descent.
-_VERY_TALL = 20_000  # From so many, they do.
+_VERY_TALL = 200  # From so many for each variable too, they do.
 _SQUARES_PER_ROW = 40  # Both need a maximum for so many entries of a Hessian.
 _TRIAL = 0.3  # In between, coordinate descent may first spend this share of their cost.
 _SHORT_ROWS = 4  # Rows form a chain or a grid if they have at most so many entries in the mean.
@@ -652,7 +652,7 @@ def _specialists(context: Context, majorant: Majorant) -> list[Subsolver]:
     is_slow = is_piecewise and (is_constrained or _is_a_chain(base) or _is_a_large_program(base))
     if is_piecewise and _is_tall(rows := _maxima(base), problem):
         # Sweeps and pivots slow down as rows get weight, and Newton's steps do not.
-        is_sure = is_slow or rows >= _VERY_TALL
+        is_sure = is_slow or rows >= _VERY_TALL * problem.size
         newton, is_quick = _newton_cost(majorant_terms(problem, majorant, keep=is_sure), problem)
         trial = [] if is_sure else [Piecewise(most_work=_TRIAL * newton)]
         if is_quick:

@@ -75,19 +75,27 @@ def has_plain_scores(model: DCEstimator[Any], data: TrainingData) -> bool:
 @_no_on_error
 def has_plain_objective(model: DCEstimator[Any], data: TrainingData) -> bool:
     """Whether the variables, the scores and the objective are the built-in ones."""
-    variables = _variables(model, data)
-    shapes = _built_in(model, "variables")(data.X.shape[1])
+    variables = functools.cache(lambda: _variables(model, data))
     return (
-        {name: v.shape for name, v in variables.items() if not _hooks.options_of(v)} == shapes
-        and len(variables) == len(shapes)
+        _has_plain_variables(model, data)
         and has_plain_scores(model, data)
-        and _agree(model, "objective", lambda hook: _hooks.call(hook, data, variables))
+        and _agree(model, "objective", lambda hook: _hooks.call(hook, data, variables()))
     )
+
+
+def _has_plain_variables(model: DCEstimator[Any], data: TrainingData) -> bool:
+    if model.variables == (built_in := _built_in(model, "variables")):
+        return True
+    variables, shapes = _variables(model, data), built_in(data.X.shape[1])
+    plain = {name: v.shape for name, v in variables.items() if not _hooks.options_of(v)}
+    return bool(plain == shapes and len(variables) == len(shapes))
 
 
 @_no_on_error
 def is_unconstrained(model: DCEstimator[Any], data: TrainingData) -> bool:
     """Whether `constraints` gives none."""
+    if model.constraints == _built_in(model, "constraints"):
+        return True
     constraints = _hooks.call(model.constraints, data, _variables(model, data))
     return constraints is None or not list(constraints)
 

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 _PER_ROW, _PER_ENTRY = 300, 30  # The rest of an iteration is worth so many multiplications.
 _SUPERNODAL = 10  # Clarabel factors a large system in dense blocks, which is so many times as fast.
-_DENSE_BLOCKS = 1e8  # Below so many multiplications, such blocks can take half as long again.
 _POLL = 0.05  # On Windows, a wait without end would not see Ctrl-C, so each takes so many seconds.
 _FEASIBLE = 1e-10  # Clarabel's 1e-8 would cost as much of f in each of many terms.
 _STRICT = 1e-12  # This is about the least error that Clarabel reaches.
@@ -150,7 +149,7 @@ class ConeSolver:
         aim: Aim,
         must_stop: Callable[[], bool] = lambda: False,
     ) -> Answer:
-        settings = _settings(aim, self._kinds, self._work, self._variant)
+        settings = _settings(aim, self._kinds, self._variant)
         # A program with fewer rows is a relaxation, and 0 is a valid multiplier for the others.
         kept = ~(self._is_inequality & (b >= _ENDLESS))
         s, z = b.copy(), np.zeros(len(b))
@@ -198,7 +197,7 @@ def iteration_work(A: Matrix, cones: Sequence[Cones], budget: Budget) -> float:
     return float(factoring + _PER_ROW * sum(A.shape) + _PER_ENTRY * A.nnz)
 
 
-def _settings(aim: Aim, kinds: set[str], work: float, variant: Mapping[str, Any]) -> Any:
+def _settings(aim: Aim, kinds: set[str], variant: Mapping[str, Any]) -> Any:
     import clarabel
 
     settings = clarabel.DefaultSettings()
@@ -207,8 +206,6 @@ def _settings(aim: Aim, kinds: set[str], work: float, variant: Mapping[str, Any]
     settings.tol_gap_abs, settings.tol_gap_rel = aim.least, 0.0
     is_fine = max(aim.gap(0.0), aim.share) < _ROUGH
     settings.iterative_refinement_enable = is_fine or not kinds <= {"zero", "nonnegative"}
-    if work < _DENSE_BLOCKS and "semidefinite" not in kinds:
-        settings.direct_solve_method = "qdldl"
     for name, value in variant.items():
         setattr(settings, name, value)
     return settings

@@ -35,6 +35,7 @@ from nsopt.solvers._driver import Plan, Step, When, drive
 from nsopt.solvers._methods import AUTO, DCA, Given, Global, Method, ProximalBundle, as_method
 from nsopt.solvers.core import (
     FEW_VARIABLES,
+    MANY_VARIABLES,
     Context,
     Polyhedron,
     Problem,
@@ -80,12 +81,12 @@ _SPATIAL = 4  # Up to here, that is more often the quicker way than splitting te
 _ONLY_TERMS = 10  # From here on, it has no chance.
 _TINY = 15  # Up to here, whole penalised descents take less time than a cone program's set-up.
 _CHECKED = 200  # Up to here, penalised descents check the end of loose cone programs.
-_PROVED = 300  # Up to here, a subsolver's end that has no proof is worth the next subsolver's time.
 _LARGE_ORACLE = 300  # From here on, a full quasi-Newton metric is dear.
 _LARGE_SPLIT = 1000  # From here on, a full bundle no longer holds a cut for each variable.
 _SENT = 1000  # Up to here, each shard may send a Hessian, of at most 4 MB, for each Newton step.
 _LONG_CHAIN = 500  # From here on, a sparse factorisation beats coordinate descent on a chain.
 
+_FEW_CONSTRAINTS = 4  # So few leave little choice of region, and need no light first weights.
 _DEAR = 2000  # With so many entries in its terms, f costs more than a step's Python does.
 _ROWS_PER_VARIABLE = 3  # From so many, each kink is slight beside the curvature of all rows.
 _TALL = 2000  # From so many maxima, Newton's steps may beat coordinate descent.
@@ -174,7 +175,7 @@ def descent(method: Method, context: Context, is_restart: bool = False) -> Plan:
         return [*_bundle(method, problem, "it was asked for")]
     if isinstance(method, DCA):
         return [*_dca(method, context)]
-    return itertools.chain(_without_a_square(context), _auto(context))
+    return itertools.chain(_without_a_square(context), _without_ratios(context), _auto(context))
 
 
 def _is_global(method: Method, problem: Problem) -> bool:
@@ -234,6 +235,19 @@ def _without_a_square(context: Context) -> Iterator[Step]:
         reason = "the square of a sphere's centre is common to all rows, and moves into its radius"
         derived = partial(_derived, AUTO, lambda _: change.function)
         yield Step("change of variables", reason, stage, derived=derived)
+
+
+def _without_ratios(context: Context) -> Iterator[Step]:
+    """Steps on f itself suit a smooth ratio, and the bundle method a small one."""
+    problem = context.problem
+    if context.result is not None or problem.size <= FEW_VARIABLES or problem.function.is_convex:
+        return
+    model = reductions.outer_model(problem, context.start)
+    if model and ((splitting := splitting_of(problem)) is None or splitting.has_kinks):
+        stage = reductions.OuterTangents(partial(descend, AUTO))
+        reason = "f combines a few terms with kinks, which these tangents keep as they are"
+        derived = partial(_derived, AUTO, lambda _: model)
+        yield Step("tangents of a ratio", reason, stage, derived=derived)
 
 
 def _derived(
@@ -341,7 +355,8 @@ def _smooth_constraints(context: Context) -> Iterator[Step]:
         splitting = splitting_of(relaxed.replace(polyhedron=Polyhedron(box.lower, box.upper)))
         form = Form.stack([form, graph.layout.form.product(box.matrix, 1) - Form(box.limit)])
     if splitting is not None and not splitting.has_kinks:
-        stage = reductions.AugmentedLagrangian(splitting, form)
+        is_gentle = form.size > _FEW_CONSTRAINTS and context.floor > -math.inf
+        stage = reductions.AugmentedLagrangian(splitting, form, is_gentle)
         reason = "f and the constraints are smooth, so a step takes one gradient"
         yield Step("augmented Lagrangian", reason, stage, does_the_work=True)
 
@@ -628,7 +643,7 @@ def _dca_step(
     first: Majorant,
     is_free: bool = False,
 ) -> Step:
-    tight, wants_a_proof = method.majorant == "tight", problem.size <= _PROVED
+    tight, wants_a_proof = method.majorant == "tight", problem.size <= MANY_VARIABLES
     options = tight, method.proximal, method.boosted, is_free, wants_a_proof, method.inner_tol
     reason = subsolvers[0].suits
     if others := " and then to ".join(each.name for each in subsolvers[1:]):

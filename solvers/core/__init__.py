@@ -26,6 +26,7 @@ from nsopt.solvers.core._shard import Shard
 from nsopt.solvers.core._sharded import Contact, Sharded, ShardedMajorant, Shards, has_open_shards
 from nsopt.solvers.core._tolerances import (
     FEW_VARIABLES,
+    MANY_VARIABLES,
     MOST_ITERATIONS,
     Accuracy,
     CannotStart,
@@ -44,6 +45,7 @@ from nsopt.solvers.core.feasible import (
 
 __all__ = [
     "FEW_VARIABLES",
+    "MANY_VARIABLES",
     "MOST_ITERATIONS",
     "NEAR_ENOUGH",
     "Accuracy",

@@ -9,6 +9,8 @@ from nsopt.dc import NotFinite
 
 FEW_VARIABLES = 50
 """Up to so many variables, a whole run of the bundle method takes only milliseconds."""
+MANY_VARIABLES = 300
+"""Beyond so many, a second opinion on a point costs more than the steps that have found it."""
 MOST_ITERATIONS = 100_000
 """A run gets so many iterations by default, and so does each run within it."""
 

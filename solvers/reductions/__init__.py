@@ -1,6 +1,7 @@
 """Stages that turn a problem into simpler ones: for its start, roots, constraints and restarts."""
 
 from nsopt.solvers.reductions._one_step import OneStep
+from nsopt.solvers.reductions._ratios import OuterTangents, outer_model
 from nsopt.solvers.reductions._restarts import Restarts
 from nsopt.solvers.reductions._roots import Chords, first_chords
 from nsopt.solvers.reductions._spheres import WithoutTheSquare, change_of
@@ -25,6 +26,7 @@ __all__ = [
     "InsideDomains",
     "OneMultiplier",
     "OneStep",
+    "OuterTangents",
     "PenalisedDescents",
     "Restarts",
     "StrictRows",
@@ -32,6 +34,7 @@ __all__ = [
     "change_of",
     "first_chords",
     "lagrangian",
+    "outer_model",
     "penalised",
     "record_the_start",
 ]

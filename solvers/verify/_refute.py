@@ -12,6 +12,7 @@ from nsopt._typing import Floats
 from nsopt.dc import DCFunction, Majorant, NotFinite, compiled_of, unsplit
 from nsopt.solvers.core import (
     FEW_VARIABLES,
+    MANY_VARIABLES,
     Context,
     Settled,
     ShardedMajorant,
@@ -26,7 +27,6 @@ _FACE_RADIUS = 1e-3  # This share of it tilts a flat face by more than a subsolv
 _EXTRAPOLATIONS = (1e1, 1e2, 1e3)  # These multiples take a probe's step to the size of x.
 _MOST_REFITS = 5  # A descent that has needed so many metrics is taken to crawl.
 _BRIEF = 60  # Among many variables, so many iterations suffice to fit one metric and to use it.
-_MANY = 300  # Among more variables, active constraints make each step of a descent dear.
 _RESERVE = 2  # A descent leaves so many evaluations: to judge its end, and to go on from there.
 
 
@@ -64,7 +64,8 @@ def lower_point(context: Context, end: Settled) -> Floats | None:
         start = end.x + curvature_step(context, majorant)
     if not majorant.is_curved or (majorant.is_reweighted and not is_small):
         return None
-    if problem.size > _MANY and not (problem.polyhedron.is_everything or majorant.shares_curvature):
+    is_dear = problem.size > MANY_VARIABLES and not problem.polyhedron.is_everything
+    if is_dear and not majorant.shares_curvature:
         return None
     whole = unsplit(problem.function)
     return _descend(

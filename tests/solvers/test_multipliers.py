@@ -4,11 +4,17 @@ import numpy as np
 import pytest
 import scipy.optimize
 import scipy.sparse
+from sklearn.svm import SVC
 
 import nsopt as ns
+from nsopt.dc.primitives import LambdaMax, Semidefinite
 from nsopt.solvers import Context, Monitor, run_stage
 from nsopt.solvers.methods.dca import DCASteps
 from nsopt.solvers.subsolvers import WithMultipliers
+from nsopt.solvers.subsolvers.multipliers import _hessian, _system
+from nsopt.solvers.subsolvers.multipliers._barrier import Barrier
+from nsopt.solvers.subsolvers.multipliers._spectral import SymmetricHessian
+from nsopt.solvers.subsolvers.multipliers._terms import Interval
 
 CONIC = ns.DCA(subsolver="conic")
 rng = np.random.default_rng(0)
@@ -163,10 +169,72 @@ def test_some_rows_of_the_scores_are_read_where_they_are():
 
 
 def test_coordinate_descent_hands_a_tall_problem_over_once_it_crawls():
-    rng, v = np.random.default_rng(0), ns.Variable(12)
-    A = rng.normal(size=(6000, 12)) * np.arange(1, 13) ** 2
+    rng, v = np.random.default_rng(0), ns.Variable(36)
+    A = rng.normal(size=(6000, 36)) * np.arange(1, 37) ** 2
     sign = np.sign(A[:, 0] + rng.normal(size=6000))
     f = ns.sum_squares(v) / 2 + 100 * ns.sum(ns.pos(1 - sign * (A @ v)))
     result = ns.minimize(f)
     assert (result.status, result.subsolver) == ("optimal", "piecewise+multipliers")
     assert result.fun == pytest.approx(ns.minimize(f, method=CONIC).fun, rel=1e-6)
+
+
+def newton_steps(monkeypatch):
+    steps, begin = [], _system.System.factorised
+    monkeypatch.setattr(_system.System, "factorised", lambda *a: steps.append(1) or begin(*a))
+    return steps
+
+
+def test_many_bounds_take_few_steps_and_are_met_exactly(monkeypatch):
+    """This is the dual of an SVM. Without a barrier it takes hundreds of steps."""
+    rng, a, steps = np.random.default_rng(1), ns.Variable(1000), newton_steps(monkeypatch)
+    A = rng.normal(size=(1000, 15))
+    sign = np.sign(A[:, 0] + rng.normal(size=1000))
+    f = ns.sum_squares((A.T * sign) @ a) / 2 - ns.sum(a)
+    result = alone(f, bounds=[(0, 1)] * 1000, constraints=[sign @ a == 0])
+    peer = SVC(kernel="linear", tol=1e-9).fit(A, sign)
+    least = (peer.coef_**2).sum() / 2 - np.abs(peer.dual_coef_).sum()
+    assert result.status == "optimal" and result.fun == pytest.approx(least, rel=1e-6)
+    assert np.array_equal(np.flatnonzero(result.x), np.sort(peer.support_)) and len(steps) < 90
+
+
+@pytest.mark.parametrize("is_equality", [True, False])
+def test_zeros_are_exact_under_linear_constraints(is_equality):
+    rng, v = np.random.default_rng(0), ns.Variable(120)
+    A, planted = rng.normal(size=(50, 120)), np.r_[np.arange(1.0, 6), np.zeros(115)]
+    excess = A @ (v - planted)
+    result = alone(ns.norm(v, 1), constraints=[excess == 0 if is_equality else abs(excess) <= 0.5])
+    rows, room = np.block([[A, -A], [-A, A]]), 0.5 * (not is_equality)
+    peer = scipy.optimize.linprog(np.ones(240), rows, np.r_[A @ planted, -A @ planted] + room)
+    assert result.status == "optimal" and result.fun == pytest.approx(peer.fun, rel=1e-6)
+    assert np.array_equal(result.x != 0, np.abs(peer.x[:120] - peer.x[120:]) > 1e-9)
+
+
+@pytest.mark.parametrize("ends", [(0.0, 1.0), (-1.0, 1.0), (0.0, np.inf)])
+def test_a_barrier_keeps_the_slopes_within_their_ends_and_knows_their_derivative(ends):
+    barrier = Barrier(Interval(*ends), 0.01, np.ones(7), None)
+    v = np.array([-3, -1, -0.1, 0, 0.4, 1, 5])
+    assert (ends[0] < barrier.slopes(v)).all() and (barrier.slopes(v) < ends[1]).all()
+    change = (barrier.slopes(v + 1e-6) - barrier.slopes(v - 1e-6)) / 2e-6
+    np.testing.assert_allclose(barrier.bend(v), change, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shift", [-9, -1.5, 0, 1.5, 9])
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("primitive", [Semidefinite(), LambdaMax()], ids=["cone", "largest"])
+def test_the_rows_of_a_spectrum_give_the_derivative_of_its_projection(primitive, layout, shift):
+    rng, segments, (i, j) = np.random.default_rng(0), np.array([0, 36]), np.triu_indices(6)
+    symmetric = np.zeros((36, 21))
+    symmetric[6 * i + j, np.arange(21)] = symmetric[6 * j + i, np.arange(21)] = 1
+    v = np.ravel(rng.normal(size=(6, 6)) + shift * np.eye(6)) / (1 + 3 * abs(shift))
+    [bend] = primitive.projection_bend(v, primitive.project(v, segments), segments).spectra
+    for J in (symmetric, rng.normal(size=(36, 21))):
+        sides = [[primitive.project(v + h * d, segments) for d in J.T] for h in (1e-7, -1e-7)]
+        hessian = SymmetricHessian(layout(J), bend, 2.0)
+        found = sum((s * R.T @ R for R, s in hessian.blocks()), hessian.diagonal * np.eye(21))
+        np.testing.assert_allclose(found, np.subtract(*sides) @ J / 1e-7, atol=1e-5)
+
+
+def test_a_tall_hessian_is_the_same_in_parts(monkeypatch):
+    whole = alone(CONVEX[0])
+    monkeypatch.setattr(_hessian, "_HELD", 100)
+    np.testing.assert_allclose(alone(CONVEX[0]).x, whole.x, atol=1e-8)

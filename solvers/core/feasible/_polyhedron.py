@@ -190,7 +190,8 @@ class Polyhedron:
             return None
         rows, limit, equalities = _with_equalities(self.matrix, self.limit)
         bounded = np.count_nonzero(np.isfinite(self.lower) | np.isfinite(self.upper))
-        is_few = len(limit) <= min(MOST_ROWS, bounded / 2)
+        is_a_face = 2 * np.count_nonzero(self.lower == self.upper) > len(self.lower)
+        is_few = len(limit) <= MOST_ROWS and (is_a_face or len(limit) <= bounded / 2)
         return Clipping(self.lower, self.upper, rows, limit, equalities) if is_few else None
 
     def by_clipping(

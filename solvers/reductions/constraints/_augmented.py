@@ -39,9 +39,8 @@ from nsopt.solvers.reductions.constraints._loop import Incumbent
 from nsopt.solvers.reductions.constraints._weights import typical_changes
 
 _USUAL = 3.0  # With the usual ρ, breaking the constraints by their units costs so many units of f.
-# If f has a floor, ρ begins at this share of that and grows gently, so that f picks the region.
+# A gentle run begins at this share of that, and grows by this factor until it gets there.
 _LIGHT, _GENTLE = 1e-3, 1.5
-_FEW = 4  # So few constraints leave little choice of region, and need no gentle growth.
 _HEAVY = 100.0  # If f has led x into a trap, a second run keeps near the start with this multiple.
 _GROWTH = 4.0  # ρ grows or shrinks by this factor.
 _LIGHTEST, _HEAVIEST = 1e-5, 1e8  # Beyond these multiples of its usual value, no ρ will do.
@@ -61,10 +60,12 @@ class AugmentedLagrangian:
     splitting: Splitting = field(compare=False, repr=False)
     form: Form = field(compare=False, repr=False)
     """All the constraints that the prox does not keep."""
+    is_gentle: bool = False
+    """Whether ρ begins light and grows slowly, so that f picks the region of the feasible set."""
 
     def run(self, context: Context) -> Steps:
         rounds = _Rounds(context, self.splitting, self.form)
-        for weight in _LIGHT if context.floor > -math.inf else 1.0, _HEAVY:
+        for weight in _LIGHT if self.is_gentle else 1.0, _HEAVY:
             if not (yield from rounds.steps(weight)):
                 break
         rounds.start_afresh_if_unsound()
@@ -76,7 +77,6 @@ class _Rounds(Incumbent):
         self._prox = splitting.prox.within(context.monitor.budget)
         self._smooth = _Lagrangian(context, splitting.smooth, form)
         self._bound = Bound(context.problem, splitting)
-        self._gentle = _GENTLE if form.size > _FEW else _GROWTH
         self._metric: Metric | None = None
         self._descent: Descent | None = None
 
@@ -95,7 +95,7 @@ class _Rounds(Incumbent):
             if (y := context.nearest(x)) is None:  # Linear rows may be among the squares.
                 return False
             f = self.record(y, 0, self.problem.violation(y)).f
-            is_broken = self._breaks(x) or (y is not x and self._breaks(y))
+            is_broken = self.breaks(y) or self.breaks(x)
             accuracy, move = context.accuracy(f), smooth.rho * violation
             has_come_back = abs(f - pushed_at) <= PUSH * accuracy.scale
             is_settled = has_come_back and smooth.gap <= accuracy.wanted and not is_broken
@@ -105,7 +105,7 @@ class _Rounds(Incumbent):
             is_slow = is_broken and violation > _SETTLING * before and slope**2 <= _INEXACT * move
             is_rough = move + slope**2 <= _ROUGH * accuracy.scale
             crawls = not is_rough and slope**2 > move > 0
-            growth = self._gentle if smooth.rho < smooth.usual else _GROWTH
+            growth = _GENTLE if smooth.rho < smooth.usual else _GROWTH
             smooth.update(growth if is_slow else 1 / _GROWTH if crawls else 1.0)
             self._descent = None if is_slow or crawls else self._descent
             if is_rough and not has_come_back:
@@ -122,9 +122,6 @@ class _Rounds(Incumbent):
         assert self._descent is not None
         context, here = self.context, self._descent.here
         return is_balanced(context, end) and self._bound.leaves_no_valley(context, here, end.slope)
-
-    def _breaks(self, x: Floats) -> bool:
-        return bool(self.constraints.broken(x).any())
 
     def _descend(self, x: Floats, before: float) -> FixedPoint | None:
         """One round. It keeps the memory of the last one's steps, unless ρ or x has jumped."""

@@ -95,14 +95,16 @@ class _Run(Incumbent):
     def _proved(self, level: float, value: float, gap: float, bound: float) -> float:
         """If a round has ended near the minimum, consider its point, and raise the bound."""
         method, wanted = self.method, self.context.accuracy(level + value).wanted
-        if gap > wanted or self.constraints.broken(method.x).any():
+        if gap > wanted or self.breaks(method.x):
             return bound
         least, noise = method.bound(wanted)
         bound = max(bound, level + least - noise)
-        # The point with exact zeros is preferred, if it is as good as is wanted.
-        for y in map(self.context.nearest, (method.share.snapped(), method.x)):
-            if y is not None and (self.best.violation or self.best.f > bound + wanted):
+        # The point with the most exact zeros is preferred, if it is as good as is wanted.
+        for y in map(self.context.nearest, method.points()):
+            if y is not None:
                 self.consider(y)
+            if not self.best.violation and self.best.f <= bound + wanted:
+                break
         return bound
 
     def _record(self, is_far: bool) -> None:

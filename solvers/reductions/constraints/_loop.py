@@ -56,12 +56,19 @@ class Incumbent:
         assert context.problem.nonlinear is not None
         self.context, self.problem, self.monitor = context, context.problem, context.monitor
         self.constraints = context.problem.nonlinear
+        self._checked = np.empty(0), False
         self.best = self.point(context.start)
         self.monitor.replace_best(context.start, finite_start(self.best.f))
         self.monitor.record(context.start, self.best.f, violation=self.best.violation)
 
+    def breaks(self, x: Floats) -> bool:
+        """The answer for the latest x is kept, since it takes several evaluations."""
+        if not np.array_equal(x, self._checked[0]):
+            self._checked = x.copy(), bool(self.constraints.broken(x).any())
+        return self._checked[1]
+
     def point(self, x: Floats) -> Point:
-        violation = self.problem.violation(x) if self.constraints.broken(x).any() else 0.0
+        violation = self.problem.violation(x) if self.breaks(x) else 0.0
         return Point(math.inf if math.isnan(violation) else violation, self.problem.function(x), x)
 
     def consider(self, x: Floats, violation: float = 0.0) -> Point:

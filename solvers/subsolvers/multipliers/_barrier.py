@@ -19,10 +19,11 @@ import math
 import numpy as np
 
 from nsopt._jit import inlined, kernel
-from nsopt._typing import Floats
+from nsopt._typing import Bools, Floats
 from nsopt.solvers.subsolvers.multipliers._terms import Interval
 
 _LEAST, _MOST = 0.2, 100.0  # A row's estimate stays between these multiples of its barrier.
+_TELLING = 0.5  # A barrier must have shrunk by this factor, to tell which slopes follow it.
 
 
 class Barrier:
@@ -32,6 +33,8 @@ class Barrier:
         self, interval: Interval, level: float, units: Floats, before: Barrier | None
     ) -> None:
         self._ends, self._units, self._barrier = interval, units, level * units
+        self._level = level
+        self._shrinkage: float = 1.0 if before is None else level / before._level
         self._products: Floats = units * (
             level if before is None else before._products / before._units
         )
@@ -43,6 +46,19 @@ class Barrier:
     def bend(self, v: Floats) -> Floats:
         _bend(v, *self._ends, self._products, bend := np.empty(len(v)))
         return bend
+
+    def holds(self, v: Floats, y: Floats, before: Floats | None) -> Bools:
+        """Which rows are within their kinks, or head there since the round `before`.
+
+        The slope y of any other row nears its end as fast as the barrier shrinks. See El-Bakry,
+        Tapia and Zhang, SIAM Rev. 36 (1994) 45–72.
+        """
+        low, high = self._ends
+        held = (low <= v) & (v <= high)
+        if before is not None and self._shrinkage < _TELLING:
+            room, earlier = (np.minimum(each - low, high - each) for each in (y, before))
+            held |= room > math.sqrt(self._shrinkage) * earlier
+        return held
 
     def follow(self, v: Floats, step: Floats, length: float) -> None:
         """Newton's step from v has been taken for this share of its length."""

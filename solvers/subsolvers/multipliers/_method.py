@@ -35,6 +35,7 @@ from nsopt.solvers.subsolvers.multipliers._units import Units, units_of
 _NAME = "multipliers"
 _FIRST = 5.0  # A width is its argument's unit divided by the sharpness, which begins at this.
 _GROWTH = 5.0  # The sharpness grows by this factor after a round of at most two steps.
+_STILL = 0.01  # The multipliers have settled if their move is this share of the gap.
 _BARRIER = 0.07  # From a cold start, a round's barriers leave this share of the last round's gap.
 _FIRST_GAP = 3.0  # The first round takes that gap to be so many times the size of f.
 _RELAXED = 30.0  # A new objective begins with kinks that are so many times less sharp.
@@ -93,18 +94,37 @@ class Multipliers:
     def value(self, x: Floats) -> float:
         return self._shares.total(Share.value, x) + self._rest(x)
 
+    def points(self) -> Iterator[Floats]:
+        """x with all the zeros that are likely, with those that are clear, and as it is."""
+        yield self.snapped()
+        if self.share.function.barriers:
+            yield self.snapped(only_clear=True)
+        yield self.x
+
+    def snapped(self, *, only_clear: bool = False) -> Floats:
+        """x, with each variable that is held put exactly there. If that breaks linear constraints,
+        the others make up for it where they quickly can."""
+        held, rows = self.share.held(only_clear), self._context.problem.polyhedron
+        x = np.where(np.isnan(held), self.x, held)
+        face = (
+            rows.within(np.fmax(held, -np.inf), np.fmin(held, np.inf)) if len(rows.limit) else rows
+        )
+        moved = face.by_clipping(x, self._context.monitor.budget)[0]
+        return x if moved is None else moved
+
     def rounds(self) -> Iterator[Estimate]:
         """They end at a limit, at the horizon, or when the steps, the gaps or the proofs fail."""
         assert self._units is not None
         self._failures, stalled, least, shares = 0, 0, math.inf, self._shares
         while stalled < _PATIENCE:
-            shares.tell(Share.begin, self.sharpness, _BARRIER * min(least, self._first_gap))
+            barrier = _BARRIER * min(least, self._first_gap)
+            shares.tell(Share.begin, self.sharpness, barrier)
             self._anchor, self._damping = self.x, _DAMPING / self.sharpness * self._units.damping
             steps, left = self._newton(lambda: _INEXACT * self._move(shares.move()))
             if left == math.inf:
                 return
             value, tangent, move = shares.total(Share.outcome)
-            gap = abs(value - tangent) + left + self._move(move)
+            gap = abs(value - tangent) + left + (move := self._move(move))
             stalled, least = (0, gap) if gap < least / 2 else (stalled + 1, least)
             self._remember()
             yield Estimate(value + self._rest(self.x), gap)
@@ -112,7 +132,9 @@ class Multipliers:
                 return
             shares.tell(Share.recentre)
             growth = 1 + (_GROWTH - 1) * min(2 / steps, 1.0)
-            self.sharpness = min(growth * self.sharpness, _SHARPEST)
+            # Where the gap is the barrier's alone, sharper kinks would only cost digits.
+            if not (self.share.function.barriers and gap <= 2 * barrier and move <= _STILL * gap):
+                self.sharpness = min(growth * self.sharpness, _SHARPEST)
 
     def bound(self, gap: float) -> tuple[float, float]:
         """A proved lower bound on the minimum, or −∞; and its rounding error.

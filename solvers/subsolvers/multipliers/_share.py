@@ -123,16 +123,19 @@ class Share:
         for k in self.kinked:
             self.centres[k] = self.state.slopes[k]
 
-    def snapped(self) -> Floats:
-        """x, with each variable that a kink or a bound holds put exactly there."""
-        x, state = self._x.copy(), self.state
+    def held(self, only_clear: bool) -> Floats:
+        """Where a kink or a bound holds each variable, or NaN if none does."""
+        x, state = np.full(len(self._x), np.nan), self.state
         for k, term in enumerate(self.terms):
             if isinstance(picks := term.map, Picks) and term.kind is Kind.KINKED and not term.links:
                 point, slopes = state.points[k], state.slopes[k]
-                if k in self.function.barriers:
-                    slopes = term.primitive.project(point, term.segments)
-                is_inside = term.summed(1.0 * (point != slopes)) == 0
-                held = term.spread(is_inside & (state.weights[term.span] > 0)) & (picks.factor != 0)
+                if barrier := self.function.barriers.get(k):
+                    is_inside = barrier.holds(
+                        point, slopes, None if only_clear else self.centres[k]
+                    )
+                else:
+                    is_inside = term.summed(1.0 * (point != slopes)) == 0
+                held = (term.spread(is_inside * state.weights[term.span]) > 0) & (picks.factor != 0)
                 x[picks.variable[held]] = 0 - term.offset[held] / picks.factor[held]
         return x
 

@@ -87,7 +87,7 @@ class _Workspace(Workspace):
                     proof = min(proof, Gap(first - bound, noise))
                     if is_convex and bound == -math.inf:
                         continue  # A projection may be dear, and a later round will be lower.
-                consider(method.share.snapped())
+                consider(method.snapped())
                 if decrease > goal.enough and not is_convex:
                     return Solution(x, decrease + gap)
                 if proof.size - decrease <= max(goal.gap, goal.proof) + proof.noise:

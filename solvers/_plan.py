@@ -29,6 +29,7 @@ from nsopt.dc import (
     restricted,
 )
 from nsopt.dc.graph import Form, has_loose_split, nodes_of, outer_terms
+from nsopt.dc.primitives import INTERPRETED
 from nsopt.dc.tape import DENSE, FIRST, LAST, LINEAR, MAXIMUM, OP, SQUARE, Compiled
 from nsopt.solvers import reductions
 from nsopt.solvers._driver import Plan, Step, When, drive
@@ -72,7 +73,7 @@ from nsopt.solvers.subsolvers import (
     Subsolver,
     WithMultipliers,
 )
-from nsopt.solvers.subsolvers.conic import has_conic_form, program_within
+from nsopt.solvers.subsolvers.conic import Program, has_conic_form, program_within
 from nsopt.solvers.subsolvers.multipliers import Terms, majorant_terms, terms_of
 
 # These are numbers of variables.
@@ -90,12 +91,14 @@ _FEW_CONSTRAINTS = 4  # So few leave little choice of region, and need no light 
 _DEAR = 2000  # With so many entries in its terms, f costs more than a step's Python does.
 _ROWS_PER_VARIABLE = 3  # From so many, each kink is slight beside the curvature of all rows.
 _TALL = 2000  # From so many maxima, Newton's steps may beat coordinate descent.
-_VERY_TALL = 200  # From so many for each variable too, they do.
+_VERY_TALL = 200  # From so many for each variable and each round of DCA too, they do.
 _SQUARES_PER_ROW = 40  # Both need a maximum for so many entries of a Hessian.
-_TRIAL = 0.3  # In between, coordinate descent may first spend this share of their cost.
+_TRIAL = 0.3  # A method that may turn out slow can first spend this share of its rival's cost.
 _SHORT_ROWS = 4  # Rows form a chain or a grid if they have at most so many entries in the mean.
 _ROUNDS = 10  # DCA takes about so many rounds on a problem that is not convex.
 _NEWTON_STEPS = 50  # The method of multipliers takes about so many steps.
+# Beyond the first of these costs, Clarabel's dense blocks are quicker by the second, as a factor.
+_UNBLOCKED, _BLOCKED_SPEED = 1e9, 20
 _SET_UP = 1000  # Setting up a cone program costs so many multiplications for each coefficient.
 _FIRST_STEPS = 100  # So many bundle steps cost about as much as one cone program.
 _FULL_STEPS = 200  # So many steps with all cuts solve a large oracle that has few kinks.
@@ -330,12 +333,12 @@ def _convex_constraints(context: Context) -> Iterator[Step]:
     terms = _constrained_terms(problem)
     cost, is_quick = _newton_cost(terms, problem)
     may_be_conic = not is_quick and problem.size > FEW_VARIABLES
-    if (
-        terms
-        and cost < math.inf
-        and not (may_be_conic and any(_cone_programs(AUTO, context, most=cost)))
-    ):
-        stage = reductions.ConvexConstraints(terms)
+    if terms is None or cost == math.inf:
+        return
+    most = math.inf if _is_sparse_and_wide(problem) else cost
+    rival = _constrained_program(AUTO, context, most) if may_be_conic else None
+    if rival is None or rival[1].cost > cost:
+        stage = reductions.ConvexConstraints(terms, _trial_before(rival[1]) if rival else math.inf)
         yield Step("multipliers", WithMultipliers.suits, stage, does_the_work=True)
 
 
@@ -361,29 +364,39 @@ def _smooth_constraints(context: Context) -> Iterator[Step]:
         yield Step("augmented Lagrangian", reason, stage, does_the_work=True)
 
 
-def _cone_programs(
-    method: Method, context: Context, is_restart: bool = False, most: float = math.inf
-) -> Iterator[Step]:
-    """DCA takes the constraints into its subproblems, if those may be cone programs."""
+def _constrained_program(
+    method: Method, context: Context, most: float
+) -> tuple[Compiled, Program] | None:
+    """The majorants' tape and their cone program, if the method may take one of this cost."""
     problem, graph = context.problem, graph_of(context.problem.function)
     constraints, options = problem.nonlinear, DCA() if type(method) is Method else method
     if graph is None or constraints is None or not isinstance(options, DCA):
-        return
+        return None
     # A curved equality needs the light first weights of these rounds at any size.
     pays = problem.size > _TINY or constraints.has_equality
     is_conic = options.subsolver == "conic" or (options.subsolver == "auto" and pays)
     if options.majorant != "tight" or options.is_a_variant or options.inner_tol or not is_conic:
-        return
+        return None
     if _has_cusps(graph, problem):
-        return
+        return None
     form = Form.stack([constraints.form, graph.form])
     record = partial(Compiled.of, form, graph.layout, majorant=True)
     tape = problem.kept("constrained tape", record, problem.function, constraints)
     soft, budget = ~constraints.convex_entries(), context.monitor.budget
-    if has_conic_form(tape) and (program := program_within(most, tape, problem, budget, soft)):
-        is_loose = Majorant(problem.start, 0.0, tape).shares_curvature and problem.size <= _CHECKED
+    program = program_within(most, tape, problem, budget, soft) if has_conic_form(tape) else None
+    return (tape, program) if program else None
+
+
+def _cone_programs(
+    method: Method, context: Context, is_restart: bool, most: float
+) -> Iterator[Step]:
+    """DCA takes the constraints into its subproblems, if those may be cone programs."""
+    if found := _constrained_program(method, context, most):
+        problem, options = context.problem, method if isinstance(method, DCA) else DCA()
+        is_loose = Majorant(problem.start, 0.0, found[0]).shares_curvature
+        concludes = not (is_loose and problem.size <= _CHECKED)
         stage = reductions.ConePrograms(
-            tape, program, options.proximal, options.boosted, is_restart, not is_loose
+            *found, options.proximal, options.boosted, is_restart, concludes
         )
         reason = "the convex constraints go to it as they are, and only the others are penalised"
         yield Step("conic", reason, stage, does_the_work=True)
@@ -663,11 +676,12 @@ def _specialists(context: Context, majorant: Majorant) -> list[Subsolver]:
         return first
     last: list[Subsolver] = [conic] if conic.accepts(problem, majorant) else []
     is_constrained = problem.polyhedron.is_large
+    rounds = 1 if problem.function.is_convex else _ROUNDS
     is_piecewise = any(isinstance(each, Piecewise) for each in first)
     is_slow = is_piecewise and (is_constrained or _is_a_chain(base) or _is_a_large_program(base))
     if is_piecewise and _is_tall(rows := _maxima(base), problem):
         # Sweeps and pivots slow down as rows get weight, and Newton's steps do not.
-        is_sure = is_slow or rows >= _VERY_TALL * problem.size
+        is_sure = is_slow or rows >= _VERY_TALL * problem.size * rounds
         newton, is_quick = _newton_cost(majorant_terms(problem, majorant, keep=is_sure), problem)
         trial = [] if is_sure else [Piecewise(most_work=_TRIAL * newton)]
         if is_quick:
@@ -677,13 +691,32 @@ def _specialists(context: Context, majorant: Majorant) -> list[Subsolver]:
     if problem.size <= FEW_VARIABLES and not problem.function.is_convex:
         return []
     # The quickest by its estimate goes first. The bundle method needs no rounds, and is the rival.
-    rounds = 1 if problem.function.is_convex else _ROUNDS
     most = math.inf if is_constrained else run_cost(base) / rounds
     newton, is_quick = _newton_cost(majorant_terms(problem, majorant), problem)
     may_be_conic = last and problem.size > FEW_VARIABLES and not (is_quick and newton < most)
-    if may_be_conic and program_within(min(most, newton), base, problem, context.monitor.budget):
+    within, budget = (
+        most if _is_sparse_and_wide(problem) else min(most, newton),
+        context.monitor.budget,
+    )
+    program = program_within(within, base, problem, budget) if may_be_conic else None
+    if program and program.cost <= newton:
         return [conic, *first]
+    if program:
+        return [WithMultipliers(_trial_before(program, rounds)), conic, *first]
     return [WithMultipliers(), *first, *last] if newton < most else first
+
+
+def _is_sparse_and_wide(problem: Problem) -> bool:
+    """Newton's systems then cost little only while conjugate gradients converge. If they do not, a
+    cone program needs the same factorisations, and fewer of them."""
+    nodes = nodes_of(problem.forms)
+    is_spectral = any(n.primitive and n.primitive.address == INTERPRETED for n in nodes)
+    is_dense = any(n.is_array or n.matrix is not None for n in nodes)
+    return not (is_spectral or is_dense or _has_many_rows(problem))
+
+
+def _trial_before(program: Program, rounds: int = 1) -> float:
+    return _TRIAL * rounds * min(program.cost, _UNBLOCKED + program.cost / _BLOCKED_SPEED)
 
 
 def _built_for(problem: Problem, majorant: Majorant) -> Iterator[Subsolver]:

@@ -24,7 +24,6 @@ _PER_ROW, _PER_ENTRY = 300, 30  # The rest of an iteration is worth so many mult
 _SUPERNODAL = 10  # Clarabel factors a large system in dense blocks, which is so many times as fast.
 _POLL = 0.05  # On Windows, a wait without end would not see Ctrl-C, so each takes so many seconds.
 _FEASIBLE = 1e-10  # Clarabel's 1e-8 would cost as much of f in each of many terms.
-_STRICT = 1e-12  # This is about the least error that Clarabel reaches.
 _ROUGH = 1e-7  # A QP reaches this gap without iterative refinement, in two thirds of the time.
 _ENDLESS = 1e17  # An inequality with so much room is left out, since it would swamp the others.
 _BLOCK_BYTES = 100  # An entry of a semidefinite cone's dense block takes so much, with its copies.
@@ -67,15 +66,15 @@ class Aim(NamedTuple):
     least: float
     share: float = 0.0
     level: float = 0.0
-    is_strict: bool = False
-    """Whether it goes on until the rows hold to about their rounding errors."""
+    most_residual: float = math.inf
+    """The relative error that the rows may keep, however large the gap is."""
 
     def gap(self, objective: float) -> float:
         return max(self.least, self.share * abs(self.level + objective))
 
     def residual(self, gap: float) -> float:
         """The relative error that the rows may keep beside this gap."""
-        return _STRICT if self.is_strict else max(gap / 100, _FEASIBLE)
+        return min(max(gap / 100, _FEASIBLE), self.most_residual)
 
     def is_met(self, info: Any) -> bool:
         gap, residual = self.gap(info.cost_primal), max(info.res_primal, info.res_dual)

@@ -10,7 +10,7 @@ import nsopt as ns
 from nsopt.dc.primitives import LambdaMax, Semidefinite
 from nsopt.solvers import Context, Monitor, run_stage
 from nsopt.solvers.methods.dca import DCASteps
-from nsopt.solvers.subsolvers import WithMultipliers
+from nsopt.solvers.subsolvers import Conic, WithMultipliers
 from nsopt.solvers.subsolvers.multipliers import _hessian, _system
 from nsopt.solvers.subsolvers.multipliers._barrier import Barrier
 from nsopt.solvers.subsolvers.multipliers._spectral import SymmetricHessian
@@ -238,3 +238,25 @@ def test_a_tall_hessian_is_the_same_in_parts(monkeypatch):
     whole = alone(CONVEX[0])
     monkeypatch.setattr(_hessian, "_HELD", 100)
     np.testing.assert_allclose(alone(CONVEX[0]).x, whole.x, atol=1e-8)
+
+
+def sparse_and_wide():
+    rng, v = np.random.default_rng(0), ns.Variable(1500)
+    A = scipy.sparse.random_array((400, 1500), density=0.015, format="csr", random_state=rng)
+    return A, np.sign(A @ rng.normal(size=1500)), v
+
+
+def test_sparse_rows_give_the_minimum_of_a_wide_linear_program():
+    A, sign, v = sparse_and_wide()
+    result = alone(ns.sum(ns.pos(1 - sign * (A @ v))) + ns.norm(v, 1) / 2)
+    margins = A * sign[:, None]
+    rows = -scipy.sparse.hstack([margins, -margins, scipy.sparse.eye_array(400)])
+    peer = scipy.optimize.linprog(np.r_[np.full(3000, 0.5), np.ones(400)], rows, -np.ones(400))
+    assert result.status == "optimal" and result.fun == pytest.approx(peer.fun, rel=1e-6)
+
+
+def test_a_method_that_has_spent_its_work_hands_over():
+    stage = DCASteps((WithMultipliers(most_work=1.0), Conic()))
+    result = run_stage(stage, Context(ns.Problem(CONVEX[1]), Monitor()))
+    assert (result.status, result.subsolver) == ("optimal", "multipliers+conic")
+    assert result.fun == pytest.approx(alone(CONVEX[1]).fun, rel=1e-6)

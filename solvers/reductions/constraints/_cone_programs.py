@@ -138,7 +138,8 @@ class _Rounds(Rounds):
         accuracy, program, outcome = self.context.accuracy(self.contact), self.options.program, None
         fine, rough = accuracy.wanted / 4, _ROUGH * min(self._penalty(x), accuracy.scale / 100)
         least = max(self.context.accuracy(0.0).wanted / 4, rough)
-        aim = Aim(least, self.monitor.tol / 4, self.contact)
+        residual = math.inf if self.soft.any() else program.provable_residual
+        aim = Aim(least, self.monitor.tol / 4, self.contact, residual)
         while self._level < _HEAVIEST:
             outcome = program.solve(at, aim, self.monitor.budget, proximal, self.weights)
             if not (outcome and outcome.answer.is_ray and self.soft.any()):

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from nsopt._typing import Floats
 from nsopt.dc import TIES, Majorant, graph_of
 from nsopt.solvers.core import Context, Heading, LowerBound, Steps
 from nsopt.solvers.reductions.constraints._loop import Incumbent, nudged
@@ -19,6 +20,7 @@ from nsopt.solvers.subsolvers import LOOSENESS
 from nsopt.solvers.subsolvers.multipliers import Multipliers, Terms, objective_of
 
 _FAR = 100.0  # A round is far from the end if its gap is so many times the one wanted.
+_TRIES = 2  # The point with exact zeros gets so many rounds to be good enough, before x may serve.
 _MOST_STEPS = 200  # After so many steps of DCA, the majorants are taken to be too loose.
 
 
@@ -27,18 +29,22 @@ class ConvexConstraints:
     """Each round, or each step of DCA, is one iteration. The stage hands over if they stall."""
 
     terms: Terms = field(compare=False, repr=False)
+    most_work: float = math.inf
+    """It also hands over once Newton's systems have taken so many multiplications."""
 
     def run(self, context: Context) -> Steps:
-        run = _Run(context, self.terms)
+        run = _Run(context, self.terms, self.most_work)
         yield from run.rounds() if context.problem.is_convex else run.steps()
         run.start_afresh_if_unsound()
 
 
 class _Run(Incumbent):
-    def __init__(self, context: Context, terms: Terms) -> None:
+    def __init__(self, context: Context, terms: Terms, most_work: float) -> None:
         super().__init__(context)
-        self.terms, self.method = terms, Multipliers(terms.on(self.problem.polyhedron), context)
+        self.terms = terms
+        self.method = Multipliers(terms.on(self.problem.polyhedron), context, None, most_work)
         self.room = -self.constraints.excess(context.start)
+        self.has_room, self.tries = bool((self.room > 0).all()), 0
 
     def rounds(self) -> Steps:
         method, graph = self.method, graph_of(self.problem.function)
@@ -95,23 +101,28 @@ class _Run(Incumbent):
     def _proved(self, level: float, value: float, gap: float, bound: float) -> float:
         """If a round has ended near the minimum, consider its point, and raise the bound."""
         method, wanted = self.method, self.context.accuracy(level + value).wanted
-        if gap > wanted or self.breaks(method.x):
+        if gap > wanted:
+            return bound
+        # A point that just breaks the constraints is pulled in, unless that would cost its zeros.
+        may_pull = self.has_room and not self.context.start[method.share.held() == 0].any()
+        if not may_pull and self.breaks(method.x):
             return bound
         least, noise = method.bound(wanted)
-        bound = max(bound, level + least - noise)
-        # The point with the most exact zeros is preferred, if it is as good as is wanted.
-        for y in map(self.context.nearest, method.points()):
-            if y is not None:
-                self.consider(y)
-            if not self.best.violation and self.best.f <= bound + wanted:
-                break
+        bound, self.tries = max(bound, level + least - noise), self.tries + 1
+        for y in (method.snapped(), *[method.x] * (self.tries > _TRIES)):
+            is_wanted = self.best.violation or self.best.f > bound + wanted
+            if is_wanted and (near := self.context.nearest(y)) is not None:
+                self.consider(self._inside(near) if may_pull and self.breaks(near) else near)
         return bound
 
+    def _inside(self, y: Floats) -> Floats:
+        """The way from the start to y, for as long as the constraints' chords hold."""
+        start, excess = self.context.start, np.maximum(self.constraints.excess(y), 0)
+        return np.asarray(start + (self.room / (self.room + excess)).min() * (y - start))
+
     def _record(self, is_far: bool) -> None:
-        """Far from the end, a limit would find only the start feasible. So the way from there is
-        followed for as long as the constraints' chords hold."""
-        x, start = self.method.x, self.context.start
-        if is_far and (self.room > 0).all() and (y := self.context.nearest(x)) is not None:
-            excess = np.maximum(self.constraints.excess(y), 0)
-            self.consider(start + (self.room / (self.room + excess)).min() * (y - start))
+        """Far from the end, a limit would otherwise find only the start feasible."""
+        x = self.method.x
+        if is_far and self.has_room and (y := self.context.nearest(x)) is not None:
+            self.consider(self._inside(y))
         self.record(x, 1, max(self.problem.polyhedron.violation(x), math.ulp(0)))

@@ -23,6 +23,7 @@ _NO_FLAGS = np.empty(0, dtype=bool)
 _NO_WEIGHTS = np.empty(0)
 _ITERATIONS = 25  # A typical solve takes so many iterations.
 _BYTES = 400  # Each entry of A takes so many bytes, in all its copies.
+_PROVABLE = 1e-8  # This is the residual at which Clarabel stops by default.
 _FINEST = 1e-13  # Clarabel's own rounding hides a gap of this share of the largest cost.
 
 
@@ -79,6 +80,13 @@ class Program:
         self.renew_solvers()
         self.cost = _ITERATIONS * self._work
         """The multiplications of a solve, or infinity if it does not fit in memory."""
+
+    @property
+    def provable_residual(self) -> float:
+        """With a larger one, a point may break the tape's constraints, and multipliers may leave
+        their curved cones when they are corrected. Either would take another solve."""
+        is_curved = any(each.kind not in ("zero", "nonnegative") for each in self._cones)
+        return _PROVABLE if is_curved or len(self._outputs) else math.inf
 
     def renew_solvers(self) -> None:
         """Clarabel's solvers remember their last solve, so that no two runs may share them."""

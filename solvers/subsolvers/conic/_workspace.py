@@ -22,6 +22,7 @@ from nsopt.solvers.subsolvers.conic._program import Outcome, Program, program_wi
 
 _CAUTION = 1e-3  # A program aims at this share of the loose gap, as the next decrease may be tiny.
 _AHEAD = 0.3  # A convex f aims at this share of the gap, and leaves the rest to the proof.
+_STRICT = 1e-12  # This is about the least residual that Clarabel reaches.
 _DEAR = 3e8  # So many multiplications take some tenths of a second.
 _BEYOND = 10.0  # A ray is followed to so many times the horizon.
 
@@ -80,12 +81,15 @@ class _ConicWorkspace(Workspace):
         self._program = self._program or program_within(math.inf, base, self._problem, budget)
         is_convex = self._problem.function.is_convex
         aim = Aim(max(goal.gap / 2, _CAUTION * goal.looseness * goal.expected))
-        if goal.follows:  # A second solve, for the gap at the new f, would start afresh.
+        if (
+            goal.follows and self._program
+        ):  # A second solve, for the gap at the new f, would start afresh.
             share = _AHEAD * goal.gap / self._context.accuracy(majorant.value).scale
             # A few more iterations can meet many inequalities, and spare a projection on them.
             rows = self._problem.polyhedron
             is_strict = rows.is_large and not (rows.standard_form[2] or rows.clipping)
-            aim = Aim(_AHEAD * goal.follows(0.0), share, majorant.value, is_strict)
+            residual = _STRICT if is_strict else self._program.provable_residual
+            aim = Aim(_AHEAD * goal.follows(0.0), share, majorant.value, residual)
         best: _Solved | None = None
         program, rho, tilt = self._program, majorant.proximal, majorant.tilt
         for outcome in program.attempts(base, aim, budget, rho, tilt=tilt) if program else ():

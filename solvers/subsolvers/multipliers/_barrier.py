@@ -47,7 +47,7 @@ class Barrier:
         _bend(v, *self._ends, self._products, bend := np.empty(len(v)))
         return bend
 
-    def holds(self, v: Floats, y: Floats, before: Floats | None) -> Bools:
+    def holds(self, v: Floats, y: Floats, before: Floats) -> Bools:
         """Which rows are within their kinks, or head there since the round `before`.
 
         The slope y of any other row nears its end as fast as the barrier shrinks. See El-Bakry,
@@ -55,7 +55,7 @@ class Barrier:
         """
         low, high = self._ends
         held = (low <= v) & (v <= high)
-        if before is not None and self._shrinkage < _TELLING:
+        if self._shrinkage < _TELLING:
             room, earlier = (np.minimum(each - low, high - each) for each in (y, before))
             held |= room > math.sqrt(self._shrinkage) * earlier
         return held

@@ -64,17 +64,24 @@ class Estimate(NamedTuple):
 class Multipliers:
     """The iterate. It stays warm when `aim_at` gives it another objective on the same terms.
 
-    The objective includes the `far` shares, which must have been aimed at the same point.
+    The objective includes the `far` shares, which must have been aimed at the same point. The
+    rounds end once Newton's systems have taken `most_work` multiplications.
     """
 
     x: Floats
     _solve: Callable[[Floats], Floats] | None
 
-    def __init__(self, terms: list[Term], context: Context, far: Far | None = None) -> None:
+    def __init__(
+        self,
+        terms: list[Term],
+        context: Context,
+        far: Far | None = None,
+        most_work: float = math.inf,
+    ) -> None:
         self.share, self._context, self.sharpness = Share(terms), context, _FIRST
         self._shares = Shares(self.share, far)
         self._units: Units | None = None
-        self._system = System()
+        self.system = System(most_work)
         self._shape = [(term.primitive, len(term.offset), term.span.stop) for term in terms]
 
     def aim_at(
@@ -94,17 +101,10 @@ class Multipliers:
     def value(self, x: Floats) -> float:
         return self._shares.total(Share.value, x) + self._rest(x)
 
-    def points(self) -> Iterator[Floats]:
-        """x with all the zeros that are likely, with those that are clear, and as it is."""
-        yield self.snapped()
-        if self.share.function.barriers:
-            yield self.snapped(only_clear=True)
-        yield self.x
-
-    def snapped(self, *, only_clear: bool = False) -> Floats:
+    def snapped(self) -> Floats:
         """x, with each variable that is held put exactly there. If that breaks linear constraints,
         the others make up for it where they quickly can."""
-        held, rows = self.share.held(only_clear), self._context.problem.polyhedron
+        held, rows = self.share.held(), self._context.problem.polyhedron
         x = np.where(np.isnan(held), self.x, held)
         face = (
             rows.within(np.fmax(held, -np.inf), np.fmin(held, np.inf)) if len(rows.limit) else rows
@@ -200,7 +200,7 @@ class Multipliers:
             pull = self._proximal * (self.x - self._origin) + self._damping * (
                 self.x - self._anchor
             )
-            (system := self._system).begin(diagonal.copy())
+            (system := self.system).begin(diagonal.copy())
             gradient = self._shares.linearise(system) + pull
             self._solve = system.factorised(context.monitor.budget)
             step = math.nan * gradient if self._solve is None else -self._solve(gradient)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from nsopt.solvers.subsolvers.multipliers._units import (
     typical_of,
 )
 
-_FEW_ROWS = 3  # A term with up to so many rows for each variable has many of them at a kink anyway.
+_FEW_ROWS = 3  # Of up to so many rows for each variable, many are at a kink anyway.
 
 Tangents = dict[int, tuple[Floats, Floats]]
 """The slopes and the shift of each subtracted term, by its number."""
@@ -92,7 +93,7 @@ class Share:
         function, before = self.function, self.function.barriers
         for k in self.kinked:
             function.widths[k] = self._scales[k] / sharpness
-        soft = [k for k in self.kinked if barrier and self._takes_a_barrier(self.terms[k])]
+        soft = self._soft if barrier else []
         function.barriers, rows = {}, sum(len(self.centres[k]) for k in soft)
         for k in soft:
             term, weight = self.terms[k], function.weights[self.terms[k].span]
@@ -100,11 +101,19 @@ class Share:
             function.barriers[k] = Barrier(term.primitive, barrier / rows, units, before.get(k))
         self.state = function.at(self._images)
 
-    def _takes_a_barrier(self, term: Term) -> bool:
-        """A barrier brings all the rows into Newton's system, so they must cost little there."""
-        is_affine = isinstance(term.primitive, Interval) and not (term.links or term.is_read)
-        is_cheap = isinstance(term.map, Picks) or term.map.height <= _FEW_ROWS * len(self._x)
-        return is_affine and is_cheap and term.primitive != EQUALITY
+    @cached_property
+    def _soft(self) -> list[int]:
+        """The terms that take a barrier. It brings all their rows into Newton's system. That is
+        free for single variables, and otherwise pays only if it leaves no kink sharp."""
+        kinked = {k: self.terms[k] for k in self.kinked if self.terms[k].primitive != EQUALITY}
+        plain = [
+            k
+            for k, term in kinked.items()
+            if isinstance(term.primitive, Interval) and not (term.links or term.is_read)
+        ]
+        single = [k for k in plain if isinstance(kinked[k].map, Picks)]
+        rows = sum(kinked[k].map.height for k in plain if k not in single)
+        return plain if len(plain) == len(kinked) and rows <= _FEW_ROWS * len(self._x) else single
 
     def move(self, state: State) -> float:
         """Twice the size of this round's change of the multipliers, in units of f."""
@@ -123,16 +132,14 @@ class Share:
         for k in self.kinked:
             self.centres[k] = self.state.slopes[k]
 
-    def held(self, only_clear: bool) -> Floats:
+    def held(self) -> Floats:
         """Where a kink or a bound holds each variable, or NaN if none does."""
         x, state = np.full(len(self._x), np.nan), self.state
         for k, term in enumerate(self.terms):
             if isinstance(picks := term.map, Picks) and term.kind is Kind.KINKED and not term.links:
                 point, slopes = state.points[k], state.slopes[k]
                 if barrier := self.function.barriers.get(k):
-                    is_inside = barrier.holds(
-                        point, slopes, None if only_clear else self.centres[k]
-                    )
+                    is_inside = barrier.holds(point, slopes, self.centres[k])
                 else:
                     is_inside = term.summed(1.0 * (point != slopes)) == 0
                 held = (term.spread(is_inside * state.weights[term.span]) > 0) & (picks.factor != 0)

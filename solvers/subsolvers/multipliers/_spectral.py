@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nsopt._typing import Bools, Floats, Matrix
+from nsopt._typing import Bools, Matrix
 from nsopt.dc.primitives import SpectralBend
 
 
@@ -24,16 +24,18 @@ class SymmetricHessian:
         mirrored = np.arange(size**2).reshape(size, size).T.ravel()
         self._jacobian = J = (jacobian + jacobian[mirrored]) / 2
         moves = bend.even.diagonal() == 1
-        # If no row of J reads two variables, then JᵀJ is diagonal.
-        self._is_taken = bool(
-            2 * moves.sum() > size and bend.even.max() <= 1 and (J != 0).sum(axis=1).max() <= 1
-        )
-        self.diagonal = weight * (J * J).sum(axis=0) if self._is_taken else 0.0
+        # If no row of J reads two variables, then JᵀJ is diagonal. If J is sparse, it is cheap.
+        is_single = (J != 0).sum(axis=1).max() <= 1
+        is_cheap = is_single or not isinstance(J, np.ndarray)
+        self._is_taken = bool(2 * moves.sum() > size and bend.even.max() <= 1 and is_cheap)
+        self._adds_rows = self._is_taken and not is_single
+        self.diagonal = weight * (J * J).sum(axis=0) if self._is_taken and is_single else 0.0
         self._group: Bools = ~moves if self._is_taken else bend.even.diagonal() != 0
         members = int(self._group.sum())
         self.count = members * size - members * (members - 1) // 2 + int(bend.shared.any())
+        self.count += self._adds_rows * J.shape[0]
 
-    def blocks(self) -> Iterator[tuple[Floats, float]]:
+    def blocks(self) -> Iterator[tuple[Matrix, float]]:
         """Each has its sign."""
         (U, _, even, shared, _), J = self._bend, self._jacobian
         size, members = len(U), np.flatnonzero(self._group)
@@ -44,5 +46,7 @@ class SymmetricHessian:
         rows = rows[i, j]
         rows *= self._root * np.sqrt(curvature)[:, None]
         yield rows, -1.0 if self._is_taken else 1.0
+        if self._adds_rows:
+            yield self._root * J, 1.0
         if shared.any():
             yield (self._root * ((U * shared) @ U.T).reshape(1, -1)) @ J, -1.0

@@ -7,6 +7,7 @@ or by conjugate gradients.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -15,14 +16,18 @@ import scipy.linalg
 import scipy.sparse.linalg
 from scipy.linalg import blas, lapack
 
+from nsopt._memory import room_for
 from nsopt._typing import Floats, Matrix
 from nsopt.dc.primitives import SpectralBend
 from nsopt.solvers.core import Budget
+from nsopt.solvers.subsolvers._maps import is_dense
 from nsopt.solvers.subsolvers.multipliers._spectral import SymmetricHessian
 
 _RIDGES = 1e-14, 1e-11, 1e-8  # These shares of the diagonal are added in turn, against rounding.
 _BLAS_SPEED = 40  # BLAS forms and factorises a symmetric product so many times as fast as a loop.
-_ITERATIONS = 200  # Conjugate gradients take at most so many iterations.
+_SPARSE_COST = 10  # A multiplication in a product of sparse matrices costs so many of a loop.
+_BYTES = 32  # An entry of the matrix that is factorised takes so many bytes, in all its copies.
+_ITERATIONS = 200  # Conjugate gradients get so many iterations, and twice as many after a failure.
 _FIRST_ITERATIONS = 30  # On the first system, they are expected to take so many.
 _FORCING = 1e-4  # They aim to leave this share of the residual.
 _PER_ITERATION = 5e4  # For each block, the Python of one costs so many multiplications.
@@ -47,7 +52,9 @@ def spectral_entries(size: int) -> float:
 class System:
     """Newton's systems of one run, one at a time. They get harder as the kinks sharpen."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_work: float = math.inf) -> None:
+        self.work_left = most_work
+        """The multiplications that it may still spend. Below 0, it solves nothing."""
         self._iterations = _FIRST_ITERATIONS
         """Those that conjugate gradients are expected to take."""
 
@@ -86,7 +93,7 @@ class System:
         self._summed = matrix if self._summed is None else self._summed + matrix
 
     def factorised(self, budget: Budget) -> Solve | None:
-        """The function that solves the system, or None if rounding has spoilt it."""
+        """The function that solves the system, or None if work or precision has run out."""
         n, count = len(self.diagonal), sum(rows.shape[0] for rows, _ in self._blocks)
         symmetric = [SymmetricHessian(*each) for each in self._spectra if each[1].odd is None]
         count += sum(each.count for each in symmetric) + n * (len(self._spectra) - len(symmetric))
@@ -95,16 +102,25 @@ class System:
             return budget.run(self._on_variables, costs(n, n + count, 0)[0])
         entries = sum(rows.size for rows, _ in self._blocks)
         entries += sum(rows.size + spectral_entries(rows.shape[0]) for rows, _, _ in self._spectra)
-        direct, iterative = costs(
-            n, count, entries, len(self._blocks) + 2 * len(self._spectra), self._iterations
-        )
+        blocks = len(self._blocks) + 2 * len(self._spectra)
+        direct, iterative = costs(n, count, entries, blocks, self._iterations)
+        (side, other), dense = sorted([n, count]), sum(map(_dense_rows, self._blocks))
+        if not self._spectra and side**2 <= room_for(_BYTES):
+            # A product of sparse rows costs far less than that of dense ones.
+            product = side**2 * dense * other / max(count, 1) / _BLAS_SPEED
+            direct = min(
+                direct, product + _SPARSE_COST * entries**2 / other + side**3 / _BLAS_SPEED
+            )
+        self.work_left -= min(direct, iterative)
+        if self.work_left < 0:
+            return None
         if iterative < direct:
             return self._by_gradients(budget)
         self._spell_out(symmetric)
         if not count:
             return lambda right: right / self.diagonal
-        dense = sum(len(rows) for rows, _ in self._blocks if isinstance(rows, np.ndarray))
-        has_few_rows = count**2 * (n + 2 * count / 3) < n**2 * (min(dense, count) + n / 3)
+        dense = sum(map(_dense_rows, self._blocks))
+        has_few_rows = count * (dense * n + 2 * count**2 / 3) < n**2 * (dense + n / 3)
         is_on_rows = has_few_rows and not self._spectra
         return budget.run(self._on_rows if is_on_rows else self._on_variables, direct)
 
@@ -140,17 +156,29 @@ class System:
             np.fill_diagonal(matrix, (1 + ridge) * diagonal)
             factor, failed = lapack.dpotrf(matrix, lower=True, clean=False)
             if not failed:
-                return partial(scipy.linalg.cho_solve, (factor, True), check_finite=False)
+                return _by_cholesky(factor)
         return None
 
     def _on_rows(self) -> Solve | None:
         """Woodbury's identity, in the variables that make the diagonal 1."""
         scale = 1 / np.sqrt(self.diagonal)
-        rows = np.vstack([_dense(rows) for rows, _ in self._blocks])
-        rows *= scale
+        blocks = [rows for rows, _ in self._blocks]
+        if is_dense(sum(each.size for each in blocks), sum(r.shape[0] for r in blocks), len(scale)):
+            rows = np.vstack([*map(_dense, blocks)])
+            rows *= scale
+        else:
+            rows = scipy.sparse.vstack([*map(scipy.sparse.csr_array, blocks)], format="csr")
+            rows.data *= scale[rows.indices]
         signs = np.concatenate([np.full(r.shape[0], sign) for r, sign in self._blocks])
-        factor, order, failed = lapack.dgetrf((rows @ rows.T + np.diag(signs)).T, overwrite_a=True)
-        return None if failed else partial(_by_woodbury, scale, rows, (factor, order))
+        matrix = _dense(rows @ rows.T).T
+        np.fill_diagonal(matrix, matrix.diagonal() + signs)
+        if (signs > 0).all():
+            factor, failed = lapack.dpotrf(matrix, lower=True, clean=False)
+            if not failed:
+                return partial(_by_woodbury, scale, rows, _by_cholesky(factor))
+        factor, order, failed = lapack.dgetrf(matrix, overwrite_a=True)
+        solve = partial(scipy.linalg.lu_solve, (factor, order), check_finite=False)
+        return None if failed else partial(_by_woodbury, scale, rows, solve)
 
     def _by_gradients(self, budget: Budget) -> Solve:
         blocks = [(rows, rows.T, sign) for rows, sign in self._blocks]
@@ -165,7 +193,11 @@ class System:
             return sum((sign * (back @ (rows @ v)) for rows, back, sign in blocks), total)
 
         operator = partial(scipy.sparse.linalg.LinearOperator, (len(diagonal),) * 2, dtype=float)
-        options = {"rtol": _FORCING, "maxiter": _ITERATIONS, "M": operator(lambda v: v / diagonal)}
+        options = {
+            "rtol": _FORCING,
+            "maxiter": max(_ITERATIONS, self._iterations),
+            "M": operator(lambda v: v / diagonal),
+        }
 
         def solve(right: Floats) -> Floats:
             steps: list[None] = []
@@ -177,13 +209,18 @@ class System:
         return solve
 
 
+def _dense_rows(block: tuple[Matrix, float]) -> int:
+    return len(block[0]) if isinstance(block[0], np.ndarray) else 0
+
+
 def _dense(rows: Matrix) -> Floats:
     return rows if isinstance(rows, np.ndarray) else np.asarray(rows.toarray())
 
 
-def _by_woodbury(
-    scale: Floats, rows: Floats, factor: tuple[Floats, Floats], right: Floats
-) -> Floats:
+def _by_cholesky(factor: Floats) -> Solve:
+    return partial(scipy.linalg.cho_solve, (factor, True), check_finite=False)
+
+
+def _by_woodbury(scale: Floats, rows: Matrix, solve: Solve, right: Floats) -> Floats:
     right = scale * right
-    weights = scipy.linalg.lu_solve(factor, rows @ right, check_finite=False)
-    return np.asarray(scale * (right - weights @ rows))
+    return np.asarray(scale * (right - solve(rows @ right) @ rows))

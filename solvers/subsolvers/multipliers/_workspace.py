@@ -26,6 +26,9 @@ _MOST_LOSSES = 5  # After so many fresh starts on one majorant, the next subsolv
 
 @dataclass(frozen=True)
 class WithMultipliers:
+    most_work: float = math.inf
+    """It gives up once Newton's systems have taken so many multiplications."""
+
     name = "multipliers"
     suits = "each term of the majorants has a prox or a Hessian, and Newton's systems are small"
 
@@ -35,7 +38,7 @@ class WithMultipliers:
         return majorant_terms(problem, majorant) is not None
 
     def open(self, context: Context) -> Workspace:
-        return _Workspace(context)
+        return _Workspace(context, self.most_work)
 
 
 def majorant_terms(problem: Problem, majorant: Majorant, keep: bool = True) -> Terms | None:
@@ -52,8 +55,8 @@ def _has_terms(contact: Contact, problem: Problem) -> bool:
 
 
 class _Workspace(Workspace):
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, most_work: float) -> None:
+        self._context, self._most_work = context, most_work
         self._method: Multipliers | None = None
         self._far: Far | None = None
 
@@ -93,6 +96,8 @@ class _Workspace(Workspace):
                 if proof.size - decrease <= max(goal.gap, goal.proof) + proof.noise:
                     break
             else:
+                if method.system.work_left < 0:
+                    return Solution(x, math.inf, gives_up=True)
                 consider(method.x)
         if decrease > goal.enough and (proof.size < math.inf or context.horizon.is_passed(x, 0.0)):
             return Solution(x, proof.size, bound=majorant.value - sum(proof))
@@ -110,7 +115,7 @@ class _Workspace(Workspace):
         assert terms is not None
         if self._method is None:
             every = terms.on(self._context.problem.polyhedron)
-            self._method = Multipliers(every, self._context, self._far)
+            self._method = Multipliers(every, self._context, self._far, self._most_work)
         slope, weights, tangents = objective_of(self._method.share, terms, own)
         slope = slope + (0 if majorant.tilt is None else majorant.tilt)
         first = self._method.aim_at(majorant.x, slope, weights, tangents, majorant.proximal)

@@ -106,8 +106,8 @@ def test_spectra_groups_chains_simplices_surfaces_and_networks():
     check("auto", range(STRUCTURED, STRUCTURED + 28), may_give_up=0.1)
 
 
-def test_penalties_of_spectra_frames_spheres_budgets_and_manifolds():
-    check("auto", range(ROUTED + 20, ROUTED + 40), may_give_up=0.1)
+def test_penalties_of_spectra_frames_spheres_budgets_manifolds_and_ratios():
+    check("auto", range(ROUTED + 29, ROUTED + 51), may_give_up=0.1)
 
 
 @pytest.mark.parametrize("name", ["auto", "dca"])

@@ -168,7 +168,7 @@ class Claim(dict):
     status, success, bound = "stationary", True, -np.inf
 
 
-PLAIN_ROUTED = range(ROUTED + 20, ROUTED + 30)
+PLAIN_ROUTED = range(ROUTED + 29, ROUTED + 40)
 
 
 @pytest.mark.parametrize("seed", PLAIN_ROUTED)

@@ -100,17 +100,7 @@ class System:
         if self._summed is not None:
             self._spell_out(symmetric)
             return budget.run(self._on_variables, costs(n, n + count, 0)[0])
-        entries = sum(rows.size for rows, _ in self._blocks)
-        entries += sum(rows.size + spectral_entries(rows.shape[0]) for rows, _, _ in self._spectra)
-        blocks = len(self._blocks) + 2 * len(self._spectra)
-        direct, iterative = costs(n, count, entries, blocks, self._iterations)
-        (side, other), dense = sorted([n, count]), sum(map(_dense_rows, self._blocks))
-        if not self._spectra and side**2 <= room_for(_BYTES):
-            # A product of sparse rows costs far less than that of dense ones.
-            product = side**2 * dense * other / max(count, 1) / _BLAS_SPEED
-            direct = min(
-                direct, product + _SPARSE_COST * entries**2 / other + side**3 / _BLAS_SPEED
-            )
+        direct, iterative = self._costs(count)
         self.work_left -= min(direct, iterative)
         if self.work_left < 0:
             return None
@@ -119,10 +109,26 @@ class System:
         self._spell_out(symmetric)
         if not count:
             return lambda right: right / self.diagonal
-        dense = sum(map(_dense_rows, self._blocks))
+        dense = self._dense_rows
         has_few_rows = count * (dense * n + 2 * count**2 / 3) < n**2 * (dense + n / 3)
         is_on_rows = has_few_rows and not self._spectra
         return budget.run(self._on_rows if is_on_rows else self._on_variables, direct)
+
+    def _costs(self, count: int) -> tuple[float, float]:
+        """The `costs` for so many rows. A product of sparse ones costs far less than those say."""
+        n, entries = len(self.diagonal), float(sum(rows.size for rows, _ in self._blocks))
+        entries += sum(rows.size + spectral_entries(rows.shape[0]) for rows, _, _ in self._spectra)
+        blocks = len(self._blocks) + 2 * len(self._spectra)
+        direct, iterative = costs(n, count, entries, blocks, self._iterations)
+        side, other = sorted([n, count])
+        if self._spectra or not 0 < side**2 <= room_for(_BYTES):
+            return direct, iterative
+        in_blas = side**2 * (side + other * self._dense_rows / count) / _BLAS_SPEED
+        return min(direct, in_blas + _SPARSE_COST * entries**2 / other), iterative
+
+    @property
+    def _dense_rows(self) -> int:
+        return sum(len(rows) for rows, _ in self._blocks if isinstance(rows, np.ndarray))
 
     def _spell_out(self, symmetric: list[SymmetricHessian]) -> None:
         self._spectra = [each for each in self._spectra if each[1].odd is not None]
@@ -207,10 +213,6 @@ class System:
             return np.asarray(found)
 
         return solve
-
-
-def _dense_rows(block: tuple[Matrix, float]) -> int:
-    return len(block[0]) if isinstance(block[0], np.ndarray) else 0
 
 
 def _dense(rows: Matrix) -> Floats:

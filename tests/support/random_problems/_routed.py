@@ -1,5 +1,5 @@
 """Structured problems that each aim at one route of the plan: a penalty of the spectrum, a set with
-a projection, a budget, convex constraints on a nonconvex f, and smooth equations.
+a projection, a budget, convex constraints on a nonconvex f, smooth equations, and a ratio.
 
 Where the SVD gives the minimum and no other is local, that is the planted point. The others are
 planted and judged as any structured problem is.
@@ -154,6 +154,16 @@ def manifolds(case):
     _ridge_and_tilt(case)
 
 
+def ratios(case):
+    """A ratio or a product of two numbers that have kinks."""
+    r, other = _fit(case), _fit(case)
+    top = case.pick("sum(abs(Z))", f"sum(abs({r}))", "sum(norm(Z, axis=1))")
+    bottom = case.pick("(1 + norm(Z))", f"(1 + sum(abs({other})) / 40)")
+    case.add(f"sum({r}**2) / 40")
+    case.add(f"{top} / {bottom}", f"{top} * {bottom} / 40")
+    _ridge_and_tilt(case)
+
+
 ROUTES = {
     shrinkage: "forward-backward",
     far_shrinkage: "forward-backward",
@@ -165,6 +175,7 @@ ROUTES = {
     budgets: "search for the multiplier",
     confined: "multipliers",
     manifolds: "augmented Lagrangian",
+    ratios: "tangents of a ratio",
 }
 """Each family, and the step of the plan that it aims at."""
 ROUTED_KINDS = [(f.__name__, v) for v in ("plain", "objective", "units") for f in ROUTES]

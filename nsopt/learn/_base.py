@@ -119,9 +119,6 @@ class DCEstimator(KernelFeatures, Generic[S]):
         `previous` is a solution to start from, or None, and `options` are keywords of
         `nsopt.minimize`. By default, one run of that solves the problem of the other hooks.
         """
-        if data._dual is not None and (proved := data._dual.settle(self, data, options)):
-            _hooks.read_start(self, data, proved[0])  # It is not needed, but a bad one is an error.
-            return proved
         stages = Stages(options)
         return self._formulate(data).solve(previous, stages, data._earlier)
 

@@ -54,6 +54,11 @@ def is_plain(model: DCEstimator[Any], data: TrainingData) -> bool:
     return has_plain_objective(model, data) and is_unconstrained(model, data)
 
 
+def has_own_strategy(model: DCEstimator[Any]) -> bool:
+    """Whether `find_solution` is the user's code, which is no formula and so cannot be read."""
+    return bool(model.find_solution != _built_in(model, "find_solution"))
+
+
 @_no_on_error
 def has_plain_scores(model: DCEstimator[Any], data: TrainingData) -> bool:
     """Whether `scores`, and `pool` if there are bags, give the built-in expressions."""

@@ -16,7 +16,7 @@ from nsopt.learn import inputs
 from nsopt.solvers.core import Budget, Result
 
 if TYPE_CHECKING:
-    from nsopt.learn.kernels import HingeDual, Space
+    from nsopt.learn.kernels import Space
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -63,7 +63,6 @@ class TrainingData:
     _supervised: bool = False  # If true, a transductive objective leaves out the unlabelled rows.
     _budget: Budget = field(default_factory=Budget)  # It limits a built-in model's set-up.
     _earlier: Result | None = None  # This run proved the solution that a warm start begins at.
-    _dual: HingeDual | None = None  # X is the span of this dual, which may already prove the fit.
     _setup: Any = None  # A built-in model keeps here what it has prepared for its own hooks.
     _labeled: Bools | None = None  # If some rows have no label, it marks those that have one.
     _parts: list[Ints] | None = (

@@ -21,7 +21,7 @@ from nsopt.solvers.core._length import NEAR_ENOUGH, length_for, root_of_tol, sam
 from nsopt.solvers.core._monitor import Monitor, Progress, random_generator
 from nsopt.solvers.core._problem import Problem
 from nsopt.solvers.core._protocol import Descend, Solver, Stage
-from nsopt.solvers.core._result import History, Result, Status
+from nsopt.solvers.core._result import MESSAGES, History, Result, Status
 from nsopt.solvers.core._shard import Shard
 from nsopt.solvers.core._sharded import Contact, Sharded, ShardedMajorant, Shards, has_open_shards
 from nsopt.solvers.core._tolerances import (
@@ -46,6 +46,7 @@ from nsopt.solvers.core.feasible import (
 __all__ = [
     "FEW_VARIABLES",
     "MANY_VARIABLES",
+    "MESSAGES",
     "MOST_ITERATIONS",
     "NEAR_ENOUGH",
     "Accuracy",

@@ -191,17 +191,11 @@ def test_the_formula_decides_the_answer_and_the_class_does_not(rows):
         def objective(self, data, w, b):
             return self.C * ns.sum(ns.pos(1 - data.y * (data.X @ w + b))) + ns.sum_squares(w) / 2
 
-    class Watched(SVMClassifier):
-        def find_solution(self, data, previous, options):
-            seen.append(data)
-            return super().find_solution(data, previous, options)
-
-    (X, y), seen = waves(rows, classes=4), []
+    X, y = waves(rows, classes=4)
     settings = {"kernel": "rbf", "tol": 1e-8}
     expected = SVMClassifier(**settings).fit(X, y).decision_function(NEW)
-    for same in (Renamed, Respelt, Watched):
+    for same in (Renamed, Respelt):
         assert_array_equal(same(**settings).fit(X, y).decision_function(NEW), expected)
-    assert len(seen) == 6
     patched = SVMClassifier(**settings)
     patched.objective = Respelt(C=10).objective
     scores = SVC(C=10, **settings).fit(X, y > 1).decision_function(NEW)
@@ -235,7 +229,7 @@ def test_a_time_limit_ends_the_dual_with_a_usable_model(monkeypatch):
 
     monkeypatch.setattr(_budget, "thread_clock", lambda: lambda: sum(values) / 1e6)
     X, y = waves(4000)
-    with pytest.warns(ConvergenceWarning, match=r"time for only \d+ of 4,000 landmarks"):
+    with pytest.warns(ConvergenceWarning, match=r"time_limit allowed only \d+ of 4,000 landmarks"):
         model = SVMClassifier(kernel=kernel, time_limit=3.5).fit(X, y)
     assert sum(values) < 3.5e6 and isinstance(model.feature_map_, SpanMap)
     assert model.score(X, y) > 0.85
@@ -390,6 +384,28 @@ def test_max_iter_bounds_the_rounds_of_a_dual(model):
     whole = model.set_params(kernel="rbf").fit(X, y).result_.fun
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         assert model.set_params(max_iter=2).fit(X, y).result_.fun > 1.01 * whole
+    assert model.result_.status == "max_iter" and model.result_.bound <= whole
+
+
+@pytest.mark.parametrize("rows", [120, 400])
+def test_a_strategy_gets_features_that_have_seen_no_label(rows):
+    class Holding(SVMClassifier):
+        def find_solution(self, data, previous, options):
+            scores.append(cross_val_score(SVC(kernel="linear"), data.X, data.y).mean())
+            return super().find_solution(data, previous, options)
+
+    rng, scores = np.random.default_rng(0), []
+    Holding(kernel="rbf", C=100).fit(rng.normal(size=(rows, 10)), np.arange(rows) % 2)
+    assert len(scores) == 1 and scores[0] < 0.65
+
+
+def test_a_bad_start_is_an_error_although_the_dual_needs_none():
+    class Lost(learn.SphericalOutlierDetector):
+        def start(self, data):
+            return {"centre": 0}
+
+    with pytest.raises(ValueError, match="centre"):
+        Lost(kernel="rbf").fit(waves(120)[0])
 
 
 @pytest.mark.parametrize("positive", [0, 1])

@@ -65,7 +65,7 @@ def test_the_set_up_obeys_the_time_limit(monkeypatch):
 
     monkeypatch.setattr(_budget, "thread_clock", lambda: lambda: sum(values) / 1e6)
     X, y, new = rare_rows(1000, seed=0)
-    with pytest.warns(ConvergenceWarning, match=r"time for only \d+ of 1,000 landmarks"):
+    with pytest.warns(ConvergenceWarning, match=r"time_limit allowed only \d+ of 1,000 landmarks"):
         model = learn.SVMClassifier(kernel=kernel, time_limit=0.6).fit(X, y)
     assert sum(values) < 0.6e6 + 256 * 1000  # The residuals take the diagonal in blocks.
     assert model.predict(new).all()

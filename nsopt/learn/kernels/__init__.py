@@ -1,13 +1,11 @@
 """Kernel maps that follow the model: from its dual, or by growth, and folded for predicting."""
 
-from nsopt.learn.kernels._hinge_dual import HingeDual
 from nsopt.learn.kernels._landmarks import covering_sample, within_time
 from nsopt.learn.kernels._route import solve_with_kernel
 from nsopt.learn.kernels._space import Mapped, Space
 from nsopt.learn.kernels._span import SpanMap, folded
 
 __all__ = [
-    "HingeDual",
     "Mapped",
     "Space",
     "SpanMap",

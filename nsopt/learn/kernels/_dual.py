@@ -27,12 +27,12 @@ from nsopt.learn._kernel import EXACT_ROWS, left_out
 from nsopt.learn._solving import Starts
 from nsopt.learn._training import Solved, TrainingData
 from nsopt.learn.kernels._axes import Axes, axes_of, vectors_of, with_vectors
-from nsopt.learn.kernels._hinge_dual import HingeDual
 from nsopt.learn.kernels._space import Space
 from nsopt.learn.kernels._span import SpanMap, keeps_the_scores
-from nsopt.solvers.core import Budget, Status
+from nsopt.solvers.core import MESSAGES, Budget, Monitor, Status
 from nsopt.solvers.reductions import change_of
-from nsopt.solvers.subsolvers.piecewise import Hinges, KernelForm, kernel_form
+from nsopt.solvers.subsolvers.piecewise import Hinges, KernelForm, Piecewise, kernel_form
+from nsopt.solvers.verify import by_bound
 
 if TYPE_CHECKING:
     from nsopt.learn._base import DCEstimator
@@ -102,7 +102,7 @@ def solve_duals(
     model.feature_map_ = span = _map_of(space, weights)
     if limit := next((each.limit for each in found if not each.expansion.is_solved), None):
         count = f"{span.landmarks.shape[0]:,} of {space.count:,} landmarks"
-        message = f"{limit} left time for only {count}, so the kernel is coarser"
+        message = f"{limit} allowed only {count}, so the kernel is coarser"
         _outcome.warn(f"{message}; raise {limit}", ConvergenceWarning)
     return solved
 
@@ -133,21 +133,23 @@ class _Dual:
     ) -> None:
         self.data, self._model, self._axes, self._budget = data, model, axes, budget
         gram = space.gram(data._parts or [np.arange(space.count)], budget)
-        self.rows, self._lengths = gram.rows, None if hinges is None else gram.diagonal
+        self.rows, self._longest, self._hinges = gram.rows, float(gram.diagonal.max()), hinges
         if hinges is None:
             form, self._places, self._change = _read(model, axes, data, space)
         else:
             form, self._change, size = hinges.form(), None, len(self.rows)
             self._places = {"w": np.arange(size + 1), "b": size + 1}
         space.check_kernel()
-        self._rounds = enumerate(form.rounds(gram, _TOL_SHARE * model.tol, budget))
-        self._count, self.expansion = next(self._rounds)
+        self._rounds = form.rounds(gram, _TOL_SHARE * model.tol, budget)
+        self.expansion = next(self._rounds)
+        self._earlier: list[float] = []
+        """The objective before each round."""
 
     @property
     def limit(self) -> Status:
         """What has stopped it, if it is not solved."""
         most = self._model.max_iter
-        return "max_iter" if most is not None and self._count >= most else "time_limit"
+        return "max_iter" if most is not None and len(self._earlier) >= most else "time_limit"
 
     @property
     def wants_time(self) -> bool:
@@ -157,8 +159,9 @@ class _Dual:
         """It takes two rounds even without time, since the first may miss a rare class."""
         share = Budget(seconds)
         while self.wants_time and (latest := next(self._rounds, None)):
-            self._count, self.expansion = latest
-            if self._count > 1 and share.expired():
+            self._earlier.append(self.expansion.fun)
+            self.expansion = latest
+            if len(self._earlier) > 1 and share.expired():
                 return
         if self.wants_time and not self._budget.expired():
             raise NoKernelForm
@@ -173,23 +176,43 @@ class _Dual:
         return {name: x[at] for name, at in self._places.items()}
 
     def on_the_span(self, data: TrainingData, start: Solution, seconds: float) -> Solved:
-        """The model's own fit. It ends at another value if the hooks do more with X than they
-        seemed to, or if the strategy solves another problem."""
+        """Hinges need no further fit if their dual proves them, or if it has met a limit."""
+        model, hinges, found = self._model, self._hinges, self.expansion
+        if hinges is None:
+            return self._confirmed(replace(data, _earlier=found.as_start()), start, seconds)
+        w, b = start["w"], float(start["b"])
+        x, fun, solution = (
+            np.append(w, b),
+            hinges.value(data.X, w, b),
+            model._from_hinges(data, w, b),
+        )
+        _hooks.read_start(model, data, solution)  # No start is needed, but a bad one is an error.
+        monitor = Monitor(tol=model.tol)
+        for value in (*(self._earlier or [fun]), fun):
+            monitor.record(x, value)
+        monitor.replace_best(x, fun)  # It predicts better than 0 does, even if f is higher.
+        bound = hinges.bound(found.coefficients[0], found.x[:-2], self._longest)
+        if (result := by_bound(monitor, bound, abs(fun))) is None:
+            if seconds and found.is_solved:
+                return self._confirmed(data, solution, seconds)
+            result = monitor.result(self.limit, bound=bound)
+        result.subsolver = Piecewise.name
+        return Solved(data, solution, result)
+
+    def _confirmed(self, data: TrainingData, start: Solution, seconds: float) -> Solved:
+        """The fit on the span. It ends at another value if the hooks do more with X than they
+        seemed to."""
         model, found = self._model, self.expansion
-        if self._lengths is None:
-            data, previous = replace(data, _earlier=found.as_start()), start
-        else:
-            w, b = start["w"], float(start["b"])
-            dual = HingeDual(data.X, data.y, self._lengths, found, w, b, self._count)
-            data, previous = replace(data, _dual=dual), None
         options = model._options(seconds)
         try:
-            solution, result = model._solve_one(data, previous, options)
+            solution, result = model._solve_one(data, start, options)
         except Exception as error:
             raise NoKernelForm from error
         slack = (2 * model.tol + _ROUNDING) * abs(found.fun)
         if not -found.gap - slack <= result.fun - found.fun <= slack:
             raise NoKernelForm
+        if not found.is_solved:  # The span lacks directions, so its minimum is not the model's.
+            result = replace(result, status=self.limit, message=MESSAGES[self.limit], bound=-np.inf)
         return Solved(data, solution, result)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from nsopt.learn import _hooks
+from nsopt.learn import _formula, _hooks
 from nsopt.learn._kernel import KernelMap
 from nsopt.learn._solving import solve_each
 from nsopt.learn._training import Samples, Solved, TrainingData
@@ -34,7 +34,9 @@ def solve_with_kernel(
     assert space is not None
     if space.kernel.is_precomputed and _hooks.asks_for(model.scores, "residual"):
         space.kernel.diagonal(space.X)  # This refuses a model that could not predict.
-    if space.size is None and space.count > _FEW_HINGES and model.solver == "auto":
+    # A dual's features are fitted to all the labels, which would leak into a strategy's own folds.
+    may_be_dual = model.solver == "auto" and not _formula.has_own_strategy(model)
+    if space.size is None and space.count > _FEW_HINGES and may_be_dual:
         before = dict(vars(model))
         try:
             duals = partial(solve_duals, may_read=space.count > _FEW_ROWS)

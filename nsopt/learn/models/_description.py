@@ -85,8 +85,6 @@ class SphericalOutlierDetector(DCOutlierDetector):
         self, data: TrainingData, previous: Solution | None, options: dict[str, Any]
     ) -> tuple[Solution, Result]:
         """The built-in formula ends with the best radius for its centre, so ν holds exactly."""
-        if data._dual is not None and (proved := data._dual.settle(self, data, options)):
-            return proved
         stages = Stages(options)
         if not _formula.is_plain(self, data):
             return super().find_solution(data, previous, stages.options)

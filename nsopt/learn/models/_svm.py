@@ -71,9 +71,11 @@ class SVMClassifier(HyperplaneClassifier):
         """Another formula may count on all the rows, and own methods on a w for each class."""
         if self._form is not None or self.feature_map_ is None or self.takes != "rows":
             return super()._goes_by_pairs(samples, shared)
+        if self._has_own_methods or _formula.has_own_strategy(self):
+            return False
         whole = self._with_labels(samples, shared)
         pair = whole._of_parts([np.flatnonzero(samples.codes == k) for k in self.tie_order_[:2]])
-        return not self._has_own_methods and all(_formula.is_plain(self, d) for d in (whole, pair))
+        return all(_formula.is_plain(self, data) for data in (whole, pair))
 
     def _cost(self, data: TrainingData) -> Any:
         """C, for this problem."""

@@ -91,14 +91,14 @@ _FEW_CONSTRAINTS = 4  # So few leave little choice of region, and need no light 
 _DEAR = 2000  # With so many entries in its terms, f costs more than a step's Python does.
 _ROWS_PER_VARIABLE = 3  # From so many, each kink is slight beside the curvature of all rows.
 _TALL = 2000  # From so many maxima, Newton's steps may beat coordinate descent.
-_VERY_TALL = 200  # From so many for each variable and each round of DCA too, they do.
+_VERY_TALL = 200  # They do, given so many maxima for each variable, times DCA's rounds.
 _SQUARES_PER_ROW = 40  # Both need a maximum for so many entries of a Hessian.
 _TRIAL = 0.3  # A method that may turn out slow can first spend this share of its rival's cost.
 _SHORT_ROWS = 4  # Rows form a chain or a grid if they have at most so many entries in the mean.
 _ROUNDS = 10  # DCA takes about so many rounds on a problem that is not convex.
 _NEWTON_STEPS = 50  # The method of multipliers takes about so many steps.
-# Beyond the first of these costs, Clarabel's dense blocks are quicker by the second, as a factor.
-_UNBLOCKED, _BLOCKED_SPEED = 1e9, 20
+_UNBLOCKED = 1e9  # Up to this cost, a cone program takes about as long as its count says.
+_BLOCKED_SPEED = 20  # Beyond it, Clarabel works on dense blocks, which are so many times as fast.
 _SET_UP = 1000  # Setting up a cone program costs so many multiplications for each coefficient.
 _FIRST_STEPS = 100  # So many bundle steps cost about as much as one cone program.
 _FULL_STEPS = 200  # So many steps with all cuts solve a large oracle that has few kinks.

@@ -6,8 +6,8 @@ its tangent at the current point x, and keeps the terms under it with all their 
     a(y) / b(y)  becomes  r + (a(y) − r b(y)) / b(x),  for r = a(x) / b(x).
 
 A descent on that model, within a cube around x, gives the next point. The model has the same
-directional derivatives as f at x. So if it cannot be lowered in a cube as large as x, then x is as
-stationary for f. For a single ratio these are the steps of Dinkelbach, Management Sci. 13 (1967)
+directional derivatives as f at x. So if a last descent without the cube cannot lower it, then x is
+as stationary for f. For a single ratio these are the steps of Dinkelbach, Management Sci. 13 (1967)
 492–498.
 """
 
@@ -53,18 +53,21 @@ class OuterTangents:
                 return
             cube = problem.polyhedron.near(x, share * (np.abs(x).max() or 1.0))
             inner = problem.with_function(model, x).replace(polyhedron=cube)
-            result = self.descend(Context(inner, monitor.inner(max_iter=MOST_ITERATIONS)))
+            own = monitor.inner(max_iter=MOST_ITERATIONS)
+            own.max_nfev = max(own.max_nfev - 1, 1)  # One is left to evaluate f at its end.
+            result = self.descend(Context(inner, own))
             new, wanted = problem.function(result.x), context.accuracy(f).wanted
             is_settled = f - result.fun <= wanted and not f - new > wanted
             x, f = (result.x, new) if (has_fallen := new < f) else (x, f)
             monitor.record(x, f, evaluations=result.nfev + 1)
-            if is_settled and share == 1:
-                if result.success and monitor.status != "stopped":
+            if share == np.inf and (is_settled or not has_fallen):
+                if is_settled and result.success and monitor.status != "stopped":
                     yield Inherited(result, is_global=False)
                 return
             failures += not has_fallen
-            share = min(share * (_SHRINK if has_fallen else 1 / _SHRINK), 1.0)
-            share = 1.0 if is_settled else share
+            # A tiny x has a tiny cube, which hides any slope. So the last round has none.
+            grown = min(share * (_SHRINK if has_fallen else 1 / _SHRINK), 1.0)
+            share = np.inf if is_settled else grown
 
 
 def outer_model(problem: Problem, x: Floats) -> DCFunction | None:

@@ -9,8 +9,9 @@ from sklearn.svm import SVC
 import nsopt as ns
 from nsopt.dc.primitives import LambdaMax, Semidefinite
 from nsopt.solvers import Context, Monitor, run_stage
+from nsopt.solvers.certificates import Evidence
 from nsopt.solvers.methods.dca import DCASteps
-from nsopt.solvers.subsolvers import Conic, WithMultipliers
+from nsopt.solvers.subsolvers import Conic, Solution, WithMultipliers
 from nsopt.solvers.subsolvers.multipliers import _hessian, _system
 from nsopt.solvers.subsolvers.multipliers._barrier import Barrier
 from nsopt.solvers.subsolvers.multipliers._spectral import SymmetricHessian
@@ -260,3 +261,26 @@ def test_a_method_that_has_spent_its_work_hands_over():
     result = run_stage(stage, Context(ns.Problem(CONVEX[1]), Monitor()))
     assert (result.status, result.subsolver) == ("optimal", "multipliers+conic")
     assert result.fun == pytest.approx(alone(CONVEX[1]).fun, rel=1e-6)
+
+
+def test_a_method_that_hands_over_keeps_its_progress():
+    class Stopping(Conic):
+        def open(self, context):
+            workspace = super().open(context)
+            workspace.minimise = lambda at, goal: Solution(at.x, np.inf, Evidence())
+            return workspace
+
+    stage = DCASteps((WithMultipliers(most_work=3e3), Stopping()))
+    result = run_stage(stage, Context(ns.Problem(CONVEX[1]), Monitor(max_iter=1)))
+    assert "conic" in result.subsolver and result.fun < 0.95 * result.history.fun[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_far_start_leaves_no_rounding_error_in_the_bound_under_constraints(seed):
+    rng, v = np.random.default_rng(seed), ns.Variable(60)
+    A = rng.normal(size=(120, 60))
+    target = A @ rng.normal(size=60) + 1e-4 * rng.normal(size=120)
+    slack = [ns.norm(v, 1) <= 1000, ns.norm(v) <= 200, ns.sum(v) <= 1000]
+    result = ns.minimize(ns.sum_squares(A @ v - target), np.full(60, 10), constraints=slack)
+    assert (result.status, result.subsolver) == ("optimal", "multipliers")
+    assert result.bound <= np.linalg.lstsq(A, target)[1][0] * (1 + 1e-10) and result.gap > 0

@@ -67,3 +67,16 @@ def test_only_a_large_ratio_with_kinks_gets_the_tangents():
 def test_a_limit_keeps_the_progress(limit):
     result = ns.minimize(SPARSITY, NEAR, constraints=[A @ x == A @ planted], **limit)
     assert not result.success and result.fun < result.history.fun[0] and result.violation < 1e-9
+
+
+@pytest.mark.parametrize(("least", "unit"), [(1e-10, 1.0), (None, 1e10)])
+def test_a_start_that_is_tiny_beside_the_minimum_hides_no_slope(least, unit):
+    rows = np.random.default_rng(1).normal(size=(90, 60))
+    f = ns.norm(rows @ (x - unit), 1) / (1 + ns.norm(x, 1) / unit) + unit
+    result = ns.minimize(f, bounds=(least, None), tol=1e-4)
+    assert result.fun < 0.05 * result.history.fun[0]
+
+
+@pytest.mark.parametrize("most", [5, 9, 20])
+def test_the_evaluations_keep_to_their_limit(most):
+    assert ns.minimize(ns.sum_squares(A @ x - 1) + SPARSITY, NEAR, max_nfev=most).nfev <= most

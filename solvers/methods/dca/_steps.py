@@ -156,6 +156,7 @@ class _Run:
             solution = workspace.minimise(majorant, goal)
             if solution.gives_up:
                 del self.subsolvers[0], self.workspaces[0]
+                at.move(solution.x)  # A limit may stop the next subsolver before it has a point.
                 continue
             if solution.evidence is None:
                 if at.move(solution.x) or context.expired():

@@ -39,8 +39,8 @@ from nsopt.solvers.reductions.constraints._loop import Incumbent
 from nsopt.solvers.reductions.constraints._weights import typical_changes
 
 _USUAL = 3.0  # With the usual ρ, breaking the constraints by their units costs so many units of f.
-# A gentle run begins at this share of that, and grows by this factor until it gets there.
-_LIGHT, _GENTLE = 1e-3, 1.5
+_LIGHT = 1e-3  # In a gentle run, ρ begins at this share of its usual value.
+_GENTLE = 1.5  # While ρ is below its usual value, it grows by only this factor.
 _HEAVY = 100.0  # If f has led x into a trap, a second run keeps near the start with this multiple.
 _GROWTH = 4.0  # ρ grows or shrinks by this factor.
 _LIGHTEST, _HEAVIEST = 1e-5, 1e8  # Beyond these multiples of its usual value, no ρ will do.

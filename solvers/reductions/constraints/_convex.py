@@ -50,11 +50,14 @@ class _Run(Incumbent):
         method, graph = self.method, graph_of(self.problem.function)
         assert graph is not None
         form, bound = graph.form.expanded, -math.inf
-        slope = graph.layout.affine_map(form.affine_part())[0].toarray()[0]
+        rows, offset = graph.layout.affine_map(form.affine_part())
+        slope = rows.toarray()[0]
         weights = method.share.weights_of(
             lambda node: form.terms[node].to_dense(node.size)[0], self.terms.outer
         )
-        level = self.best.f - method.aim_at(self.context.start, slope, weights, {})
+        method.aim_at(self.context.start, slope, weights, {})
+        # f(start) less the terms would be the same, but with the rounding error of f(start).
+        level = float(offset[0] + slope @ self.context.start)
         for value, gap in method.rounds():
             bound = self._proved(level, value, gap, bound)
             self._record(is_far=gap > _FAR * self.context.accuracy(level + value).wanted)

@@ -23,7 +23,7 @@ from nsopt._typing import Bools, Floats
 from nsopt.solvers.subsolvers.multipliers._terms import Interval
 
 _LEAST, _MOST = 0.2, 100.0  # A row's estimate stays between these multiples of its barrier.
-_TELLING = 0.5  # A barrier must have shrunk by this factor, to tell which slopes follow it.
+_TELLING = 0.5  # Slopes are compared between rounds only if the barrier fell to this share.
 
 
 class Barrier:

@@ -96,9 +96,9 @@ class _Workspace(Workspace):
                 if proof.size - decrease <= max(goal.gap, goal.proof) + proof.noise:
                     break
             else:
+                consider(method.x)
                 if method.system.work_left < 0:
                     return Solution(x, math.inf, gives_up=True)
-                consider(method.x)
         if decrease > goal.enough and (proof.size < math.inf or context.horizon.is_passed(x, 0.0)):
             return Solution(x, proof.size, bound=majorant.value - sum(proof))
         return Solution(x, proof.size, Evidence(proof))

@@ -23,7 +23,7 @@ import nsopt as ns
 
 LIMIT = 20  # A run of nsopt gets so many seconds.
 FLOOR = 0.005  # A run that takes fewer seconds than these counts as taking these.
-SETS = "further_models", "set_aside", "batch_1", "batch_2", "batch_3", "unseen", "fresh"
+SETS = "further_models", "set_aside", "batch_1", "batch_2", "batch_3", "batch_4", "unseen"
 
 
 def cpu_seconds():

@@ -7,299 +7,248 @@ They are written as in `set_aside`, and ``run.py DATA --set unseen`` runs them.
 import numpy as np
 from convex_models import times
 from further_models import lbfgs, soft
-from samples import correlated, instances, regression, table
+from samples import correlated, digits, instances, regression, table
 from scipy import spatial, special
-from sklearn import linear_model, svm
 
 import nsopt as ns
 
 
-def octagonal_shrinkage(m):
-    """The larger magnitude in each pair of coefficients is penalised, which ties them in groups."""
-    X, y = regression(200, 80, active=20)
-    w, (i, j) = m.Variable(80), np.triu_indices(80, 1)
-    pairs = m.sum(m.maximum(m.abs(w[i]), m.abs(w[j])))
-    return m.sum_squares(X @ w - y) / 2 + 5 * m.norm(w, 1) + pairs / 4, []
+def log_contrast_lasso(m):
+    """Huber regression on the logarithms of shares, whose coefficients must sum to zero."""
+    X, y = regression(250, 300)
+    Z = X - special.logsumexp(X, axis=1, keepdims=True)
+    w, b = m.Variable(300), m.Variable()
+    return m.sum(m.huber(Z @ w + b - y, 1.35)) + 40 * m.norm(w, 1), [m.sum(w) == 0]
 
 
-def minimax_probability_machine(m):
-    """A sparse plane with the least worst-case error, given each class's mean and covariance."""
-    X, y = instances("musk1")
-    w, classes = m.Variable(X.shape[1]), (X[y > 0], X[y < 0])
-    roots = [np.linalg.cholesky(np.cov(A.T) + np.eye(w.size) / 100).T for A in classes]
-    spread, gap = sum(m.norm(R @ w, 2) for R in roots), classes[0].mean(0) - classes[1].mean(0)
-    return spread + m.norm(w, 1) / 50, [gap @ w == 1]
+def wasserstein_logistic(m):
+    """The worst logistic loss over nearby distributions, in which labels may also flip."""
+    X, y = table("phoneme")
+    X, y = X[::3], y[::3]
+    w, b, price = m.Variable(X.shape[1]), m.Variable(), m.Variable()
+    margins = times(m, y, X @ w + b)
+    losses = m.maximum(m.logistic(-margins), m.logistic(margins) - 2 * price)
+    return m.mean(losses) + price / 50, [m.norm(w, 2) <= price]
 
 
-def matched_case_control(m):
-    """Conditional logistic regression with a lasso, on 400 strata of a case and four controls."""
-    X, y = regression(2000, 50)
-    cases = 5 * np.arange(400) + y.reshape(400, 5).argmax(1)
-    w = m.Variable(50)
-    scores = (X @ w).reshape((400, 5), order="C")
-    return m.sum(m.log_sum_exp(scores, axis=1)) - X[cases].sum(0) @ w + 10 * m.norm(w, 1), []
+def censored_least_squares(m):
+    """An accelerated failure time, with a one-sided loss where it is censored, and signs known."""
+    X, y = regression(2000, 60, active=30)
+    ends = np.random.default_rng(0).normal(2, 4, len(y))
+    seen, y = y <= ends, np.minimum(y, ends)
+    w, b = m.Variable(60), m.Variable()
+    r = y - X @ w - b
+    loss = m.sum_squares(r[seen]) + m.sum(m.square(m.pos(r[~seen])))
+    return loss / 2 + 5 * m.sum_squares(w), [w[:15] >= 0]
 
 
-def reduced_convex_hulls(m):
-    """The nearest points of two classes' hulls, in which no row may have much weight."""
-    X, y = table("magic")
-    X, y = X[::4], y[::4]
-    P, N = X[y > 0], X[y < 0]
-    a, b, most = m.Variable(len(P), nonneg=True), m.Variable(len(N), nonneg=True), 2 / len(y) / 0.6
-    return m.sum_squares(a @ P - b @ N), [m.sum(a) == 1, m.sum(b) == 1, a <= most, b <= most]
+def boosting_programme(m):
+    """A convex combination of decision stumps with the largest soft margin."""
+    X, y = table("pima")
+    cuts = np.quantile(X, np.linspace(0.05, 0.95, 12), axis=0)
+    H = np.where(X[:, None] > cuts, 1.0, -1.0).reshape(len(X), -1)
+    A = y[:, None] * np.c_[H, -H]
+    a, margin = m.Variable(A.shape[1], nonneg=True), m.Variable()
+    return m.mean(m.pos(margin - A @ a)) / 0.6 - margin, [m.sum(a) == 1]
 
 
-def monotone_surface(m):
-    """Weighted isotonic regression of a response that rises with each of two doses."""
-    rng, n = np.random.default_rng(0), 60
-    (i, j), counts = np.indices((n, n)) / n, rng.integers(1, 10, (n, n))
-    means = special.expit(6 * (i + j + i * j - 1)) + rng.normal(size=(n, n)) / np.sqrt(counts) / 3
-    Z = m.Variable((n, n))
-    return m.sum(times(m, counts, m.square(Z - means))), [Z[1:] >= Z[:-1], Z[:, 1:] >= Z[:, :-1]]
+def fastest_mixing_chain(m):
+    """The weights on a graph's edges with which a random walk forgets its start soonest."""
+    n = 30
+    points = np.random.default_rng(0).random((n, 2))
+    near = spatial.distance.cdist(points, points) < 0.4
+    P = m.Variable((n, n), symmetric=True)
+    f = m.maximum(m.lambda_max(P - 1 / n), -m.lambda_min(P - 1 / n))
+    return f, [P >= 0, m.sum(P, axis=1) == 1, P[np.nonzero(~near)] == 0]
 
 
-def sparse_subspace_clustering(m):
-    """Each of 75 points near three subspaces is a sparse combination of the others."""
-    rng, n = np.random.default_rng(0), 75
-    X = np.hstack([rng.normal(size=(20, 4)) @ rng.normal(size=(4, 25)) for _ in range(3)])
-    X = X / np.linalg.norm(X, axis=0) + rng.normal(size=X.shape) / 50
-    C, own = m.Variable((n, n)), np.arange(n)
-    return m.sum(m.abs(C)) + 10 * m.sum_squares(X - X @ C), [C[own, own] == 0]
+def spectral_unmixing(m):
+    """Neighbouring pixels are similar mixtures of a few of 20 known spectra."""
+    rng, n = np.random.default_rng(0), 200
+    A = np.exp(-((np.linspace(0, 1, 40)[:, None] - rng.random(20)) ** 2) / 0.01)
+    shares = rng.dirichlet(np.full(20, 0.1), 10).repeat(n // 10, axis=0).T
+    Y = A @ shares + rng.normal(size=(40, n)) / 30
+    S = m.Variable((20, n), nonneg=True)
+    f = m.sum_squares(A @ S - Y) / 2 + m.sum(m.abs(S[:, 1:] - S[:, :-1])) / 20
+    return f, [m.sum(S, axis=0) == 1]
 
 
-def definite_sparse_covariance(m):
-    """Soft thresholding of a covariance matrix, which must stay positive definite."""
-    X, n = correlated(12, 35)[0], 35
-    S, apart = m.Variable((n, n), symmetric=True), 1 - np.eye(n)
-    f = m.sum_squares(S - np.corrcoef(X.T)) / 2 + m.sum(m.abs(times(m, apart, S))) / 10
-    return f, [m.lambda_min(S) >= 0.05]
+def maximum_entropy_habitat(m):
+    """The flattest distribution over sites whose features' means are near those of sightings."""
+    X, rng = correlated(2500, 25)
+    seen = X[rng.choice(len(X), 200, p=special.softmax(X[:, :4].sum(1) / 3))]
+    p = m.Variable(len(X))
+    return -m.sum(m.entr(p)), [m.sum(p) == 1, m.abs(p @ X - seen.mean(0)) <= 0.05]
 
 
-def rank_lasso(m):
-    """The Wilcoxon loss, which is the mean gap between two residuals, resists heavy tails."""
-    X, y = regression(90, 40, active=5)
-    y = y + np.random.default_rng(0).standard_t(2, 90)
-    w, (i, j) = m.Variable(40), np.triu_indices(90, 1)
-    r = y - X @ w
-    return m.mean(m.abs(r[i] - r[j])) + m.norm(w, 1) / 6, []
+def battery_schedule(m):
+    """A battery lowers a month's bill, which has prices by the hour, a peak charge and wear."""
+    rng, n = np.random.default_rng(0), 30 * 96
+    day = np.sin(2 * np.pi * np.arange(n) / 96)
+    load, price = 3 + 2 * day + rng.normal(size=n) / 2, 0.2 + 0.1 * np.roll(day, 10)
+    charge, level = m.Variable(n), m.Variable(n + 1, nonneg=True)
+    bill = price @ m.pos(load + charge) / 4 + 10 * m.max(load + charge)
+    rules = [level[1:] == 0.999 * level[:-1] + charge / 4, level[0] == level[n], level <= 12]
+    return bill + m.sum_squares(charge) / 500, [*rules, m.abs(charge) <= 3]
 
 
-def ramp_svm():
-    """The hinge is capped at 2, and a tenth of the labels are flipped."""
-    X, y = table("magic")
-    X, y = X[::6], y[::6]
-    y, d = np.where(np.random.default_rng(0).random(len(y)) < 0.1, -y, y), X.shape[1]
-
-    def ours(solve):
-        w, b = ns.Variable(d), ns.Variable()
-        losses = ns.minimum(ns.pos(1 - y * (X @ w + b)), 2)
-        return solve(ns.sum_squares(w) / 2 + ns.sum(losses) / 20, np.zeros(d + 1))
-
-    def peer():
-        """It refits an SVM to the rows that are below the cap."""
-        kept, before = np.ones(len(y), dtype=bool), np.inf
-        while True:
-            fit = svm.SVC(kernel="linear", C=1 / 20).fit(X[kept], y[kept])
-            w, b = fit.coef_[0], fit.intercept_[0]
-            losses = np.maximum(1 - y * (X @ w + b), 0)
-            if (f := w @ w / 2 + np.minimum(losses, 2).sum() / 20) > before * (1 - 1e-4):
-                return f, w, b
-            kept, before = losses < 2, f
-
-    return ours, peer
-
-
-def transformed_l1_regression():
-    """The penalty 2|w| / (1 + |w|) lies between a count and the l1 norm."""
-    X, y = regression(600, 3000, active=25)
-    lam = 45
+def mcp_logistic():
+    """Logistic regression under the minimax concave penalty, with more columns than rows."""
+    X, y = regression(1000, 3000, active=30)
+    y, lam, gamma = np.sign(y), 0.03, 20
 
     def ours(solve):
         w = ns.Variable(3000)
-        penalty = ns.sum(2 - 2 / (1 + ns.abs(w)))
-        return solve(ns.sum_squares(X @ w - y) / 2 + lam * penalty, np.zeros(3000))
+        f = ns.mean(ns.logistic(-y * (X @ w))) + ns.sum(ns.mcp(w, lam, gamma))
+        return solve(f, np.zeros(3000))
+
+    def value(w):
+        t = np.minimum(abs(w), lam * gamma)
+        return np.logaddexp(0, -y * (X @ w)).mean() + np.sum(lam * t - t**2 / gamma / 2)
 
     def peer():
-        """It solves reweighted lassos, each from the last one's point."""
-        lasso = linear_model.Lasso(lam / len(y), fit_intercept=False, warm_start=True)
-        w, before = np.zeros(3000), np.inf
+        """It takes proximal DC steps, whose length is guessed from the last two slopes."""
+        w, step, last = np.zeros(3000), 1.0, None
+        f = value(w)
         while True:
-            scale = (1 + abs(w)) ** 2 / 2
-            lasso.coef_ = w / scale
-            w = lasso.fit(X * scale, y).coef_ * scale
-            f = np.sum((X @ w - y) ** 2) / 2 + lam * np.sum(2 - 2 / (1 + abs(w)))
-            if f > before * (1 - 1e-6):
-                return f, w
-            before = f
+            g = -(y * special.expit(-y * (X @ w))) @ X / len(y) - np.clip(w / gamma, -lam, lam)
+            if last and (bend := (w - last[0]) @ (g - last[1])) > 0:
+                step = np.sum((w - last[0]) ** 2) / bend
+            while (lower := value(new := soft(w - step * g, step * lam))) > f:
+                step /= 2
+            if lower > f * (1 - 1e-8):
+                return lower, new
+            w, f, last = new, lower, (w, g)
 
     return ours, peer
 
 
-def fuzzy_c_means():
-    """Each row has a share in each of six overlapping clusters."""
-    rng, n, k = np.random.default_rng(0), 15_000, 6
-    X = 1.5 * rng.normal(size=(k, 8))[np.arange(n) % k] + rng.normal(size=(n, 8))
-
-    def shares(centres):
-        squares = spatial.distance.cdist(X, centres, "sqeuclidean")
-        return 1 / squares / np.sum(1 / squares, axis=1, keepdims=True), squares
-
-    start = X[:k] / 2
-    first = shares(start)[0]
+def mixed_regression():
+    """Each row follows whichever of three linear models fits it best."""
+    X, rng = correlated(30_000, 30)
+    truth = rng.normal(size=(30, 3))
+    y = (X @ truth)[np.arange(len(X)), np.arange(len(X)) % 3] + rng.normal(size=len(X)) / 2
+    start = rng.normal(size=(30, 3)) / 3
 
     def ours(solve):
-        U, V = ns.Variable((n, k), nonneg=True), ns.Variable((k, 8))
-        squares = ns.stack([ns.squared_distances(X, V[j]) for j in range(k)], axis=1)
-        f = ns.sum(U**2 * squares)
-        return solve(f, {U: first, V: start}, constraints=[ns.sum(U, axis=1) == 1])
+        W = ns.Variable((30, 3))
+        return solve(ns.mean(ns.min((X @ W - y[:, None]) ** 2, axis=1)), {W: start})
 
     def peer():
-        """It alternates between the centres and the shares."""
-        U, before = first, np.inf
+        """It alternates between assigning the rows and least squares."""
+        W, before = start.copy(), np.inf
         while True:
-            V = (U**2).T @ X / np.sum(U**2, axis=0)[:, None]
-            U, squares = shares(V)
-            if (f := np.sum(U**2 * squares)) > before * (1 - 1e-7):
+            squares = (X @ W - y[:, None]) ** 2
+            if (f := squares.min(1).mean()) > before * (1 - 1e-6):
+                return f, W
+            owner, before = squares.argmin(1), f
+            for j in range(3):
+                A = X[owner == j]
+                W[:, j] = np.linalg.solve(A.T @ A, y[owner == j] @ A)
+
+    return ours, peer
+
+
+def poisson_factors():
+    """Counts are fitted by a product of nonnegative factors, under the Poisson likelihood."""
+    rng, n, d, k = np.random.default_rng(0), 300, 200, 6
+    Y = rng.poisson(rng.gamma(0.5, 1, (n, k)) @ rng.gamma(0.5, 1, (k, d)) + 0.1).astype(float)
+    start = rng.uniform(0.2, 0.8, (n, k)), rng.uniform(0.2, 0.8, (k, d))
+    least = np.sum(Y - special.xlogy(Y, Y))
+
+    def ours(solve):
+        U, V = ns.Variable((n, k), nonneg=True), ns.Variable((k, d), nonneg=True)
+        rates = U @ V + 0.1
+        return solve(ns.sum(rates - Y * ns.log(rates)) - least, {U: start[0], V: start[1]})
+
+    def peer():
+        """It makes multiplicative updates."""
+        (U, V), before = start, np.inf
+        while True:
+            U = U * (Y / (U @ V + 0.1) @ V.T) / V.sum(1)
+            V = V * (U.T @ (Y / (U @ V + 0.1))) / U.sum(0)[:, None]
+            rates = U @ V + 0.1
+            if (f := np.sum(rates - Y * np.log(rates)) - least) > before * (1 - 1e-5):
                 return f, U, V
             before = f
 
     return ours, peer
 
 
-def sparse_canonical_pair():
-    """Two sparse unit vectors give the views' projections the largest covariance."""
-    rng, n, p, q = np.random.default_rng(0), 200, 4000, 3500
-    hidden = rng.normal(size=(n, 1))
-    X, Y = (rng.normal(size=(n, d)) + hidden * (np.arange(d) < 60) / 2 for d in (p, q))
-    C, lam = X.T @ Y / n, 0.15
-    start = [np.full(d, d**-0.5) for d in (p, q)]
-    for _ in range(5):
-        start = [each / np.linalg.norm(each) for each in (C @ start[1], start[0] @ C)]
+def latent_subclasses():
+    """Each class of digits has the better of two linear templates, under a softmax loss."""
+    X, y = digits()
+    d, own = X.shape[1], np.eye(10)[y]
+    start = np.random.default_rng(0).normal(size=(d, 20)) / 100
 
     def ours(solve):
-        u, v = ns.Variable(p), ns.Variable(q)
-        f = lam * (ns.norm(u, 1) + ns.norm(v, 1)) - u @ (C @ v)
-        return solve(f, {u: start[0], v: start[1]}, constraints=[ns.norm(u) <= 1, ns.norm(v) <= 1])
+        W = ns.Variable((d, 20))
+        scores = ns.max((X @ W).reshape(len(X), 10, 2), axis=2)
+        loss = ns.sum(ns.log_sum_exp(X @ W, axis=1)) - ns.sum(own * scores)
+        return solve(loss + 5 * ns.sum_squares(W), {W: start})
 
-    def unit(z):
-        return z / np.linalg.norm(z)
+    def f(x):
+        scores, rows = X @ x.reshape(d, 20), np.arange(len(X))
+        picks = 2 * y + scores.reshape(-1, 10, 2)[rows, y].argmax(1)
+        logs = special.log_softmax(scores, axis=1)
+        pull = np.exp(logs) - np.eye(20)[picks]
+        return 5 * x @ x - logs[rows, picks].sum(), (X.T @ pull).ravel() + 10 * x
 
     def peer():
-        """It alternates between two thresholded power steps."""
-        v, before = start[1], np.inf
-        while True:
-            u = unit(soft(C @ v, lam))
-            v = unit(soft(pull := u @ C, lam))
-            if (f := lam * (abs(u).sum() + abs(v).sum()) - pull @ v) > before - 1e-7 * abs(f):
-                return f, u, v
-            before = f
+        value, x = lbfgs(f, start.ravel())
+        return value, x.reshape(d, 20)
 
     return ours, peer
 
 
-def heteroscedastic_regression():
-    """The mean and the logarithm of the variance of a normal response are both linear."""
-    X, rng = correlated(20_000, 50)
-    Z = np.c_[np.ones(len(X)), X[:, :15]]
-    y = X @ rng.normal(size=50) + np.exp(Z @ rng.normal(size=16) / 6) * rng.normal(size=len(X))
+def correntropy_classifier():
+    """The loss 1 - exp(-r²) of a least-squares classifier levels off far from the label."""
+    X, y = instances("musk2")
+    X = np.c_[X, np.ones(len(X))]
+    d = X.shape[1]
 
     def ours(solve):
-        w, v = ns.Variable(50), ns.Variable(16)
-        f = ns.mean((y - X @ w) ** 2 * ns.exp(-Z @ v) + Z @ v)
-        return solve(f, {w: np.zeros(50), v: np.zeros(16)})
+        w = ns.Variable(d)
+        f = ns.sum(1 - ns.exp(-((y - X @ w) ** 2) / 2)) + ns.sum_squares(w)
+        return solve(f, np.zeros(d))
 
     def peer():
-        """It alternates between weighted least squares and a step of Fisher's scoring."""
-        v, information, before = np.zeros(16), Z.T @ Z, np.inf
+        """It solves reweighted ridge regressions."""
+        w, before = np.zeros(d), np.inf
         while True:
-            A = X * (root := np.exp(-Z @ v / 2))[:, None]
-            w = np.linalg.solve(A.T @ A, (root * y) @ A)
-            squares = (y - X @ w) ** 2
-            v = v + np.linalg.solve(information, (squares * root**2 - 1) @ Z)
-            f = np.mean(squares * np.exp(-Z @ v) + Z @ v)
-            if abs(f - before) <= 1e-6 * abs(f):
-                return f, w, v
-            before = f
-
-    return ours, peer
-
-
-def l1_principal_component():
-    """The unit vector along which the rows' absolute projections have the largest sum."""
-    X, rng = correlated(60_000, 100)
-    X = X + rng.laplace(size=(len(X), 1)) * rng.normal(size=100) / 6
-    start = X[np.linalg.norm(X, axis=1).argmax()]
-    start = start / np.linalg.norm(start)
-
-    def ours(solve):
-        w = ns.Variable(100)
-        return solve(-ns.norm(X @ w, 1), start, constraints=[ns.norm(w) <= 1])
-
-    def peer():
-        """It flips the rows to the side of w, and sums them."""
-        scores, before = X @ start, np.inf
-        while True:
-            w = np.sign(scores) @ X
-            w /= np.linalg.norm(w)
-            if (f := -abs(scores := X @ w).sum()) > before - 1e-7 * abs(f):
+            weights = np.exp(-((y - X @ w) ** 2) / 2)
+            if (f := np.sum(1 - weights) + w @ w) > before * (1 - 1e-5):
                 return f, w
-            before = f
+            A = X * np.sqrt(weights)[:, None]
+            w, before = np.linalg.solve(A.T @ A + 2 * np.eye(d), (weights * y) @ X), f
 
     return ours, peer
 
 
-def item_response():
-    """The abilities of 1,500 people, and each question's slope and ease, under normal priors."""
-    rng, n, k = np.random.default_rng(0), 1500, 40
-    truth = np.outer(rng.normal(size=n), rng.uniform(0.5, 2, k)) + rng.normal(size=k)
-    Y = np.where(rng.random((n, k)) < special.expit(truth), 1.0, -1.0)
+def shared_decay_rates():
+    """Noisy curves share three rates of decay, and each has its own nonnegative amplitudes."""
+    rng, n, t = np.random.default_rng(0), 150, np.linspace(0, 5, 80)
+    curves = rng.uniform(0, 2, (n, 3)) @ np.exp(-np.outer([0.3, 1.5, 7], t))
+    Y, rates = curves + rng.normal(size=curves.shape) / 20, np.array([0.1, 1, 4])
 
     def ours(solve):
-        t, a, b = ns.Variable(n), ns.Variable(k), ns.Variable(k)
-        loss = ns.sum(ns.logistic(-Y * (t[:, None] * a + b)))
-        f = loss + ns.sum_squares(t) / 2 + 2 * ns.sum_squares(a - 1) + ns.sum_squares(b) / 8
-        return solve(f, {t: np.zeros(n), a: np.ones(k), b: np.zeros(k)})
+        A, k = ns.Variable((n, 3), nonneg=True), ns.Variable(3, nonneg=True)
+        f = ns.sum_squares(A @ ns.exp(-k[:, None] * t) - Y)
+        return solve(f, {A: np.ones((n, 3)), k: rates})
 
     def f(x):
-        t, a, b = np.split(x, [n, n + k])
-        margins = Y * (np.outer(t, a) + b)
-        pull = -Y * special.expit(-margins)
-        value = np.logaddexp(0, -margins).sum() + t @ t / 2 + 2 * (a - 1) @ (a - 1) + b @ b / 8
-        return value, np.r_[pull @ a + t, t @ pull + 4 * (a - 1), pull.sum(0) + b / 4]
+        A, E = x[:-3].reshape(n, 3), np.exp(-np.outer(x[-3:], t))
+        R = A @ E - Y
+        return np.sum(R**2), 2 * np.r_[(R @ E.T).ravel(), -(A.T @ R * E) @ t]
 
     def peer():
-        value, x = lbfgs(f, np.r_[np.zeros(n), np.ones(k), np.zeros(k)])
-        return value, *np.split(x, [n, n + k])
+        value, x = lbfgs(f, np.r_[np.ones(3 * n), rates], [(0, None)] * (3 * n + 3))
+        return value, x[:-3].reshape(n, 3), x[-3:]
 
     return ours, peer
 
 
-def label_proportions():
-    """A logistic model is fitted to the share of positive rows in each bag of twenty."""
-    (X, y), d = regression(40_000, 60, active=30), 60
-    shares = (y > 0).reshape(-1, 20).mean(1)
-
-    def ours(solve):
-        w, b = ns.Variable(d), ns.Variable()
-        fitted = ns.mean((1 / (1 + ns.exp(-(X @ w + b)))).reshape(-1, 20), axis=1)
-        f = ns.sum_squares(fitted - shares) + ns.sum_squares(w) / 100
-        return solve(f, {w: np.zeros(d), b: 0})
-
-    def f(x):
-        w, p = x[:d], special.expit(X @ x[:d] + x[d])
-        r = p.reshape(-1, 20).mean(1) - shares
-        pull = r.repeat(20) * p * (1 - p) / 10
-        return r @ r + w @ w / 100, np.r_[pull @ X + w / 50, pull.sum()]
-
-    def peer():
-        value, x = lbfgs(f, np.zeros(d + 1))
-        return value, x[:d], x[d]
-
-    return ours, peer
-
-
-CONVEX = [octagonal_shrinkage, minimax_probability_machine, matched_case_control, rank_lasso]
-CONVEX += [reduced_convex_hulls, monotone_surface]
-CONVEX += [sparse_subspace_clustering, definite_sparse_covariance]
-OTHERS = [ramp_svm, transformed_l1_regression, fuzzy_c_means, sparse_canonical_pair]
-OTHERS += [heteroscedastic_regression, l1_principal_component, item_response, label_proportions]
+CONVEX = [log_contrast_lasso, wasserstein_logistic, censored_least_squares, boosting_programme]
+CONVEX += [fastest_mixing_chain, spectral_unmixing, maximum_entropy_habitat, battery_schedule]
+OTHERS = [mcp_logistic, mixed_regression, poisson_factors, latent_subclasses]
+OTHERS += [correntropy_classifier, shared_decay_rates]

@@ -20,7 +20,7 @@ import numpy as np
 from nsopt._typing import Floats
 from nsopt.dc import DCFunction, function_of, graph_of
 from nsopt.dc.graph import Form, Node, has_loose_split
-from nsopt.dc.primitives import Smooth
+from nsopt.dc.primitives import Product, Smooth
 from nsopt.solvers.core import (
     MOST_ITERATIONS,
     Context,
@@ -71,12 +71,16 @@ class OuterTangents:
 
 
 def outer_model(problem: Problem, x: Floats) -> DCFunction | None:
-    """f with the tangents at x of its outer arithmetic, if it has any and the model is of use.
+    """f with the tangents at x of its outer arithmetic, if that has a product and is of use.
 
     One that subtracts a steep term, such as a square, would lead to the corners of any cube.
     """
     graph = graph_of(problem.function)
-    if graph is None or graph.parts or not any(map(_is_outer, graph.form.unmarked.terms)):
+    if graph is None or graph.parts:
+        return None
+    if not any(
+        node.primitive == Product() for node in filter(_is_outer, graph.form.unmarked.terms)
+    ):
         return None
     with np.errstate(all="ignore"):
         form = _opened(graph.form, graph.layout.node_values([graph.form], x), _DEEPEST)

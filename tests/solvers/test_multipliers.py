@@ -284,3 +284,11 @@ def test_a_far_start_leaves_no_rounding_error_in_the_bound_under_constraints(see
     result = ns.minimize(ns.sum_squares(A @ v - target), np.full(60, 10), constraints=slack)
     assert (result.status, result.subsolver) == ("optimal", "multipliers")
     assert result.bound <= np.linalg.lstsq(A, target)[1][0] * (1 + 1e-10) and result.gap > 0
+
+
+def test_a_start_where_all_terms_cancel_to_rounding_error_has_sound_units():
+    A, a = np.sign(X[:, :1] + X[:, 1:2]) * np.c_[X, -X], ns.Variable(36, nonneg=True)
+    f, simplex = ns.mean(ns.pos(b - A @ a)) / 0.6 - b, [ns.sum(a) == 1]
+    result = alone(f, constraints=simplex)
+    assert result.status == "optimal" and result.nit == 1
+    assert result.fun == pytest.approx(ns.minimize(f, method=CONIC, constraints=simplex).fun)

@@ -58,6 +58,7 @@ def test_only_a_large_ratio_with_kinks_gets_the_tangents():
     for f in (
         ns.sum_squares(A @ x) / ns.sum_squares(x),
         ns.norm(x, 1) / ns.sum_squares(x),
+        ns.log1p(ns.max(abs(A @ x))),
         ns.norm(small, 1) / ns.norm(small),
     ):
         assert "tangents" not in ns.explain(f, x0=np.ones(ns.Problem(f).size))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nsopt._rounding import ROUNDING
 from nsopt._typing import Floats
 from nsopt.dc.primitives import LambdaMax
 from nsopt.solvers.subsolvers.multipliers._smoothed import Smoothed
@@ -50,7 +51,9 @@ def sizes_of(
         for inner, link in term.links.items():
             weights[inner.span] += link.sizes_transposed(weight * slopes, 1)
     size = float(function.weights @ np.abs(values) + np.abs(slope) @ np.abs(x))
-    return steepness, curvature, size
+    # Where the terms cancel to rounding error, their size is what it would be if they did not.
+    uncancelled = float(steepness @ np.abs(x))
+    return steepness, curvature, size if size > ROUNDING * uncancelled else uncancelled
 
 
 def units_of(sizes: Sizes, proximal: float) -> Units:

@@ -335,7 +335,7 @@ def _convex_constraints(context: Context) -> Iterator[Step]:
     may_be_conic = not is_quick and problem.size > FEW_VARIABLES
     if terms is None or cost == math.inf:
         return
-    most = math.inf if _is_sparse_and_wide(problem) else cost
+    most = math.inf if may_be_conic and _is_sparse_and_wide(problem) else cost
     rival = _constrained_program(AUTO, context, most) if may_be_conic else None
     if rival is None or rival[1].cost > cost:
         stage = reductions.ConvexConstraints(terms, _trial_before(rival[1]) if rival else math.inf)
@@ -694,10 +694,8 @@ def _specialists(context: Context, majorant: Majorant) -> list[Subsolver]:
     most = math.inf if is_constrained else run_cost(base) / rounds
     newton, is_quick = _newton_cost(majorant_terms(problem, majorant), problem)
     may_be_conic = last and problem.size > FEW_VARIABLES and not (is_quick and newton < most)
-    within, budget = (
-        most if _is_sparse_and_wide(problem) else min(most, newton),
-        context.monitor.budget,
-    )
+    budget = context.monitor.budget
+    within = most if may_be_conic and _is_sparse_and_wide(problem) else min(most, newton)
     program = program_within(within, base, problem, budget) if may_be_conic else None
     if program and program.cost <= newton:
         return [conic, *first]

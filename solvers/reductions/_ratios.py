@@ -78,9 +78,8 @@ def outer_model(problem: Problem, x: Floats) -> DCFunction | None:
     graph = graph_of(problem.function)
     if graph is None or graph.parts:
         return None
-    if not any(
-        node.primitive == Product() for node in filter(_is_outer, graph.form.unmarked.terms)
-    ):
+    outer = filter(_is_outer, graph.form.unmarked.terms)
+    if not any(node.primitive == Product() for node in outer):
         return None
     with np.errstate(all="ignore"):
         form = _opened(graph.form, graph.layout.node_values([graph.form], x), _DEEPEST)

@@ -114,3 +114,9 @@ def test_penalties_of_spectra_frames_spheres_budgets_manifolds_and_ratios():
 def test_large_singular_values_cost_their_penalty_no_digits(name):
     trials = [run(source, name, **LIMITS) for source in stored("far-spectra")]
     assert not [str(trial) for trial in trials if trial.claims]
+
+
+@pytest.mark.parametrize("name", ["auto", "dca"])
+def test_a_last_step_onto_a_heavy_kink_counts_its_rounding_error(name):
+    trials = [run(source, name, **LIMITS) for source in stored("kink-at-the-end")]
+    assert trials and not [str(trial) for trial in trials if trial.claims]

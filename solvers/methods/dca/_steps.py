@@ -188,6 +188,8 @@ class _Run:
             if solution.evidence is None or goal.gap / 2 < gain <= _PATIENCE * self.decrease:
                 return self._go_to(y)
             f, evidence = here.value, solution.evidence
+        if self.is_convex and at.f < f:  # The last step may have ended on a steep kink.
+            evidence = evidence._replace(noise=max(evidence.noise, at.noise()))
         accuracy = self.context.accuracy(at.f)
         if evidence.suffices(accuracy) or f - at.f <= accuracy.wanted + evidence.noise:
             self._go_to((yield Settled(at.x, at.f, evidence, Model.MAJORANT, f, here, self)))

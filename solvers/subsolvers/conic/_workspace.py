@@ -81,9 +81,8 @@ class _ConicWorkspace(Workspace):
         self._program = self._program or program_within(math.inf, base, self._problem, budget)
         is_convex = self._problem.function.is_convex
         aim = Aim(max(goal.gap / 2, _CAUTION * goal.looseness * goal.expected))
-        if (
-            goal.follows and self._program
-        ):  # A second solve, for the gap at the new f, would start afresh.
+        # The gap follows a convex f, since a second solve for its new value would start afresh.
+        if goal.follows and self._program:
             share = _AHEAD * goal.gap / self._context.accuracy(majorant.value).scale
             # A few more iterations can meet many inequalities, and spare a projection on them.
             rows = self._problem.polyhedron

@@ -106,9 +106,9 @@ class Multipliers:
         the others make up for it where they quickly can."""
         held, rows = self.share.held(), self._context.problem.polyhedron
         x = np.where(np.isnan(held), self.x, held)
-        face = (
-            rows.within(np.fmax(held, -np.inf), np.fmin(held, np.inf)) if len(rows.limit) else rows
-        )
+        if not len(rows.limit):
+            return x
+        face = rows.within(np.fmax(held, -np.inf), np.fmin(held, np.inf))
         moved = face.by_clipping(x, self._context.monitor.budget)[0]
         return x if moved is None else moved
 

@@ -91,7 +91,8 @@ _FEW_CONSTRAINTS = 4  # So few leave little choice of region, and need no light 
 _DEAR = 2000  # With so many entries in its terms, f costs more than a step's Python does.
 _ROWS_PER_VARIABLE = 3  # From so many, each kink is slight beside the curvature of all rows.
 _TALL = 2000  # From so many maxima, Newton's steps may beat coordinate descent.
-_VERY_TALL = 200  # They do, given so many maxima for each variable, times DCA's rounds.
+_VERY_TALL = 20_000  # From so many, they do.
+_VERY_NARROW = 200  # If f is convex, they also do from so many maxima for each variable.
 _SQUARES_PER_ROW = 40  # Both need a maximum for so many entries of a Hessian.
 _TRIAL = 0.3  # A method that may turn out slow can first spend this share of its rival's cost.
 _SHORT_ROWS = 4  # Rows form a chain or a grid if they have at most so many entries in the mean.
@@ -681,7 +682,8 @@ def _specialists(context: Context, majorant: Majorant) -> list[Subsolver]:
     is_slow = is_piecewise and (is_constrained or _is_a_chain(base) or _is_a_large_program(base))
     if is_piecewise and _is_tall(rows := _maxima(base), problem):
         # Sweeps and pivots slow down as rows get weight, and Newton's steps do not.
-        is_sure = is_slow or rows >= _VERY_TALL * problem.size * rounds
+        is_narrow = problem.function.is_convex and rows >= _VERY_NARROW * problem.size
+        is_sure = is_slow or is_narrow or rows >= _VERY_TALL
         newton, is_quick = _newton_cost(majorant_terms(problem, majorant, keep=is_sure), problem)
         trial = [] if is_sure else [Piecewise(most_work=_TRIAL * newton)]
         if is_quick:

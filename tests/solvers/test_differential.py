@@ -117,6 +117,7 @@ def test_large_singular_values_cost_their_penalty_no_digits(name):
 
 
 @pytest.mark.parametrize("name", ["auto", "dca"])
-def test_a_last_step_onto_a_heavy_kink_counts_its_rounding_error(name):
-    trials = [run(source, name, **LIMITS) for source in stored("kink-at-the-end")]
+@pytest.mark.parametrize("group", ["kink-at-the-end", "stall-on-a-ray"])
+def test_the_rounding_error_at_a_heavy_kink_supports_no_false_claim(group, name):
+    trials = [run(source, name, **LIMITS) for source in stored(group)]
     assert trials and not [str(trial) for trial in trials if trial.claims]

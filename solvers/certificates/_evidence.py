@@ -13,7 +13,7 @@ from nsopt.solvers.certificates._duality import NO_PROOF, Gap
 if TYPE_CHECKING:
     from nsopt.solvers.core import Accuracy
 
-_STALL = 1000.0  # Rounding can stop a method above a minimum by so many times the error in f.
+_STALL = 100.0  # Rounding can stop a method above a minimum by so many times the error in f.
 _NOISY = (
     "Rounding errors in f are too large here to tell a minimum. Centre and rescale the data and "
     "the variables, or turn a very heavy term into a constraint."

@@ -181,11 +181,8 @@ class _Dual:
         if hinges is None:
             return self._confirmed(replace(data, _earlier=found.as_start()), start, seconds)
         w, b = start["w"], float(start["b"])
-        x, fun, solution = (
-            np.append(w, b),
-            hinges.value(data.X, w, b),
-            model._from_hinges(data, w, b),
-        )
+        x, fun = np.append(w, b), hinges.value(data.X, w, b)
+        solution = model._from_hinges(data, w, b)
         _hooks.read_start(model, data, solution)  # No start is needed, but a bad one is an error.
         monitor = Monitor(tol=model.tol)
         for value in (*(self._earlier or [fun]), fun):

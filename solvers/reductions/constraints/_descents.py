@@ -17,7 +17,7 @@ import numpy as np
 
 from nsopt._typing import Bools, Floats
 from nsopt.dc import BareFunction, DCFunction, Graph, NotFinite, function_of, graph_of, has_split
-from nsopt.solvers.certificates import boxes_prove_empty
+from nsopt.solvers.certificates import boxes_prove_empty, rounding_errors
 from nsopt.solvers.core import (
     MOST_ITERATIONS,
     Conflict,
@@ -45,6 +45,7 @@ _DOUBT = 2  # After so many of them, the constraints are examined by themselves.
 _ITERATIONS_PER_VARIABLE = 500  # A descent that takes more iterations is taken to crawl.
 _LONGER = 3  # The next one then gets so many times as many.
 _TOO_HEAVY = 100.0  # A weight is too heavy from so many times what its constraint needs.
+_STALL = 1e3  # Without a proof, a descent may stall on the boundary at so many times f's error.
 _ROUGH = 1e-2, 1e-3, 1e-4  # The proof of a conflict is tried again at these tolerances.
 _CUBE = 10.0  # A trust region of so many length scales has room, and a moderate weight holds in it.
 _BISECTIONS = 60  # So many find a boundary to the last digit of the way there.
@@ -141,8 +142,10 @@ class _Rounds(Rounds):
         errors = self.constraints.rounding_errors(self.x)
         noise = float(weights @ errors)
         jitter = float(weights @ np.where(errors > 0, self.constraints.jitter(self.x), 0))
-        tolerable = self.context.accuracy(self.best.f).tolerable(max(noise, jitter) / _TOO_HEAVY)
-        if result.success and tolerable < 0:
+        error = max(noise, jitter) / _TOO_HEAVY
+        if self.problem.is_convex and result.bound == -math.inf:
+            error = max(error, _STALL * rounding_errors(self.function, result.x)[0])
+        if result.success and self.context.accuracy(self.best.f).tolerable(error) < 0:
             yield Stuck(_NOISY)
         yield Inherited(result, self.cube is None, noise)
 

@@ -192,7 +192,9 @@ def _convex(context: Context, end: Settled) -> Verdict:
         bound = max(bound, context.floor)
     bound = min(bound, monitor.fun)
     if not (evidence.suffices(accuracy) or monitor.fun - bound <= accuracy.tolerable()):
-        return _undecided(context, evidence.remedy(accuracy), bound)
+        # Far out, an oracle's rounding can hide a slope from its own cuts, and so spoil the bound.
+        is_known = graph_of(context.problem.function) is not None
+        return _undecided(context, evidence.remedy(accuracy), bound if is_known else -math.inf)
     # An oracle is only said to be convex, so it must pass for that before it proves anything.
     is_oracle = end.subproblems is None or graph_of(context.problem.function) is None
     if (

@@ -117,7 +117,7 @@ def test_large_singular_values_cost_their_penalty_no_digits(name):
 
 
 @pytest.mark.parametrize("name", ["auto", "dca"])
-@pytest.mark.parametrize("group", ["kink-at-the-end", "stall-on-a-ray"])
-def test_the_rounding_error_at_a_heavy_kink_supports_no_false_claim(group, name):
+@pytest.mark.parametrize("group", ["kink-at-the-end", "stall-on-a-ray", "far-oracle"])
+def test_a_large_rounding_error_supports_no_false_claim(group, name):
     trials = [run(source, name, **LIMITS) for source in stored(group)]
     assert trials and not [str(trial) for trial in trials if trial.claims]
